@@ -1,0 +1,95 @@
+"""Turn corpus and query files into arrays, and derive their fractional twins."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from corpus import Corpus, Kind, Query, Row
+from records import Vector, as_vector, fingerprint, read_records, write_vectors
+
+
+@dataclass(frozen=True)
+class QuerySet:
+    name: str
+    key: str  # for caches
+    queries: list[Query]
+    dropped: int  # queries with no term in the corpus, which some peers crash on
+
+
+def load_corpus(source: Path, folder: Path) -> Corpus:
+    """Parse `source` into `folder`, unless that has been done."""
+    if Corpus.exists(folder):
+        return Corpus(folder).moved_to(source.resolve())
+    _, first = next(read_records(source), ("", {}))
+    kind: Kind = "text" if isinstance(first, str) else "vectors"
+    vectorise = _vectoriser(kind)
+    column: dict[str, int] = defaultdict(itertools.count().__next__)
+    ids = []
+
+    def rows() -> Iterator[Row]:
+        for id_, content in read_records(source):
+            vector = vectorise(content)
+            terms = np.fromiter(map(column.__getitem__, vector), np.int32, len(vector))
+            weights = np.fromiter(vector.values(), np.float32, len(vector))
+            order = terms.argsort()
+            order = order[weights[order] > 0]
+            ids.append(id_)
+            yield terms[order], weights[order]
+        names = {"ids": ids, "vocabulary": list(column)}
+        (folder / "names.json").write_bytes(msgspec.json.encode(names))
+
+    return Corpus.write(folder, rows(), kind, source.resolve())
+
+
+def load_queries(path: Path, corpus: Corpus) -> QuerySet:
+    vectorise = _vectoriser(corpus.kind)
+    column = {term: number for number, term in enumerate(corpus.vocabulary[: corpus.width])}
+    queries = []
+    for _, content in read_records(path):
+        vector = vectorise(content)
+        known = {column[term]: w for term, w in vector.items() if w > 0 and term in column}
+        terms = sorted(known)
+        raw = content if corpus.kind == "text" else vector
+        queries.append(Query(raw, terms, [float(known[term]) for term in terms]))
+    usable = [query for query in queries if query.terms]
+    if not usable:
+        raise SystemExit(f"no query in {path} shares a term with the corpus")
+    name = path.name.removesuffix(".gz").removesuffix(".jsonl").removesuffix(".tsv")
+    return QuerySet(name, fingerprint(path), usable, len(queries) - len(usable))
+
+
+def fractional_twin(source: Path, folder: Path) -> Path:
+    """Copy a file of integer impacts, undoing `round(100 * weight)` with seeded uniform noise.
+
+    Dividing alone would leave a few hundred distinct values, which an engine could store in a byte
+    or two. The noise fills the mantissa, as an encoder's own output does.
+    """
+    target = folder / fingerprint(source) / source.name.removesuffix(".gz")
+    target = target.with_suffix(".jsonl")
+    random = np.random.default_rng(0)
+
+    def jitter(vector: Vector) -> Vector:
+        impacts = np.fromiter(vector.values(), float, len(vector))
+        if not np.array_equal(impacts, np.rint(impacts)):
+            return vector
+        noise = random.uniform(-0.5, 0.5, len(impacts)) * (impacts > 0)
+        return dict(zip(vector, ((impacts + noise) / 100).astype("f4").tolist(), strict=True))
+
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_vectors(target, ((id_, jitter(as_vector(c))) for id_, c in read_records(source)))
+    return target
+
+
+def _vectoriser(kind: Kind) -> Callable[[str | Vector], Vector]:
+    if kind == "vectors":
+        return as_vector
+    from asc_core.analysis import Analyser  # here, so that `grow.py` runs without ASC
+
+    analyser = Analyser()
+    return lambda text: Counter(analyser.terms(text))
