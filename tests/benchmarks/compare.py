@@ -1,0 +1,117 @@
+"""Time ASC against other sparse-retrieval engines, on any corpus of text or vectors.
+
+    python tests/benchmarks/compare.py corpus.jsonl queries.jsonl --work bench
+
+Writes results.json, results.md and a chart for each query file. The work folder keeps the parsed
+corpus, the indexes, the scan's truth and the peers' sweeps, so a second run only times.
+Needs Linux, and SciPy and Matplotlib beside ASC.
+"""
+
+import argparse
+import logging
+import shutil
+from pathlib import Path
+
+import msgspec
+
+import chart
+import report
+from benchmark import Benchmark, Plan
+from engines import ENGINES, OURS
+from indexes import Indexes
+from processes import CouldNotRunError, Launcher, install_peers
+from records import fingerprint
+from results import Results
+from workload import fractional_twin, load_corpus, load_queries
+
+log = logging.getLogger(__name__)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    engines = {"choices": list(ENGINES), "metavar": "ENGINE"}
+    add("corpus", type=_file, help="JSON Lines in BEIR's or Anserini's layout")
+    add("queries", type=_file, nargs="+", help="JSON Lines, or Anserini's .tsv or .tsv.gz topics")
+    add("--work", type=Path, required=True, help="the folder for caches")
+    add("--out", type=Path, help="the folder for results (default: WORK/results)")
+    add("--name", help="the workload's name in reports (default: the corpus's folder)")
+    add("-k", type=_positive, nargs="+", default=[10, 1000], help="(default: 10 1000)")
+    add("--rounds", type=_positive, default=5, help="timed passes over the queries (default: 5)")
+    add("--engines", nargs="+", default=list(ENGINES), help=f"of {', '.join(ENGINES)}", **engines)
+    add("--rebuild", nargs="*", help="drop these engines' indexes; alone, all caches", **engines)
+    add("--fractional", action="store_true", help="run integer vectors again as float32 fractions")
+    add("--lean", action="store_true", help="one index a peer, for a corpus that fills the memory")
+    add("--peers-python", type=_file, help="a Python that has the peers (default: install them)")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
+    if not arguments.peers_python and set(arguments.engines) != {OURS}:
+        log.info("checking the peers' environment")
+        arguments.peers_python = install_peers(arguments.work / "peers")
+    name = arguments.name or arguments.corpus.resolve().parent.name
+    out = arguments.out or arguments.work / "results"
+
+    publish(compare(name, arguments.corpus, arguments.queries, arguments), out / name)
+    if arguments.fractional:
+        name, folder = f"{name}-fractional", arguments.work / "fractional"
+        corpus, *queries = (
+            fractional_twin(path, folder) for path in (arguments.corpus, *arguments.queries)
+        )
+        publish(compare(name, corpus, queries, arguments), out / name)
+
+
+def compare(name: str, source: Path, queries: list[Path], arguments: argparse.Namespace) -> Results:
+    home = arguments.work / fingerprint(source)
+    log.info("%s is cached in %s", name, home)
+    if arguments.rebuild is not None:
+        for folder in [home / "indexes" / engine for engine in arguments.rebuild] or [home]:
+            shutil.rmtree(folder, ignore_errors=True)
+    corpus = load_corpus(source, home / "corpus")
+    if arguments.fractional and corpus.kind == "text":
+        raise SystemExit("--fractional is for a corpus of vectors")
+    query_sets = [load_queries(path, corpus) for path in queries]
+
+    engines = [e for e in ENGINES if e in arguments.engines and corpus.kind in ENGINES[e].kinds]
+    plan = Plan(engines, arguments.k, arguments.rounds, arguments.lean)
+    launcher = Launcher(arguments.peers_python, home / "logs")
+    with Indexes(corpus, home / "indexes", launcher) as indexes:
+        try:
+            indexes.get(OURS, {})  # the peers need its document order
+        except CouldNotRunError as error:
+            raise SystemExit(f"ASC could not index {source}: {error}") from error
+        return Benchmark(name, indexes, home / "queries", plan).run(query_sets)
+
+
+def publish(results: Results, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    text = report.markdown(results)
+    (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(results)))
+    (folder / "results.md").write_text(text, encoding="utf-8")
+    print(text)
+    title = f"{results.corpus}, {results.documents:,} documents"
+    for name in {table.name for table in results.tables}:
+        if tables := [t for t in results.tables if t.name == name and t.measurements]:
+            chart.draw(tables, title, folder / f"{name}.png")
+    log.info("wrote %s", folder)
+
+
+def _file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"no such file: {text}")
+    return Path(text)
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+if __name__ == "__main__":
+    main()
