@@ -1,0 +1,28 @@
+"""Builds ASC indexes, and searches one shard of one."""
+
+from asc_core.errors import (
+    CoreError,
+    CorruptIndexError,
+    IndexVersionError,
+    InputError,
+    QueryError,
+    StorageError,
+)
+from asc_core.indexing.build import build
+from asc_core.search.shard import Shard
+from asc_core.simd.dispatch import simd_path, simd_paths
+from asc_core.storage.manifest import Manifest
+
+__all__ = [
+    "CoreError",
+    "CorruptIndexError",
+    "IndexVersionError",
+    "InputError",
+    "Manifest",
+    "QueryError",
+    "Shard",
+    "StorageError",
+    "build",
+    "simd_path",
+    "simd_paths",
+]

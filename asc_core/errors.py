@@ -1,0 +1,25 @@
+"""Everything that the core raises on purpose."""
+
+
+class CoreError(Exception):
+    """The base of the errors below."""
+
+
+class InputError(CoreError, ValueError):
+    """A record or a build option is unusable. The message says which and where."""
+
+
+class QueryError(CoreError, ValueError):
+    """A query or a search option is unusable."""
+
+
+class StorageError(CoreError):
+    """An index folder cannot be read or written as asked."""
+
+
+class CorruptIndexError(StorageError):
+    """A file of an index is missing, cut short or altered."""
+
+
+class IndexVersionError(StorageError):
+    """An index has a format version that this release does not read."""

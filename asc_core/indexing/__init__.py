@@ -1,0 +1,1 @@
+"""A build: partition the corpus, build each shard's part, count frequencies, publish."""

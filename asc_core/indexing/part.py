@@ -1,0 +1,125 @@
+"""Builds one part from its own documents alone: it needs nothing of the other shards."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asc_core.analysis import Analyser
+from asc_core.bm25 import mean_length
+from asc_core.clustering import Layout, Shape, arrange
+from asc_core.clustering.features import Features
+from asc_core.indexing.frequencies import write_vocabulary
+from asc_core.indexing.inversion import VectorTable, invert
+from asc_core.indexing.partition import Spool
+from asc_core.rows import Rows
+from asc_core.storage.container import write_arrays
+from asc_core.storage.encoder import encode
+from asc_core.storage.fields import FieldsWriter
+from asc_core.storage.manifest import PartEntry, TextModel
+
+# Rough shares of a part's time, for the progress bar.
+LOADING, CLUSTERING, WRITING = 0.35, 0.5, 0.15
+
+
+@dataclass
+class _Documents:
+    """A part's documents, a row each, in the order that they arrived."""
+
+    ids: list[str]
+    terms: list[str]
+    vectors: Rows | None  # dropped once inverted: it is half of a build's memory
+    lengths: NDArray[np.uint32]
+    fields: FieldsWriter | None
+
+
+@dataclass(frozen=True)
+class PartBuilder:
+    text: TextModel | None
+    layout: Layout
+    store_fields: bool
+    folder: Path
+    advance: Callable[[float], object]  # told of progress, in documents
+
+    def build(self, spool: Spool, stem: str) -> PartEntry:
+        documents = self._load(spool)
+        shape = Shape(self.layout, spool.count)
+        rows_by_rank, ranks = _sorted_order(documents.ids)
+        terms_by_rank, term_ranks = _sorted_order(documents.terms)
+        tokens = int(documents.lengths.sum())
+        mean = mean_length(tokens, spool.count)
+
+        def norms(lengths: NDArray[np.uint32]) -> NDArray[np.float32] | None:
+            return self.text.bm25.norms(lengths, mean) if self.text else None
+
+        assert documents.vectors is not None
+        order = arrange(
+            Features(documents.vectors, norms(documents.lengths)),
+            shape,
+            lambda share: self.advance(share * CLUSTERING * spool.count),
+        )
+        slots = shape.document_slots()
+        lists = invert(documents.vectors, order, slots, term_ranks)
+        documents.vectors = None
+
+        def by_slot(by_row: NDArray[np.uint32]) -> NDArray[np.uint32]:
+            values = np.zeros(shape.slots, np.uint32)
+            values[slots] = by_row[order]
+            return values
+
+        names = [documents.terms[term].encode() for term in terms_by_rank]
+        ids = [documents.ids[row].encode() for row in rows_by_rank]
+        lengths = by_slot(documents.lengths) if self.text else documents.lengths
+        records, term_table = encode(names, lists, shape, norms(lengths))
+        arrays = {
+            "records": records,
+            "term_table": term_table,
+            "ranks": by_slot(ranks),
+            "lengths": lengths,
+            "id_offsets": np.cumsum([0, *map(len, ids)], dtype=np.int64),
+            "ids": np.frombuffer(b"".join(ids), np.uint8),
+        }
+        postings_file = write_arrays(self.folder, stem, "postings", arrays)
+        fields_file = None
+        if documents.fields:
+            stored = documents.fields.finish(rows_by_rank)
+            fields_file = write_arrays(self.folder, stem, "fields", stored)
+        if self.text:
+            write_vocabulary(self.folder, stem, names, np.diff(lists.offsets))
+        self.advance(WRITING * spool.count)
+        return PartEntry(
+            spool.count, len(names), len(lists.columns), tokens, postings_file, fields_file
+        )
+
+    def _load(self, spool: Spool) -> _Documents:
+        analyser = Analyser(self.text.analysis) if self.text else None
+        fields = FieldsWriter() if self.store_fields else None
+        table, lengths = VectorTable(), array("I")
+        # Equal ids hash to one shard, so this finds every duplicate in the corpus.
+        places: dict[str, str] = {}
+        for record in spool.drain():
+            if record.id in places:
+                raise record.error(f"the same id as {places[record.id]}")
+            places[record.id] = record.place
+            if analyser:
+                counts = Counter(analyser.terms(f"{record.title} {record.text}"))
+                table.add(list(counts), array("f", counts.values()).tobytes())
+                lengths.append(counts.total())
+            else:
+                table.add(record.terms or [], record.weights)
+            if fields:
+                fields.add((record.title, record.text, record.metadata))
+            self.advance(LOADING)
+        return _Documents(
+            list(places), list(table.numbers), table.rows(), np.asarray(lengths), fields
+        )
+
+
+def _sorted_order(strings: list[str]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """The strings' places by rank, and their ranks by place. Code points sort as UTF-8 does."""
+    places = np.array(sorted(range(len(strings)), key=strings.__getitem__), np.uint32)
+    return places, np.argsort(places).astype(np.uint32)

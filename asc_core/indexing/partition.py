@@ -1,0 +1,68 @@
+"""The one pass over the corpus: it checks each record and spools it to its shard's file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from asc_core.errors import InputError
+from asc_core.reading.records import Record
+
+# Spools share this much buffer and open their files only to flush, however many they are.
+BUFFER_BYTES = 16 << 20
+LENGTH_BYTES = 8
+
+
+def shard_of(id_: str, shards: int) -> int:
+    return xxhash.xxh3_64_intdigest(id_.encode()) % shards
+
+
+@dataclass
+class Spool:
+    """One shard's records, on disk."""
+
+    path: Path
+    count: int = 0
+    buffer: bytearray = field(default_factory=bytearray)
+
+    def add(self, record: Record) -> None:
+        frame = msgspec.msgpack.encode(record)
+        self.buffer += len(frame).to_bytes(LENGTH_BYTES) + frame
+        self.count += 1
+
+    def flush(self) -> None:
+        with self.path.open("ab") as file:
+            file.write(self.buffer)
+        self.buffer.clear()
+
+    def drain(self) -> Iterator[Record]:
+        """Yields the records, then frees their disk space."""
+        decode = msgspec.msgpack.Decoder(Record).decode
+        with self.path.open("rb") as file:
+            for _ in range(self.count):
+                yield decode(file.read(int.from_bytes(file.read(LENGTH_BYTES))))
+        self.path.unlink()
+
+
+def partition(records: Iterable[Record], shards: int, folder: Path) -> tuple[str, list[Spool]]:
+    """Returns the kind of the records, "text" or "vector", and a spool for each shard."""
+    spools = [Spool(folder / f"shard{shard}.spool") for shard in range(shards)]
+    first = None
+    for record in records:
+        first = first or record
+        if record.kind != first.kind:
+            raise record.error(
+                f"a {record.kind} record, but the corpus began with a {first.kind} record "
+                f"({first.place}); an index holds one kind"
+            )
+        spool = spools[shard_of(record.id, shards)]
+        spool.add(record)
+        if len(spool.buffer) * shards > BUFFER_BYTES:
+            spool.flush()
+    if first is None:
+        raise InputError("the corpus has no records")
+    for spool in spools:
+        spool.flush()
+    return first.kind, spools

@@ -1,0 +1,15 @@
+"""Limits on input. README.md lists them."""
+
+# Any sum of products of such weights is a normal float32.
+MIN_WEIGHT = 1e-15
+MAX_WEIGHT = 1e15
+
+MAX_ID_BYTES = 1024
+MAX_TERM_BYTES = 1024
+MAX_RECORD_BYTES = 64 << 20
+MAX_SHARDS = 1024
+MAX_CLUSTER_SIZE = 1 << 20
+
+# Each term takes at least one unit of a 16-bit bound, so bounds get loose well before 65,535.
+MAX_QUERY_TERMS = 10_000
+MAX_QUERY_CHARACTERS = 250_000

@@ -1,0 +1,103 @@
+"""What a document must look like, under BEIR's, Anserini's or our own field names."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from reprlib import repr as brief
+from typing import Any
+
+import msgspec
+
+from asc_core.errors import InputError
+from asc_core.limits import MAX_ID_BYTES
+from asc_core.reading.weights import pack_vector
+
+ID_FIELDS = ("id", "_id")
+TEXT_FIELDS = ("text", "contents", "content")
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    place: str
+    id: str
+    title: str
+    text: str
+    metadata: str  # a JSON object
+    terms: list[str] | None = None  # None unless the record has a vector
+    weights: bytes = b""
+
+    @property
+    def kind(self) -> str:
+        return "text" if self.terms is None else "vector"
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: id {self.id!r}: {problem}")
+
+
+def parse_record(place: str, value: object) -> Record:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{place}: expected an object with an id, not {brief(value)}")
+    fields = dict(value)
+    record = Record(place, _take_id(place, fields), "", "", "")
+    try:
+        title, text = _take(fields, ("title",)), _take(fields, TEXT_FIELDS)
+        vector = _take(fields, ("vector",))
+        if title is None and text is None and vector is None:
+            raise ValueError(
+                f"no text ({', '.join(TEXT_FIELDS)}) and no vector among {brief(list(value))}"
+            )
+        record.title = _string("title", title)
+        record.text = _string("text", text)
+        if vector is not None:
+            record.terms, record.weights = pack_vector(_object("vector", vector))
+        # Anserini's layout has metadata at the top level.
+        metadata = _object("metadata", _take(fields, ("metadata",)))
+        record.metadata = _encode_json(fields | metadata).decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise record.error(str(error)) from error
+    return record
+
+
+def _take(fields: dict[Any, Any], names: tuple[str, ...]) -> object:
+    """Removes and returns the first of these fields that has a value."""
+    for name in names:
+        if (value := fields.pop(name, None)) is not None:
+            return value
+    return None
+
+
+def _take_id(place: str, fields: dict[Any, Any]) -> str:
+    value = _take(fields, ID_FIELDS)
+    if value is None:
+        raise InputError(f"{place}: no id ({', '.join(ID_FIELDS)}) among {brief(list(fields))}")
+    try:
+        integer = isinstance(value, Integral) and not isinstance(value, bool)
+        id_ = _string("the id", str(value) if integer else value)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
+    if not 0 < len(id_.encode()) <= MAX_ID_BYTES:
+        raise InputError(f"{place}: id {brief(id_)} must be 1 to {MAX_ID_BYTES} bytes long")
+    return id_
+
+
+def _string(name: str, value: object) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise ValueError(f"{name} must be a string, not {brief(value)}")
+    return value.encode().decode()  # refuses a lone surrogate, and sheds a subclass
+
+
+def _object(name: str, value: object) -> dict[Any, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{name} must be an object, not {brief(value)}")
+    return value if type(value) is dict else dict(value)
+
+
+def _from_numpy(value: Any) -> object:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"metadata holds {brief(value)}, which JSON cannot")
+    return value.tolist()
+
+
+_encode_json = msgspec.json.Encoder(enc_hook=_from_numpy).encode

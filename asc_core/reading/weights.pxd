@@ -1,0 +1,1 @@
+cdef float checked_weight(term, weight) except -1

@@ -1,0 +1,3 @@
+from typing import Any
+
+def pack_vector(vector: dict[Any, Any]) -> tuple[list[str], bytes]: ...

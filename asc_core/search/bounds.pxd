@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+
+from asc_core.search.buffer cimport Buffer
+from asc_core.search.part cimport Part
+from asc_core.search.terms cimport QueryTerms
+from asc_core.simd.kernels cimport Kernels
+from asc_core.storage.postings cimport Piece
+
+
+cdef struct ListWalk:
+    const Piece *piece
+    const Piece *end
+    const uint16_t *items
+    uint16_t table[16]
+
+
+@cython.final
+cdef class Bounds:
+    # Bounds count whole units, rounded up. Zero means that no document there matches.
+    cdef uint16_t *segments
+    cdef uint16_t *clusters  # MaxSBound
+    cdef uint16_t highest
+    cdef double unit
+
+    cdef Part part
+    cdef const Kernels *kernels
+    cdef const uint8_t **rows
+    cdef uint8_t *row_tables
+    cdef ListWalk *lists
+    cdef size_t row_count, list_count
+    cdef Buffer segments_buffer, clusters_buffer, rows_buffer, row_tables_buffer, lists_buffer
+
+    cdef int reserve(self, size_t terms) except -1
+    cdef void compute(self, QueryTerms terms) noexcept nogil
+    cdef void choose_unit(self, QueryTerms terms) noexcept nogil
+    cdef void fill_tables(self, QueryTerms terms) noexcept nogil
+    cdef void add_window(self, size_t window) noexcept nogil
+    cdef double cluster_mean(self, size_t cluster) noexcept nogil
+    cdef uint32_t least_reaching(self, float threshold) noexcept nogil
+    cdef uint16_t cut(self, size_t clusters, uint16_t least, uint16_t most) noexcept nogil

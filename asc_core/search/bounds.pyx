@@ -1,0 +1,138 @@
+"""The bound pass: B(segment), the sum of each term's weight times its maximum there.
+
+A stored maximum is a 4-bit code, so a term's share is one look-up in a table of 16 integers.
+"""
+
+cimport cython
+from libc.math cimport ceil
+from libc.stdint cimport UINT8_MAX, UINT16_MAX
+from libc.string cimport memset
+
+from asc_core.simd.dispatch cimport chosen_kernels
+from asc_core.simd.kernels cimport ROW_STEP, WINDOW, prefetch
+from asc_core.storage.postings cimport TOP_CODE, Codes, Postings, round_up
+
+# Covers the few float32 roundings, of 6e-8 each, between a stored maximum and a score.
+cdef double MARGIN = 1 + 1e-6
+
+
+@cython.final
+cdef class Bounds:
+    def __init__(self, Part part):
+        self.part = part
+        self.kernels = chosen_kernels()
+        self.segments_buffer, self.clusters_buffer = Buffer(), Buffer()
+        self.rows_buffer, self.row_tables_buffer, self.lists_buffer = Buffer(), Buffer(), Buffer()
+        self.segments = <uint16_t *>self.segments_buffer.reserve(
+            round_up(part.segments, ROW_STEP) * sizeof(uint16_t))
+        self.clusters = <uint16_t *>self.clusters_buffer.reserve(part.clusters * sizeof(uint16_t))
+
+    cdef int reserve(self, size_t terms) except -1:
+        self.rows = <const uint8_t **>self.rows_buffer.reserve(terms * sizeof(void *))
+        self.row_tables = <uint8_t *>self.row_tables_buffer.reserve(terms * (TOP_CODE + 1))
+        self.lists = <ListWalk *>self.lists_buffer.reserve(terms * sizeof(ListWalk))
+        return 0
+
+    cdef void compute(self, QueryTerms terms) noexcept nogil:
+        """Goes a window at a time, so that the sums stay in the first-level cache."""
+        cdef size_t run = self.part.segments_per_cluster, window, ready, done = 0
+        self.choose_unit(terms)
+        self.fill_tables(terms)
+        for window in range(round_up(self.part.segments, WINDOW) // WINDOW):
+            self.add_window(window)
+            ready = min((window + 1) * WINDOW, self.part.segments) // run
+            self.kernels.run_maxima(self.segments + done * run, run, ready - done,
+                                    self.clusters + done)
+            done = ready
+        self.kernels.run_maxima(self.clusters, self.part.clusters, 1, &self.highest)
+
+    cdef void choose_unit(self, QueryTerms terms) noexcept nogil:
+        """The finest at which a row's shares fit 8 bits, and their rounded-up sum 16."""
+        cdef double total = 0, top_row = 0, top
+        cdef size_t i
+        for i in range(terms.count):
+            top = top_share(terms.postings + i, self.part.bound_stretch)
+            total += top
+            if terms.postings[i].segments.row != NULL:
+                top_row = max(top_row, top)
+        self.unit = MARGIN * max(top_row / UINT8_MAX, total / (UINT16_MAX - terms.count))
+
+    cdef void fill_tables(self, QueryTerms terms) noexcept nogil:
+        cdef const Codes *codes
+        cdef ListWalk *walk
+        cdef double step
+        cdef size_t i
+        cdef int code
+        self.row_count = self.list_count = 0
+        for i in range(terms.count):
+            codes = &terms.postings[i].segments
+            step = top_share(terms.postings + i, self.part.bound_stretch) / self.unit / 15
+            if codes.row != NULL:
+                for code in range(TOP_CODE + 1):
+                    self.row_tables[16 * self.row_count + code] = <uint8_t>ceil(step * code)
+                self.rows[self.row_count] = codes.row
+                self.row_count += 1
+            else:
+                walk = self.lists + self.list_count
+                walk.piece = codes.pieces
+                walk.end = codes.pieces + codes.piece_count
+                walk.items = codes.items
+                for code in range(TOP_CODE + 1):
+                    walk.table[code] = <uint16_t>ceil(step * code)
+                self.list_count += 1
+
+    cdef void add_window(self, size_t window) noexcept nogil:
+        cdef size_t i, first = window * WINDOW
+        cdef size_t count = round_up(min(self.part.segments - first, <size_t>WINDOW), ROW_STEP)
+        cdef uint16_t *sums = self.segments + first
+        memset(sums, 0, count * sizeof(uint16_t))
+        for i in range(self.list_count):
+            add_piece(sums, self.lists + i, window)
+        if self.row_count:
+            self.kernels.add_rows(sums, self.rows, self.row_tables, self.row_count, first, count)
+
+    cdef double cluster_mean(self, size_t cluster) noexcept nogil:
+        """AvgSBound, in units."""
+        cdef size_t i, run = self.part.segments_per_cluster, total = 0
+        for i in range(cluster * run, (cluster + 1) * run):
+            total += self.segments[i]
+        return <double>total / run
+
+    cdef uint32_t least_reaching(self, float threshold) noexcept nogil:
+        return <uint32_t>min(ceil(threshold / self.unit), UINT16_MAX + 1.0)
+
+    cdef uint16_t cut(self, size_t clusters, uint16_t least, uint16_t most) noexcept nogil:
+        """A bound from `least` to `most` that about so many clusters reach."""
+        cdef size_t reaching, enough = clusters + clusters // 4
+        cdef uint16_t middle
+        if self.kernels.count_at_least(self.clusters, self.part.clusters, least) <= enough:
+            return least
+        while least < most:
+            middle = most - (most - least) // 2
+            reaching = self.kernels.count_at_least(self.clusters, self.part.clusters, middle)
+            if reaching < clusters:
+                most = middle - 1
+            elif reaching > enough:
+                least = middle
+            else:
+                return middle
+        return least
+
+
+cdef inline double top_share(const Postings *postings, double stretch) noexcept nogil:
+    return MARGIN * stretch * postings.weights.query_weight * postings.top
+
+
+cdef inline void add_piece(uint16_t *sums, ListWalk *walk, size_t window) noexcept nogil:
+    if walk.piece == walk.end or walk.piece.window != window:
+        return
+    cdef const uint16_t *items = walk.items
+    cdef size_t i, item, length = walk.piece.length
+    # The next piece is about as long, and loads while this window's rows are added.
+    for i in range(0, length + 32, 32):
+        prefetch(items + length + i)
+    for i in range(length):
+        item = items[i]
+        sums[item >> 4] += walk.table[item & 15]
+    walk.items += length
+    walk.piece += 1

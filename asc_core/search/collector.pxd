@@ -1,0 +1,35 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from asc_core.ordering cimport float_bits
+from asc_core.search.buffer cimport Buffer
+
+
+@cython.final
+cdef class Collector:
+    # No document that scores less can be a hit. It never falls, and it is always above zero.
+    cdef float threshold
+    cdef double missed
+    # A key is a score's bits over an inverted id rank, so the better hit has the larger key.
+    cdef uint64_t *keys
+    cdef size_t count, k, capacity
+    cdef Buffer buffer
+
+    cdef int reset(self, size_t k, float threshold) except -1
+    cdef void tighten(self) noexcept nogil
+    cdef void finish(self) noexcept nogil
+    cdef double missed_bound(self) noexcept nogil
+
+    cdef inline void offer(self, float score, uint32_t rank) noexcept nogil:
+        self.keys[self.count] = <uint64_t>float_bits(score) << 32 | ~rank
+        self.count += score >= self.threshold
+        if self.count == self.capacity:
+            self.tighten()
+
+    cdef inline bint reaches(self, double bound, double factor) noexcept nogil:
+        """Whether bound >= threshold / factor. Equality counts, as it can hide a tie."""
+        return bound * factor >= self.threshold
+
+    cdef inline void skip(self, double bound) noexcept nogil:
+        """Notes that documents which score at most `bound` go unscored."""
+        self.missed = max(self.missed, bound)

@@ -1,0 +1,41 @@
+"""The top k of one search. Ties, the threshold and the missed bound live here alone.
+
+Hits gather unordered and are cut back to k now and then, which costs far less than a heap when
+k is large.
+"""
+
+cimport cython
+from libc.float cimport FLT_MIN
+
+from asc_core.ordering cimport bits_float, select, sort
+
+
+@cython.final
+cdef class Collector:
+    def __init__(self):
+        self.buffer = Buffer()
+
+    cdef int reset(self, size_t k, float threshold) except -1:
+        self.k = k
+        self.capacity = 2 * k
+        self.keys = <uint64_t *>self.buffer.reserve(self.capacity * sizeof(uint64_t))
+        self.count = 0
+        self.threshold = max(threshold, FLT_MIN)
+        self.missed = 0
+        return 0
+
+    cdef void tighten(self) noexcept nogil:
+        """Raises the threshold to the k-th score so far."""
+        if self.count >= self.k:
+            select(self.keys, self.count, self.k - 1)
+            self.count = self.k
+            self.threshold = bits_float(self.keys[self.k - 1] >> 32)
+
+    cdef void finish(self) noexcept nogil:
+        """Leaves the hits in `keys`, best first."""
+        self.tighten()
+        sort(self.keys, self.count)
+
+    cdef double missed_bound(self) noexcept nogil:
+        """Zero if nothing that was skipped could have been a hit."""
+        return self.missed if self.missed >= self.threshold else 0

@@ -1,0 +1,24 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from asc_core.storage.postings cimport Header
+
+
+@cython.final
+cdef class Part:
+    cdef size_t documents, clusters, segments, octets, segments_per_cluster, octets_per_segment
+    cdef const uint8_t *records
+    cdef const uint32_t *term_table
+    cdef size_t buckets
+    cdef const uint32_t *ranks  # by slot: the document's place in id order
+    cdef const int64_t *id_offsets  # by rank
+    cdef const char *ids
+    # BM25 under the collection's statistics; NULL, NULL and 1 for vectors.
+    cdef const float *norms  # by slot
+    cdef const float *term_weights  # by term number
+    cdef double bound_stretch
+    cdef list owners
+
+    cdef const void *address(self, array) except? NULL
+    cdef const Header *find(self, const char *name, size_t length, size_t bucket) noexcept nogil
+    cdef list ids_at(self, const uint32_t *ranks, size_t count)

@@ -1,0 +1,73 @@
+"""A part's mapped arrays, as the pointers that a search follows."""
+
+cimport cython
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcmp
+
+from asc_core.simd.kernels cimport prefetch
+from asc_core.storage.postings cimport RECORD_ALIGNMENT, name_of
+
+cdef enum:
+    AHEAD = 16  # ids to prefetch
+
+
+@cython.final
+cdef class Part:
+    def __init__(self, arrays, shape, norms=None, term_weights=None, bound_stretch=1.0):
+        self.documents = shape.documents
+        self.clusters = shape.clusters
+        self.segments = shape.segments
+        self.octets = shape.octets
+        self.segments_per_cluster = shape.layout.segments
+        self.octets_per_segment = shape.octets_per_segment
+        self.owners = []
+        self.records = <const uint8_t *>self.address(arrays["records"])
+        self.term_table = <const uint32_t *>self.address(arrays["term_table"])
+        self.buckets = len(arrays["term_table"])
+        self.ranks = <const uint32_t *>self.address(arrays["ranks"])
+        self.id_offsets = <const int64_t *>self.address(arrays["id_offsets"])
+        self.ids = <const char *>self.address(arrays["ids"])
+        self.norms = <const float *>self.address(norms)
+        self.term_weights = <const float *>self.address(term_weights)
+        self.bound_stretch = bound_stretch
+
+    cdef const void *address(self, array) except? NULL:
+        """Valid for as long as this part lives."""
+        if array is None:
+            return NULL
+        self.owners.append(array)
+        return <const void *><uintptr_t>array.ctypes.data
+
+    cdef const Header *find(self, const char *name, size_t length, size_t bucket) noexcept nogil:
+        """The term's record or NULL, probing from its home bucket."""
+        cdef const Header *header
+        while self.term_table[bucket]:
+            header = <const Header *>(
+                self.records + <size_t>self.term_table[bucket] * RECORD_ALIGNMENT)
+            if header.name_length == length and memcmp(name_of(header), name, length) == 0:
+                return header
+            bucket = bucket + 1 if bucket + 1 < self.buckets else 0
+        return NULL
+
+    cdef list ids_at(self, const uint32_t *ranks, size_t count):
+        cdef list ids = PyList_New(count)
+        cdef const int64_t *span
+        cdef size_t i
+        for i in range(count):
+            prefetch(self.id_offsets + ranks[i])
+        for i in range(min(count, <size_t>AHEAD)):
+            prefetch(self.ids + self.id_offsets[ranks[i]])
+        for i in range(count):
+            if i + AHEAD < count:
+                prefetch(self.ids + self.id_offsets[ranks[i + AHEAD]])
+            span = self.id_offsets + ranks[i]
+            id_ = PyUnicode_DecodeUTF8(self.ids + span[0], span[1] - span[0], NULL)
+            Py_INCREF(id_)
+            PyList_SET_ITEM(ids, i, id_)
+        return ids
+
+    def ids_of(self, const uint32_t[::1] ranks):
+        return self.ids_at(&ranks[0], len(ranks)) if len(ranks) else []

@@ -1,0 +1,130 @@
+"""One shard of an index, open for search."""
+
+import os
+from array import array
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from asc_core.analysis import Analyser
+from asc_core.bm25 import bound_stretch, mean_length
+from asc_core.clustering import Shape
+from asc_core.errors import QueryError, StorageError
+from asc_core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
+from asc_core.reading.weights import pack_vector
+from asc_core.search.part import Part
+from asc_core.search.searcher import Answer, Searcher
+from asc_core.simd.dispatch import simd_path
+from asc_core.storage.container import map_arrays
+from asc_core.storage.fields import FIELDS, read_fields
+from asc_core.storage.manifest import Manifest
+
+Query = str | Mapping[str, float]
+
+
+class Shard:
+    """Threads may share one: their searches take turns."""
+
+    def __init__(self, folder: Path, manifest: Manifest, number: int) -> None:
+        if not 0 <= number < len(manifest.shards):
+            raise StorageError(f"{folder} has shards 0 to {len(manifest.shards) - 1}, not {number}")
+        entry = manifest.shards[number]
+        self.manifest = manifest
+        self.number = number
+        self.shape = Shape(manifest.layout, entry.part.documents)
+        self.simd_path = simd_path()
+        self._arrays = arrays = map_arrays(folder, entry.part.postings_file)
+        self._fields = entry.part.fields_file and map_arrays(folder, entry.part.fields_file)
+        self._analyser = None
+        if manifest.text and entry.frequencies_file:
+            self._analyser = Analyser(manifest.text.analysis)
+            frequencies = map_arrays(folder, entry.frequencies_file)["frequencies"]
+            mean = mean_length(manifest.tokens, manifest.documents)
+            self._part = Part(
+                arrays,
+                self.shape,
+                manifest.text.bm25.norms(arrays["lengths"], mean),
+                manifest.text.bm25.term_weights(frequencies, manifest.documents),
+                bound_stretch(mean, mean_length(entry.part.tokens, entry.part.documents)),
+            )
+        else:
+            self._part = Part(arrays, self.shape)
+        self._searcher = Searcher(self._part)
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str], number: int) -> "Shard":
+        """Maps and verifies the shard's files. The other shards' need not be there."""
+        return cls(Path(folder), Manifest.read(Path(folder)), number)
+
+    def search(
+        self,
+        query: Query,
+        k: int = 10,
+        threshold: float = 0.0,
+        algorithm: str = "asc",
+        mu: float = 1.0,
+        eta: float = 1.0,
+        fields: Sequence[str] = (),
+    ) -> Answer:
+        """The best k of the documents that score `threshold` or more.
+
+        A threshold must be the k-th score among real hits, or the floor under `mu` is lost.
+        """
+        try:
+            if k < 1:
+                raise ValueError(f"k must be 1 or more, not {k}")
+            if not 0 < mu <= eta <= 1:
+                raise ValueError(f"0 < mu <= eta <= 1 must hold, but mu is {mu} and eta is {eta}")
+            if not threshold >= 0:
+                raise ValueError(f"threshold must be 0 or more, not {threshold}")
+            if fields:
+                self._check_fields(fields)
+            answer = self._searcher.search(self._weights(query), k, threshold, algorithm, mu, eta)
+        except ValueError as error:
+            raise QueryError(str(error)) from None
+        if fields and self._fields:
+            answer.fields = read_fields(self._fields, array("I", answer.ranks), fields)
+        return answer
+
+    def clustered_ids(self) -> list[str]:
+        """The ids in the order that the documents lie in the shard."""
+        return self._part.ids_of(self._arrays["ranks"][self.shape.document_slots()])
+
+    def _check_fields(self, fields: Sequence[str]) -> None:
+        if not self._fields:
+            raise ValueError("this index was built without stored fields")
+        for name in fields:
+            if name not in FIELDS:
+                raise ValueError(f"a field must be one of {', '.join(FIELDS)}, not {name!r}")
+
+    def _weights(self, query: Query) -> dict[str, float]:
+        if self._analyser:
+            weights = _analyse(self._analyser, query)
+        elif isinstance(query, str):
+            if query.strip():
+                raise ValueError(
+                    "this index holds vectors, so a query must map terms to weights, "
+                    "from the model that encoded the documents"
+                )
+            weights = {}
+        else:
+            weights = query if type(query) is dict else dict(query)
+        if len(weights) > MAX_QUERY_TERMS:
+            raise ValueError(f"a query has {len(weights)} terms; the limit is {MAX_QUERY_TERMS}")
+        return weights
+
+
+def _analyse(analyser: Analyser, query: Query) -> dict[str, float]:
+    """In a mapping, each key is text whose tokens count as often as its weight says."""
+    size = len(query) if isinstance(query, str) else sum(len(str(text)) for text in query)
+    if size > MAX_QUERY_CHARACTERS:
+        raise ValueError(f"a query has {size} characters; the limit is {MAX_QUERY_CHARACTERS}")
+    if isinstance(query, str):
+        texts = [(query, 1.0)]
+    else:
+        keys, packed = pack_vector(dict(query))
+        texts = sorted(zip(keys, array("f", packed), strict=True))
+    weights: dict[str, float] = {}
+    for text, weight in texts:
+        for term in analyser.terms(text):
+            weights[term] = weights.get(term, 0.0) + weight
+    return weights

@@ -1,0 +1,60 @@
+"""Finds a query's terms in a part."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport uint8_t, uint32_t
+
+from asc_core.ordering cimport sort
+from asc_core.reading.weights cimport checked_weight
+from asc_core.simd.kernels cimport prefetch
+from asc_core.storage.postings cimport RECORD_ALIGNMENT, home_bucket, read_postings
+
+
+@cython.final
+cdef class QueryTerms:
+    def __init__(self, Part part):
+        self.part = part
+        self.postings_buffer, self.lookups_buffer, self.keys_buffer = Buffer(), Buffer(), Buffer()
+
+    cdef int load(self, dict weights) except -1:
+        """Raises ValueError for a bad term or weight, whether the part has that term or not."""
+        cdef size_t count = 0, room = len(weights)
+        cdef Lookup *lookups = <Lookup *>self.lookups_buffer.reserve(room * sizeof(Lookup))
+        cdef uint64_t *keys = <uint64_t *>self.keys_buffer.reserve(room * sizeof(uint64_t))
+        cdef Lookup *lookup
+        cdef Py_ssize_t length
+        self.postings = <Postings *>self.postings_buffer.reserve(room * sizeof(Postings))
+        for term, weight in weights.items():
+            lookup = lookups + count
+            lookup.weight = checked_weight(term, weight)
+            lookup.name = PyUnicode_AsUTF8AndSize(term, &length)
+            lookup.length = length
+            lookup.bucket = home_bucket(<const uint8_t *>lookup.name, length, self.part.buckets)
+            prefetch(self.part.term_table + lookup.bucket)
+            count += lookup.weight > 0
+        self.look_up(lookups, count, keys)
+        return 0
+
+    cdef void look_up(self, Lookup *lookups, size_t count, uint64_t *keys) noexcept nogil:
+        """Goes in stages, so that the terms wait for memory together."""
+        cdef const float *term_weights = self.part.term_weights
+        cdef const Header *header
+        cdef Lookup *lookup
+        cdef size_t i
+        for i in range(count):
+            prefetch(self.part.records
+                     + <size_t>self.part.term_table[lookups[i].bucket] * RECORD_ALIGNMENT)
+        self.count = 0
+        for i in range(count):
+            header = self.part.find(lookups[i].name, lookups[i].length, lookups[i].bucket)
+            if header != NULL:
+                lookups[i].header = header
+                keys[self.count] = <uint64_t>~header.number << 32 | i
+                self.count += 1
+        sort(keys, self.count)
+        for i in range(self.count):
+            lookup = lookups + <uint32_t>keys[i]
+            read_postings(lookup.header, self.part.octets, self.part.segments, self.postings + i)
+            if term_weights != NULL:
+                lookup.weight *= term_weights[lookup.header.number]
+            self.postings[i].weights.query_weight = lookup.weight

@@ -1,0 +1,1 @@
+"""The vector primitives, and the choice among them at run time."""

@@ -1,0 +1,248 @@
+/* 256-bit kernels. */
+#ifndef ASC_AVX2_H
+#define ASC_AVX2_H
+
+#include <immintrin.h>
+
+#include "portable.h"
+
+#define ASC_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+
+/* AVX2 cannot expand or compress under a mask, so tables stand in. By 8-bit mask: each set lane's
+ * rank among the set lanes (negative for a clear one), and the set lanes in order. */
+static int8_t avx2_lane_ranks[256][8];
+static uint8_t avx2_set_lanes[256][8];
+
+static int avx2_prepare(void) {
+    for (unsigned mask = 0; mask < 256; mask++)
+        for (int lane = 0, rank = 0; lane < 8; lane++) {
+            avx2_lane_ranks[mask][lane] = mask >> lane & 1 ? rank : INT8_MIN;
+            if (mask >> lane & 1) avx2_set_lanes[mask][rank++] = lane;
+        }
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+}
+
+ASC_AVX2 ASC_INLINE __m256i avx2_load(const void *address) { return _mm256_loadu_si256(address); }
+
+ASC_AVX2 ASC_INLINE __m256i avx2_load_twice(const void *address) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(address));
+}
+
+ASC_AVX2 ASC_INLINE void avx2_add_to(uint16_t *bounds, __m256i values) {
+    _mm256_storeu_si256((__m256i *)bounds, _mm256_add_epi16(avx2_load(bounds), values));
+}
+
+ASC_AVX2 ASC_INLINE __m256i avx2_at_most(__m256i a, __m256i b) {
+    return _mm256_cmpeq_epi16(_mm256_min_epu16(a, b), a);
+}
+
+/* A 16-bit lane holds four codes. `s0` to `s3` sum the first to the fourth of each lane, and are
+ * put back in position order once, after the last row. */
+ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
+                                   const uint8_t *tables, size_t row_count, size_t first,
+                                   size_t count) {
+    const __m256i nibble = _mm256_set1_epi8(15);
+    for (size_t i = 0; i < count; i += 64) {
+        __m256i s0 = _mm256_setzero_si256(), s1 = s0, s2 = s0, s3 = s0;
+        for (size_t r = 0; r < row_count; r++) {
+            const uint8_t *at = rows[r] + (first + i) / 2;
+            asc_prefetch(at + ASC_ROW_PREFETCH);
+            __m256i codes = avx2_load(at), table = avx2_load_twice(tables + 16 * r);
+            __m256i low = _mm256_shuffle_epi8(table, _mm256_and_si256(codes, nibble));
+            __m256i high =
+                _mm256_shuffle_epi8(table, _mm256_and_si256(_mm256_srli_epi16(codes, 4), nibble));
+            s0 = _mm256_add_epi16(s0, low);
+            s1 = _mm256_add_epi16(s1, high);
+            s2 = _mm256_add_epi16(s2, _mm256_srli_epi16(low, 8));
+            s3 = _mm256_add_epi16(s3, _mm256_srli_epi16(high, 8));
+        }
+        /* The first two took in their lanes' high bytes too. */
+        s0 = _mm256_sub_epi16(s0, _mm256_slli_epi16(s2, 8));
+        s1 = _mm256_sub_epi16(s1, _mm256_slli_epi16(s3, 8));
+        __m256i low01 = _mm256_unpacklo_epi16(s0, s1), high01 = _mm256_unpackhi_epi16(s0, s1);
+        __m256i low23 = _mm256_unpacklo_epi16(s2, s3), high23 = _mm256_unpackhi_epi16(s2, s3);
+        __m256i a = _mm256_unpacklo_epi32(low01, low23), b = _mm256_unpackhi_epi32(low01, low23);
+        __m256i c = _mm256_unpacklo_epi32(high01, high23), d = _mm256_unpackhi_epi32(high01, high23);
+        avx2_add_to(bounds + i, _mm256_permute2x128_si256(a, b, 0x20));
+        avx2_add_to(bounds + i + 16, _mm256_permute2x128_si256(c, d, 0x20));
+        avx2_add_to(bounds + i + 32, _mm256_permute2x128_si256(a, b, 0x31));
+        avx2_add_to(bounds + i + 48, _mm256_permute2x128_si256(c, d, 0x31));
+    }
+}
+
+/* Runs of 16, the default cluster, go eight at a time through a tree of pairwise maxima. */
+ASC_AVX2 static void avx2_run_maxima(const uint16_t *values, size_t run, size_t runs,
+                                     uint16_t *maxima) {
+    size_t i = 0;
+    for (; run == 16 && i + 8 <= runs; i += 8) {
+        __m256i two[4], four[2];
+        for (size_t j = 0; j < 4; j++) {
+            __m256i a = avx2_load(values + 16 * (i + 2 * j));
+            __m256i b = avx2_load(values + 16 * (i + 2 * j + 1));
+            two[j] = _mm256_max_epu16(_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b));
+        }
+        for (size_t j = 0; j < 2; j++)
+            four[j] = _mm256_max_epu16(_mm256_unpacklo_epi32(two[2 * j], two[2 * j + 1]),
+                                       _mm256_unpackhi_epi32(two[2 * j], two[2 * j + 1]));
+        __m256i eight = _mm256_max_epu16(_mm256_unpacklo_epi64(four[0], four[1]),
+                                         _mm256_unpackhi_epi64(four[0], four[1]));
+        _mm_storeu_si128((__m128i *)(maxima + i), _mm_max_epu16(_mm256_castsi256_si128(eight),
+                                                                _mm256_extracti128_si256(eight, 1)));
+    }
+    portable_run_maxima(values + run * i, run, runs - i, maxima + i);
+}
+
+ASC_AVX2 static size_t avx2_count_at_least(const uint16_t *values, size_t count, uint16_t least) {
+    const __m256i floor = _mm256_set1_epi16((int16_t)least);
+    size_t i = 0, found = 0;
+    for (; i + 32 <= count; i += 32) {
+        __m256i a = avx2_at_most(floor, avx2_load(values + i));
+        __m256i b = avx2_at_most(floor, avx2_load(values + i + 16));
+        found += __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi16(a, b)));
+    }
+    for (; i < count; i++) found += values[i] >= least;
+    return found;
+}
+
+ASC_AVX2 ASC_INLINE __m256i avx2_lanes_of(unsigned mask) {
+    return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)avx2_set_lanes[mask]));
+}
+
+ASC_AVX2 static size_t avx2_select(const uint16_t *values, size_t count, uint16_t least,
+                                   uint16_t most, uint32_t base, uint32_t *chosen) {
+    const __m256i floor = _mm256_set1_epi16((int16_t)least);
+    const __m256i range = _mm256_set1_epi16((int16_t)(most - least));
+    size_t found = 0;
+    for (size_t i = 0; i < count; i += 16) {
+        __m256i inside = avx2_at_most(_mm256_sub_epi16(avx2_load(values + i), floor), range);
+        unsigned mask = _mm_movemask_epi8(
+            _mm_packs_epi16(_mm256_castsi256_si128(inside), _mm256_extracti128_si256(inside, 1)));
+        mask = _bzhi_u32(mask, count - i < 16 ? count - i : 16);
+        for (unsigned half = 0; half < 16; half += 8, mask >>= 8) {
+            __m256i first = _mm256_set1_epi32((int32_t)(base + i + half));
+            _mm256_storeu_si256((__m256i *)(chosen + found),
+                                _mm256_add_epi32(first, avx2_lanes_of(mask & 255)));
+            found += __builtin_popcount(mask & 255);
+        }
+    }
+    return found;
+}
+
+ASC_AVX2 static size_t avx2_find_in_row(const uint8_t *row, const uint32_t *ranks,
+                                        const uint32_t *octets, size_t count, asc_match *matches) {
+    const __m256i nibble = _mm256_set1_epi8(15), zero = _mm256_setzero_si256();
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t stripe = octets[i] / ASC_STRIPE;
+        unsigned place = octets[i] % ASC_STRIPE;
+        __m256i codes = avx2_load(row + stripe * (ASC_STRIPE / 2));
+        unsigned even = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(nibble, codes), zero));
+        unsigned odd = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_andnot_si256(nibble, codes), zero));
+        unsigned absent = __builtin_popcount(_bzhi_u32(even, (place + 1) / 2)) +
+                          __builtin_popcount(_bzhi_u32(odd, place / 2));
+        matches[found].at = ranks[stripe] + place - absent;
+        matches[found].target = (uint16_t)i;
+        found += asc_row_code(row, octets[i]) != 0;
+    }
+    return found;
+}
+
+ASC_AVX2 static size_t avx2_find_in_list(const uint16_t *list, size_t length, uint32_t entry,
+                                         const uint32_t *octets, size_t first, size_t last,
+                                         asc_match *matches) {
+    const __m256i offset_bits = _mm256_set1_epi16(~15);
+    size_t found = 0;
+    for (size_t i = first; i < last; i++) {
+        uint16_t key = asc_list_key(octets[i]);
+        size_t place = asc_narrow(list, length, key, 16);
+        unsigned equal = _mm256_movemask_epi8(_mm256_cmpeq_epi16(
+            _mm256_and_si256(avx2_load(list + place), offset_bits), _mm256_set1_epi16((int16_t)key)));
+        place += _tzcnt_u32(equal) / 2;
+        matches[found].at = entry + (uint32_t)place;
+        matches[found].target = (uint16_t)i;
+        found += (equal != 0) & (place < length);
+    }
+    return found;
+}
+
+ASC_AVX2 static void avx2_resolve(const asc_term *term, asc_match *matches, size_t count) {
+    asc_resolve(term, matches, count);
+}
+
+/* The integers that start at each lane's bit position in 16 bytes. A negative position gives 0. */
+ASC_AVX2 ASC_INLINE __m256 avx2_unpack(const uint8_t *bytes, __m256i positions, uint32_t bits) {
+    const __m256i low_byte = _mm256_setr_epi32(0, 0x04040404, 0x08080808, 0x0c0c0c0c, 0, 0x04040404,
+                                               0x08080808, 0x0c0c0c0c);
+    __m256i picks = _mm256_add_epi8(_mm256_shuffle_epi8(_mm256_srli_epi32(positions, 3), low_byte),
+                                    _mm256_set1_epi32(0x03020100));
+    __m256i shifts = _mm256_and_si256(positions, _mm256_set1_epi32(INT32_MIN | 7));
+    __m256i words = _mm256_srlv_epi32(_mm256_shuffle_epi8(avx2_load_twice(bytes), picks), shifts);
+    return _mm256_cvtepi32_ps(_mm256_and_si256(words, _mm256_set1_epi32((1 << bits) - 1)));
+}
+
+/* An entry's weights in their documents' lanes, with zeros between. */
+ASC_AVX2 ASC_INLINE __m256 avx2_expand(const asc_term *term, asc_match match) {
+    __m256i ranks =
+        _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)avx2_lane_ranks[match.mask]));
+    uint64_t bit = (uint64_t)match.at * term->bits;
+    const uint8_t *bytes = term->weights + bit / 8;
+    if (term->bits == ASC_FLOAT_BITS)
+        return _mm256_castsi256_ps(_mm256_andnot_si256(
+            _mm256_srai_epi32(ranks, 31), _mm256_permutevar8x32_epi32(avx2_load(bytes), ranks)));
+    __m256i positions = _mm256_madd_epi16(ranks, _mm256_set1_epi32(term->bits));
+    return avx2_unpack(bytes, _mm256_add_epi32(positions, _mm256_set1_epi32(bit % 8)), term->bits);
+}
+
+ASC_AVX2 static void avx2_add_weights(const asc_term *term, const asc_match *matches, size_t count,
+                                      const float *norms, const uint32_t *octets, double *sums) {
+    const asc_term local = *term;
+    for (size_t i = 0; i < count; i++) {
+        size_t target = matches[i].target;
+        __m256 weights = avx2_expand(&local, matches[i]);
+        if (norms)
+            weights = _mm256_div_ps(
+                weights, _mm256_add_ps(weights, _mm256_loadu_ps(norms + 8 * (size_t)octets[target])));
+        __m256 products = _mm256_mul_ps(weights, _mm256_set1_ps(local.query_weight));
+        __m256d low = _mm256_cvtps_pd(_mm256_castps256_ps128(products));
+        __m256d high = _mm256_cvtps_pd(_mm256_extractf128_ps(products, 1));
+        double *sum = sums + 8 * target;
+        _mm256_storeu_pd(sum, _mm256_add_pd(_mm256_loadu_pd(sum), low));
+        _mm256_storeu_pd(sum + 4, _mm256_add_pd(_mm256_loadu_pd(sum + 4), high));
+    }
+}
+
+/* Appends the lanes of one octet's scores that `mask` marks. */
+ASC_AVX2 ASC_INLINE size_t avx2_emit(__m256 scores, unsigned mask, uint32_t octet, asc_hit *hits) {
+    /* Interleaving works within 128-bit halves, so the middle pairs trade places first. */
+    __m256i lanes = _mm256_permute4x64_epi64(avx2_lanes_of(mask), 0xd8);
+    __m256i slots = _mm256_add_epi32(lanes, _mm256_set1_epi32((int32_t)(8 * octet)));
+    __m256i kept = _mm256_permutevar8x32_epi32(_mm256_castps_si256(scores), lanes);
+    _mm256_storeu_si256((__m256i *)hits, _mm256_unpacklo_epi32(slots, kept));
+    _mm256_storeu_si256((__m256i *)(hits + 4), _mm256_unpackhi_epi32(slots, kept));
+    return __builtin_popcount(mask);
+}
+
+ASC_AVX2 static size_t avx2_harvest(double *sums, const uint32_t *octets, size_t count, float least,
+                                    asc_hit *hits, uint64_t *scored) {
+    size_t found = 0, matching = 0;
+    for (size_t i = 0; i < count; i++, sums += 8) {
+        __m256 scores = _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(sums + 4)),
+                                        _mm256_cvtpd_ps(_mm256_loadu_pd(sums)));
+        _mm256_storeu_pd(sums, _mm256_setzero_pd());
+        _mm256_storeu_pd(sums + 4, _mm256_setzero_pd());
+        matching += __builtin_popcount(
+            _mm256_movemask_ps(_mm256_cmp_ps(scores, _mm256_setzero_ps(), _CMP_GT_OQ)));
+        unsigned mask = _mm256_movemask_ps(_mm256_cmp_ps(scores, _mm256_set1_ps(least), _CMP_GE_OQ));
+        found += avx2_emit(scores, mask, octets[i], hits + found);
+    }
+    *scored += matching;
+    return found;
+}
+
+static const asc_kernels asc_avx2 = {
+    "avx2",           avx2_add_rows,     avx2_run_maxima, avx2_count_at_least, avx2_select,
+    avx2_find_in_row, avx2_find_in_list, avx2_resolve,    avx2_add_weights,    avx2_harvest,
+};
+
+#endif

@@ -1,0 +1,84 @@
+/* The vector primitives of a search. Every path implements this table and gives the same bits.
+ *
+ * An octet is eight consecutive document slots, and an entry is one term's postings in one octet.
+ * docs/index-format.md describes the rows, lists, groups and weights that these functions read.
+ * Kernels may read up to ASC_SLACK bytes past an input and write as far past an output.
+ */
+#ifndef ASC_KERNELS_H
+#define ASC_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    ASC_SLACK = 128,
+    ASC_STRIPE = 64,     /* codes of a row that share one rank */
+    ASC_ROW_STEP = 128,  /* rows are padded to this many codes: one 512-bit load */
+    ASC_WINDOW = 4096,   /* positions that a list's 12-bit offsets can tell apart */
+    ASC_GROUP = 8,       /* entries that share one posting offset */
+    ASC_FLOAT_BITS = 32, /* the weight width that means float32; up to 16 means integers */
+};
+
+typedef struct __attribute__((packed)) {
+    uint32_t first_posting;
+    uint8_t masks[ASC_GROUP]; /* per entry, the octet's slots that hold the term */
+} asc_group;
+
+/* An entry that a batch of octets needs. */
+typedef struct {
+    uint32_t at;     /* the entry's number; after `resolve`, the number of its first posting */
+    uint16_t target; /* the octet's place in the batch */
+    uint16_t mask;   /* set by `resolve` */
+} asc_match;
+
+typedef struct {
+    const asc_group *groups;
+    const uint8_t *weights;
+    uint32_t bits;
+    float query_weight;
+} asc_term;
+
+typedef struct {
+    uint32_t slot;
+    float score;
+} asc_hit;
+
+typedef struct {
+    const char *name;
+
+    /* bounds[i] += tables[r][code of rows[r] at first + i], for `count` codes and every row. */
+    void (*add_rows)(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+                     size_t row_count, size_t first, size_t count);
+
+    /* maxima[i] = the largest of the i-th run of `run` values. */
+    void (*run_maxima)(const uint16_t *values, size_t run, size_t runs, uint16_t *maxima);
+
+    size_t (*count_at_least)(const uint16_t *values, size_t count, uint16_t least);
+
+    /* Writes base + i for each values[i] in [least, most], and returns how many. */
+    size_t (*select)(const uint16_t *values, size_t count, uint16_t least, uint16_t most,
+                     uint32_t base, uint32_t *chosen);
+
+    /* Writes a match for each of `octets` that the row holds, and returns how many. */
+    size_t (*find_in_row)(const uint8_t *row, const uint32_t *ranks, const uint32_t *octets,
+                          size_t count, asc_match *matches);
+
+    /* The same for octets[first..last), all in one window, and that window's piece of a list,
+     * whose first entry is number `entry`. */
+    size_t (*find_in_list)(const uint16_t *list, size_t length, uint32_t entry,
+                           const uint32_t *octets, size_t first, size_t last, asc_match *matches);
+
+    /* Turns entries into postings and masks, and starts to fetch their weights. */
+    void (*resolve)(const asc_term *term, asc_match *matches, size_t count);
+
+    /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm). */
+    void (*add_weights)(const asc_term *term, const asc_match *matches, size_t count,
+                        const float *norms, const uint32_t *octets, double *sums);
+
+    /* Writes the documents that score `least` (> 0) or more and returns how many. Adds the number
+     * that score at all to `scored`, and zeroes the sums. */
+    size_t (*harvest)(double *sums, const uint32_t *octets, size_t count, float least,
+                      asc_hit *hits, uint64_t *scored);
+} asc_kernels;
+
+#endif

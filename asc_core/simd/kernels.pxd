@@ -1,0 +1,57 @@
+# The contract is written in kernels.h.
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+
+cdef extern from "scalar.h" nogil:
+    enum:
+        SLACK "ASC_SLACK"
+        STRIPE "ASC_STRIPE"
+        ROW_STEP "ASC_ROW_STEP"
+        WINDOW "ASC_WINDOW"
+        GROUP "ASC_GROUP"
+        FLOAT_BITS "ASC_FLOAT_BITS"
+
+    ctypedef struct Group "asc_group":
+        uint32_t first_posting
+        uint8_t masks[8]
+
+    ctypedef struct Match "asc_match":
+        uint32_t at
+        uint16_t target
+        uint16_t mask
+
+    ctypedef struct Weights "asc_term":
+        const Group *groups
+        const uint8_t *weights
+        uint32_t bits
+        float query_weight
+
+    ctypedef struct Hit "asc_hit":
+        uint32_t slot
+        float score
+
+    ctypedef struct Kernels "asc_kernels":
+        const char *name
+        void (*add_rows)(uint16_t *bounds, const uint8_t **rows, const uint8_t *tables,
+                         size_t row_count, size_t first, size_t count) nogil
+        void (*run_maxima)(const uint16_t *values, size_t run, size_t runs, uint16_t *maxima) nogil
+        size_t (*count_at_least)(const uint16_t *values, size_t count, uint16_t least) nogil
+        size_t (*select)(const uint16_t *values, size_t count, uint16_t least, uint16_t most,
+                         uint32_t base, uint32_t *chosen) nogil
+        size_t (*find_in_row)(const uint8_t *row, const uint32_t *ranks, const uint32_t *octets,
+                              size_t count, Match *matches) nogil
+        size_t (*find_in_list)(const uint16_t *items, size_t length, uint32_t entry,
+                               const uint32_t *octets, size_t first, size_t last,
+                               Match *matches) nogil
+        void (*resolve)(const Weights *term, Match *matches, size_t count) nogil
+        void (*add_weights)(const Weights *term, const Match *matches, size_t count,
+                            const float *norms, const uint32_t *octets, double *sums) nogil
+        size_t (*harvest)(double *sums, const uint32_t *octets, size_t count, float least,
+                          Hit *hits, uint64_t *scored) nogil
+
+    void prefetch "asc_prefetch" (const void *address)
+    unsigned row_code "asc_row_code" (const uint8_t *row, size_t position)
+    float weight_at "asc_weight" (const Weights *term, uint64_t posting)
+    uint16_t list_key "asc_list_key" (uint32_t octet)
+    size_t narrow "asc_narrow" (const uint16_t *items, size_t length, uint16_t key, size_t span)
+    int lowest_bit "__builtin_ctz" (unsigned mask)

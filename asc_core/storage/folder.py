@@ -1,0 +1,90 @@
+"""Changes an index folder from one whole index to the next, or not at all."""
+
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from asc_core.errors import StorageError
+from asc_core.storage.manifest import FORMAT, MANIFEST, Manifest
+
+STAGING = ".asc-staging"
+DATA_FILE = re.compile(r"shard\d+-[0-9a-f]{16}\.(postings|fields|frequencies)")
+
+
+@contextmanager
+def staging(folder: Path, overwrite: bool) -> Iterator[Path]:
+    """Locks the folder and yields an empty one inside it, to write in and then `publish`."""
+    try:
+        with ExitStack() as cleanup:
+            created = not folder.exists()
+            folder.mkdir(parents=True, exist_ok=True)
+            _lock(cleanup.enter_context(_opened(folder)), folder)
+            if created:
+                cleanup.callback(_remove_if_empty, folder)
+            _check_replaceable(folder, overwrite)
+            stage = folder / STAGING
+            shutil.rmtree(stage, ignore_errors=True)  # a killed build leaves one
+            stage.mkdir()
+            cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+            yield stage
+    except FileExistsError as error:
+        raise StorageError(f"{error.filename} exists and is not a folder") from error
+
+
+def publish(stage: Path, manifest: Manifest) -> None:
+    """Until the manifest is swapped, readers see the earlier index, whole."""
+    folder = stage.parent
+    with (stage / MANIFEST).open("wb") as file:
+        file.write(manifest.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    names = {file.name for file in manifest.files}
+    with _opened(folder) as descriptor:
+        for name in names:
+            (stage / name).replace(folder / name)
+        os.fsync(descriptor)
+        (stage / MANIFEST).replace(folder / MANIFEST)
+        os.fsync(descriptor)
+    for path in folder.iterdir():
+        if DATA_FILE.fullmatch(path.name) and path.name not in names:
+            path.unlink()
+
+
+def _check_replaceable(folder: Path, overwrite: bool) -> None:
+    names = {path.name for path in folder.iterdir()} - {STAGING, "lost+found"}
+    ours = set(filter(DATA_FILE.fullmatch, names))
+    if MANIFEST in names and (ours or f'"{FORMAT}"'.encode() in (folder / MANIFEST).read_bytes()):
+        if not overwrite:
+            raise StorageError(
+                f"{folder} already holds an index; replace it with --overwrite (overwrite=True)"
+            )
+    elif others := names - ours:
+        raise StorageError(
+            f"{folder} is not an index and holds other files, such as {min(others)!r}; "
+            "choose a new or empty folder"
+        )
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, folder: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise StorageError(f"another build is writing to {folder}") from error
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

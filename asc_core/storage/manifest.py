@@ -1,0 +1,101 @@
+"""The one mutable file of an index: it names all the others, and holds what the shards share."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import xxhash
+
+from asc_core.analysis import Analysis
+from asc_core.bm25 import Bm25
+from asc_core.clustering import Layout
+from asc_core.errors import CorruptIndexError, StorageError
+from asc_core.storage.container import FORMAT_VERSION, FileEntry, check_version
+
+MANIFEST = "manifest.json"
+FORMAT = "asc-index"
+
+
+class PartEntry(msgspec.Struct, frozen=True):
+    documents: int
+    terms: int
+    postings: int
+    tokens: int  # the sum of the documents' lengths; 0 for vectors
+    postings_file: FileEntry
+    fields_file: FileEntry | None
+
+
+class ShardEntry(msgspec.Struct, frozen=True):
+    part: PartEntry
+    # The collection's document frequency of each of the part's terms, for BM25.
+    frequencies_file: FileEntry | None
+
+    @property
+    def files(self) -> list[FileEntry]:
+        files = (self.part.postings_file, self.part.fields_file, self.frequencies_file)
+        return [file for file in files if file]
+
+
+class TextModel(msgspec.Struct, frozen=True):
+    analysis: Analysis
+    bm25: Bm25
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    text: TextModel | None  # None in an index of vectors
+    layout: Layout
+    shards: list[ShardEntry]
+
+    @property
+    def kind(self) -> Literal["text", "vector"]:
+        return "text" if self.text else "vector"
+
+    @property
+    def documents(self) -> int:
+        return sum(shard.part.documents for shard in self.shards)
+
+    @property
+    def tokens(self) -> int:
+        return sum(shard.part.tokens for shard in self.shards)
+
+    @property
+    def files(self) -> list[FileEntry]:
+        return [file for shard in self.shards for file in shard.files]
+
+    @property
+    def index_id(self) -> str:
+        """A digest of the whole index, as the manifest holds every file's checksum."""
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(self))
+
+    def encode(self) -> bytes:
+        index = msgspec.Raw(msgspec.json.encode(self))
+        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.index_id, index)
+        return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"
+
+    @staticmethod
+    def read(folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        try:
+            envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
+            if envelope.format != FORMAT:
+                raise ValueError(f"its format is {envelope.format!r}")
+            check_version(path, envelope.version)
+            manifest = msgspec.json.decode(envelope.index, type=Manifest)
+        except OSError as error:
+            raise StorageError(f"{folder} is not an index: {path}: {error.strerror}") from error
+        except (msgspec.DecodeError, ValueError) as error:
+            raise CorruptIndexError(f"{path} is damaged or is not ASC's: {error}") from error
+        if manifest.index_id != envelope.checksum:
+            raise CorruptIndexError(
+                f"{path} is damaged: checksum {manifest.index_id}, not {envelope.checksum}"
+            )
+        return manifest
+
+
+class _Envelope(msgspec.Struct):
+    """The same in every format version."""
+
+    format: str
+    version: int
+    checksum: str
+    index: msgspec.Raw

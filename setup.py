@@ -1,0 +1,38 @@
+"""Compiles every Cython file. ASC_CHECKED=1 turns on its bounds checks."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("ASC_CHECKED") == "1"
+HEADERS = Path("asc_core/simd")
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=[str(HEADERS)],
+        depends=[str(header) for header in sorted(HEADERS.glob("*.h"))],
+        # A fused multiply-add rounds differently, and scores must be the same on every CPU.
+        extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
+    )
+    for source in sorted(Path("asc_core").rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
