@@ -1,0 +1,25 @@
+"""Everything that a client raises on purpose, embedded or remote."""
+
+
+class AscError(Exception):
+    """The base of the errors below."""
+
+
+class InvalidQueryError(AscError, ValueError):
+    """A query or an option is unusable. Trying again will not help."""
+
+
+class DeadlineExceededError(AscError, TimeoutError):
+    """A shard did not answer in time."""
+
+
+class ShardUnavailableError(AscError, ConnectionError):
+    """A daemon cannot be reached, or failed."""
+
+
+class TopologyError(AscError):
+    """The daemons do not add up to one whole index."""
+
+
+class IndexOpenError(AscError):
+    """A folder is not an index, is damaged, or has another format version."""

@@ -1,0 +1,62 @@
+"""Unites the shards' answers to one query."""
+
+from operator import neg
+
+from asc_client.results import Result, Stats
+from asc_client.transport import Answer
+
+
+def sole_result(answer: Answer) -> Result:
+    """The merge of one answer."""
+    stats = Stats(answer.clusters_scored, answer.segments_scored, answer.documents_scored)
+    return Result(answer.ids, answer.scores, answer.missed_bound, stats, answer.fields)
+
+
+class Merge:
+    def __init__(self, k: int) -> None:
+        self.k = k
+        self.threshold = 0.0  # the k-th score so far: k real hits stand behind it
+        self.latest: dict[int, Answer] = {}  # by shard
+        self._answers: list[Answer] = []
+        self._hits: list[tuple[float, str]] = []  # negated scores, so that they sort best first
+        self._top_scores: list[float] = []
+
+    def add(self, shard: int, answer: Answer) -> None:
+        """A shard's second answer joins its first: under mu < 1 it may lack the first's hits."""
+        ids, scores = answer.ids, answer.scores
+        if earlier := self.latest.get(shard):
+            known = set(earlier.ids)
+            scores = [score for id_, score in zip(ids, scores, strict=True) if id_ not in known]
+            ids = [id_ for id_ in ids if id_ not in known]
+        self.latest[shard] = answer
+        self._answers.append(answer)
+        self._hits += zip(map(neg, scores), ids, strict=True)
+        self._top_scores += scores
+        if len(self._top_scores) >= self.k:
+            self._top_scores.sort(reverse=True)
+            del self._top_scores[self.k :]
+            self.threshold = self._top_scores[-1]
+
+    def result(self) -> Result:
+        # Python orders strings by code point, which is the order of their UTF-8 bytes.
+        hits = sorted([hit for hit in self._hits if hit[0] <= -self.threshold])[: self.k]
+        ids = [id_ for _, id_ in hits]
+        missed = max(answer.missed_bound for answer in self.latest.values())
+        answers = self._answers
+        return Result(
+            ids,
+            sorted(self._top_scores, reverse=True),
+            missed if missed >= self.threshold else 0.0,
+            Stats(
+                sum([answer.clusters_scored for answer in answers]),
+                sum([answer.segments_scored for answer in answers]),
+                sum([answer.documents_scored for answer in answers]),
+            ),
+            {name: self._column(name, ids) for name in answers[0].fields},
+        )
+
+    def _column(self, name: str, ids: list[str]) -> list[str]:
+        values: dict[str, str] = {}
+        for answer in self._answers:
+            values.update(zip(answer.ids, answer.fields[name], strict=True))
+        return [values[id_] for id_ in ids]

@@ -1,0 +1,66 @@
+"""What a search returns."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, overload
+
+import msgspec
+
+
+class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
+    """A stored field is None unless `fields=` named it."""
+
+    id: str
+    score: float
+    title: str | None = None
+    text: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Stats(msgspec.Struct, frozen=True, gc=False):
+    """The work done, over all shards. `Client.topology` has the totals to compare it with."""
+
+    clusters_scored: int
+    segments_scored: int
+    documents_scored: int
+
+
+class Result(msgspec.Struct, frozen=True):
+    """The hits, by descending score and then ascending id. It iterates and indexes as `Hit`s.
+
+    No document outside the list scores above both the last hit and `missed_bound`.
+    """
+
+    ids: list[str]
+    scores: list[float]
+    missed_bound: float
+    stats: Stats
+    _fields: dict[str, list[str]]
+
+    @property
+    def exact(self) -> bool:
+        """Whether this is proved to be the exhaustive scan's list, as it always is by default."""
+        return self.missed_bound == 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return map(self.__getitem__, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Hit]: ...
+    def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        stored: dict[str, Any] = {name: values[index] for name, values in self._fields.items()}
+        if "metadata" in stored:
+            stored["metadata"] = json.loads(stored["metadata"])
+        return Hit(self.ids[index], self.scores[index], **stored)
+
+    def __repr__(self) -> str:
+        hits = ", ".join(f"{hit.id!r}: {hit.score:.4g}" for hit in self[:10])
+        more = f", and {len(self) - 10} more" if len(self) > 10 else ""
+        return f"<Result, {'exact' if self.exact else 'approximate'}: {{{hits}{more}}}>"

@@ -1,0 +1,76 @@
+"""What a fan-out needs of the way to the shards."""
+
+from collections.abc import Mapping, Sequence
+from time import monotonic
+from typing import Protocol
+
+import msgspec
+
+from asc_client.errors import DeadlineExceededError, InvalidQueryError
+
+Query = str | Mapping[str, float]
+
+
+class Topology(msgspec.Struct, frozen=True):
+    """The index behind a client."""
+
+    index_id: str
+    kind: str  # "text" or "vector"
+    shards: int
+    clusters: int
+    segments: int
+    documents: int
+
+
+class Job(msgspec.Struct, gc=False):
+    """One call of `search` or `search_batch`."""
+
+    queries: Sequence[Query]
+    is_batch: bool
+    algorithm: str
+    mu: float
+    eta: float
+    fields: Sequence[str]
+    timeout: float
+    deadline: float | None  # without one, each request has the whole timeout
+
+    def time_left(self, shard: int) -> float:
+        left = self.timeout if self.deadline is None else self.deadline - monotonic()
+        if left <= 0:
+            raise DeadlineExceededError(f"shard {shard} did not answer within {self.timeout:g} s")
+        return left
+
+    def invalid(self, position: int | None, cause: object) -> InvalidQueryError:
+        place = f"queries[{position}]: " if self.is_batch and position is not None else ""
+        return InvalidQueryError(f"{place}{cause}")
+
+
+class Request(msgspec.Struct, gc=False):
+    """Asks one shard for the top k of some of a job's queries, each from its own threshold up."""
+
+    shard: int
+    positions: Sequence[int]
+    k: int
+    thresholds: Sequence[float]
+
+
+class Answer(Protocol):
+    """One shard's hits for one query, best first."""
+
+    ids: list[str]
+    scores: list[float]
+    fields: dict[str, list[str]]
+    missed_bound: float
+    clusters_scored: int
+    segments_scored: int
+    documents_scored: int
+
+
+class Transport(Protocol):
+    topology: Topology
+    is_parallel: bool  # whether the requests of one exchange run at the same time
+
+    def exchange(self, job: Job, requests: Sequence[Request]) -> Sequence[Sequence[Answer]]:
+        """For each request, an answer for each of its queries. It returns them all or raises."""
+
+    def close(self) -> None: ...

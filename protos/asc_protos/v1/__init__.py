@@ -1,0 +1,1 @@
+"""asc.v1. `make protos` generates the stubs from search.proto."""

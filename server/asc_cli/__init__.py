@@ -1,0 +1,1 @@
+"""The `asc` command, a file a subcommand. Each imports the engine only when it runs."""

@@ -1,0 +1,3 @@
+from asc_cli.main import main
+
+main(prog_name="asc")

@@ -1,0 +1,44 @@
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import click
+
+from asc_cli.output import total_size
+
+
+@click.command()
+@click.argument(
+    "sources", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to write.")
+@click.option("--overwrite", is_flag=True, help="Replace an index that is already there.")
+@click.option("--shards", type=int, help="One for each daemon.  [default: 1]")
+@click.option("--k1", type=float, help="BM25's term-frequency saturation.  [default: 1.5]")
+@click.option("--b", type=float, help="BM25's length normalisation.  [default: 0.75]")
+@click.option(
+    "--store-fields/--no-store-fields",
+    default=True,
+    help="Keep titles, texts and metadata, to return with hits.  [default: keep]",
+)
+@click.option("--cluster-size", type=int, help="Documents a cluster.  [default: 128]")
+@click.option("--segments", type=int, help="Segments a cluster.  [default: 16]")
+@click.option("--clustering", metavar="bisection|kmeans", help="[default: bisection]")
+@click.option("--segmentation", metavar="similar|random", help="[default: similar]")
+@click.option("--seed", type=int, help="For the clustering.  [default: 0]")
+def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Build an index from JSON Lines files.
+
+    Each line has an "id" (or "_id"), and either a "text" (or "contents"), scored with BM25, or a
+    "vector" of term weights, scored by dot product. "title" and "metadata" are optional.
+    """
+    from asc_core import build
+
+    start = monotonic()
+    given = {name: value for name, value in options.items() if value is not None}
+    manifest = build(sources, out, **given)
+    click.echo(
+        f"Indexed {manifest.documents:,} {manifest.kind} documents into {out} "
+        f"in {monotonic() - start:.1f} s ({total_size(file.size for file in manifest.files)}).",
+        err=True,
+    )

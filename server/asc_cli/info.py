@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import click
+
+from asc_cli.output import columns, total_size
+
+
+@click.command()
+@click.argument("folder", type=Path, required=False, metavar="[DIR]")
+def info(folder: Path | None) -> None:
+    """Describe an index, and the kernels that this CPU would search it with."""
+    from asc_core import Manifest, simd_path, simd_paths
+    from asc_core.storage.container import FORMAT_VERSION
+
+    kernels = ("kernels", f"{simd_path()} (this CPU runs {', '.join(simd_paths())})")
+    if folder is None:
+        click.echo(columns([kernels]))
+        return
+    manifest = Manifest.read(folder)
+    text, layout = manifest.text, manifest.layout
+    parts = [shard.part for shard in manifest.shards]
+    scoring = "dot product"
+    if text:
+        scoring = (
+            f"BM25, k1 {text.bm25.k1:g}, b {text.bm25.b:g}, {text.analysis.stemmer} stemmer, "
+            f"{len(text.analysis.stop_words)} stop words"
+        )
+    stored = [part.fields_file.size for part in parts if part.fields_file]
+    summary = [
+        ("index", f"{manifest.index_id} (format {FORMAT_VERSION})"),
+        ("kind", f"{manifest.kind}: {scoring}"),
+        ("documents", f"{manifest.documents:,}"),
+        ("postings", f"{sum(part.postings for part in parts):,}"),
+        (
+            "clusters",
+            f"{layout.cluster_size} documents, by {layout.clustering}, seed {layout.seed}",
+        ),
+        ("segments", f"{layout.segments} a cluster, {layout.segmentation}"),
+        ("size", total_size(file.size for file in manifest.files)),
+        ("stored fields", f"{total_size(stored)} of that" if stored else "none"),
+        kernels,
+    ]
+    shards = [("shard", "documents", "terms", "postings", "size")]
+    for number, (shard, part) in enumerate(zip(manifest.shards, parts, strict=True)):
+        size = total_size(file.size for file in shard.files)
+        shards.append(
+            (str(number), f"{part.documents:,}", f"{part.terms:,}", f"{part.postings:,}", size)
+        )
+    click.echo(f"{columns(summary)}\n\n{columns(shards)}")

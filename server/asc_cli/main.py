@@ -1,0 +1,38 @@
+from typing import Any
+
+import click
+
+from asc_cli.demo import demo
+from asc_cli.index import index
+from asc_cli.info import info
+from asc_cli.output import printable
+from asc_cli.search import search
+from asc_cli.serve import serve
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Shows an error that a user can act on as one line, without a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except Exception as error:
+            if isinstance(error, click.ClickException | click.exceptions.Exit):
+                raise
+            from asc_client import AscError
+            from asc_core import CoreError
+
+            if isinstance(error, AscError | CoreError | OSError):
+                raise click.ClickException(printable(str(error))) from error
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    commands=[index, info, serve, search, demo],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="asc-search")
+def main() -> None:
+    """Exact, fast, sharded search over BM25 and learned sparse vectors."""

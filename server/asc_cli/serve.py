@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR")
+@click.option("--shard", type=int, help="Serve only this shard, counting from 0.")
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=50051,
+    show_default=True,
+    help="The first daemon's; the others count up. 0 picks free ones.",
+)
+def serve(folder: Path, shard: int | None, host: str, port: int) -> None:
+    """Serve an index over gRPC, one daemon process a shard, until Ctrl-C or SIGTERM.
+
+    Once all are ready it prints their addresses, as `asc search` and Client.connect take them.
+    """
+    from asc_server.daemon import ServeError, daemon, stop_requests
+    from asc_server.supervisor import daemons
+
+    stop = stop_requests()
+
+    def announce_and_wait(what: str, addresses: list[str]) -> None:
+        click.echo(f"Serving {what} of {folder}. Ctrl-C stops.", err=True)
+        click.echo(",".join(addresses))
+        if isinstance(reason := stop.get(), ServeError):
+            raise reason
+
+    if shard is None:
+        with daemons(folder, host, port, stop.put) as addresses:
+            announce_and_wait("every shard", addresses)
+    else:
+        with daemon(folder, shard, host, port) as address:
+            announce_and_wait(f"shard {shard}", [address])

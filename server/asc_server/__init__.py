@@ -1,0 +1,1 @@
+"""The daemon: one shard behind asc.v1."""

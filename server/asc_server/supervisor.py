@@ -1,0 +1,89 @@
+"""Runs a daemon process for each shard of an index on this machine.
+
+A child reports its address, or why it has none, as one line of JSON. It serves until its standard
+input closes, so it also stops when the supervisor is killed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from asc_core import CoreError, Manifest
+from asc_server.daemon import ServeError, daemon, stop_requests
+
+MAX_PORT = 65535
+
+
+@contextmanager
+def daemons(
+    folder: Path, host: str, first_port: int, on_exit: Callable[[ServeError], object] = print
+) -> Iterator[list[str]]:
+    """Yields the addresses, by shard. Ports count up from `first_port`, or are any free ones if 0.
+
+    Another thread calls `on_exit` if a daemon ends before it is asked to.
+    """
+    shards = len(Manifest.read(folder).shards)
+    if first_port + shards - 1 > MAX_PORT:
+        raise ServeError(f"{shards} ports from {first_port} up go past {MAX_PORT}")
+    children: list[subprocess.Popen[bytes]] = []
+    stopping = threading.Event()
+
+    def watch(shard: int) -> None:
+        status = children[shard].wait()
+        if not stopping.is_set():
+            on_exit(ServeError(f"the daemon of shard {shard} ended with status {status}"))
+
+    try:
+        for shard in range(shards):
+            children.append(_spawn(folder, shard, host, first_port and first_port + shard))
+        addresses = [_address(child, shard) for shard, child in enumerate(children)]
+        for shard in range(shards):
+            threading.Thread(target=watch, args=(shard,), daemon=True).start()
+        yield addresses
+    finally:
+        stopping.set()
+        for child in children:
+            assert child.stdin
+            child.stdin.close()  # all drain at once
+        for child in children:
+            with child:
+                child.wait()
+
+
+def _spawn(folder: Path, shard: int, host: str, port: int) -> subprocess.Popen[bytes]:
+    # A new interpreter, as gRPC does not survive a fork; and a new session, so that Ctrl-C reaches
+    # only the supervisor.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(folder), str(shard), host, str(port)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+
+def _address(child: subprocess.Popen[bytes], shard: int) -> str:
+    assert child.stdout
+    report: dict[str, str] = json.loads(child.stdout.readline() or "{}")
+    if "address" not in report:
+        raise ServeError(f"shard {shard}: {report.get('error', 'its daemon died as it started')}")
+    return report["address"]
+
+
+def _serve_as_child(folder: str, shard: str, host: str, port: str) -> None:
+    stop = stop_requests()
+    threading.Thread(target=lambda: stop.put(os.read(0, 1)), daemon=True).start()
+    try:
+        with daemon(Path(folder), int(shard), host, int(port)) as address:
+            print(json.dumps({"address": address}), flush=True)
+            stop.get()
+    except (CoreError, ServeError) as error:
+        print(json.dumps({"error": str(error)}), flush=True)
+
+
+if __name__ == "__main__":
+    _serve_as_child(*sys.argv[1:])
