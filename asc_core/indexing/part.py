@@ -17,7 +17,7 @@ from asc_core.indexing.frequencies import write_vocabulary
 from asc_core.indexing.inversion import VectorTable, invert
 from asc_core.indexing.partition import Spool
 from asc_core.rows import Rows
-from asc_core.storage.container import write_arrays
+from asc_core.storage.container import Arrays, write_arrays
 from asc_core.storage.encoder import encode
 from asc_core.storage.fields import FieldsWriter
 from asc_core.storage.manifest import PartEntry, TextModel
@@ -75,7 +75,7 @@ class PartBuilder:
         ids = [documents.ids[row].encode() for row in rows_by_rank]
         lengths = by_slot(documents.lengths) if self.text else documents.lengths
         records, term_table = encode(names, lists, shape, norms(lengths))
-        arrays = {
+        arrays: Arrays = {
             "records": records,
             "term_table": term_table,
             "ranks": by_slot(ranks),

@@ -10,6 +10,8 @@ from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
 from asc_core.search.terms cimport QueryTerms
 
+from reprlib import repr as brief
+
 from asc_core.search.algorithms.asc import Asc
 from asc_core.search.algorithms.daat import Daat
 
@@ -48,7 +50,7 @@ cdef class Searcher:
         """Raises ValueError for a bad term, weight or option."""
         cdef Algorithm algorithm = self.algorithms.get(name)
         if algorithm is None:
-            raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {name!r}")
+            raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {brief(name)}")
         with self.busy:
             self.terms.load(weights)
             algorithm.prepare(mu, eta)

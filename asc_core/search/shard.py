@@ -4,6 +4,7 @@ import os
 from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from reprlib import repr as brief
 
 from asc_core.analysis import Analyser
 from asc_core.bm25 import bound_stretch, mean_length
@@ -94,7 +95,7 @@ class Shard:
             raise ValueError("this index was built without stored fields")
         for name in fields:
             if name not in FIELDS:
-                raise ValueError(f"a field must be one of {', '.join(FIELDS)}, not {name!r}")
+                raise ValueError(f"a field must be one of {', '.join(FIELDS)}, not {brief(name)}")
 
     def _weights(self, query: Query) -> dict[str, float]:
         if self._analyser:

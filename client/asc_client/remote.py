@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from typing import cast
 
 import grpc
 
@@ -75,7 +76,7 @@ class RemoteTransport:
         for turn in zip_longest(*(pack(job, r, self.topology.index_id) for r in requests)):
             for number, packed in enumerate(turn):
                 if packed:
-                    yield number, *packed
+                    yield number, packed[0], packed[1]
 
     def _failure(
         self, job: Job, shard: int, positions: Sequence[int], error: grpc.RpcError
@@ -84,9 +85,8 @@ class RemoteTransport:
         name = f"shard {shard} at {daemon.address}"
         match error.code():
             case grpc.StatusCode.INVALID_ARGUMENT | grpc.StatusCode.RESOURCE_EXHAUSTED:
-                index = {key: value for key, value in error.trailing_metadata()}.get(
-                    QUERY_INDEX_KEY
-                )
+                metadata = cast(Sequence[tuple[str, str]], error.trailing_metadata())
+                index = dict(metadata).get(QUERY_INDEX_KEY)
                 return job.invalid(positions[int(index)] if index else None, error.details())
             case grpc.StatusCode.DEADLINE_EXCEEDED:
                 return DeadlineExceededError(f"{name} did not answer within {job.timeout:g} s")

@@ -1,0 +1,103 @@
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from asc_cli.main import main
+from asc_core import build
+from support.corpora import write_jsonl
+from support.daemons import asc, served
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stderr if status else result.stdout
+
+
+@pytest.fixture
+def folder(worked_example, tmp_path):
+    run("index", worked_example, "--out", tmp_path / "index", "--shards", 2)
+    return tmp_path / "index"
+
+
+def test_table(folder):
+    lines = run("search", folder, "interest rate exposure", "-k", 2, "--fields", "text")
+    assert [line.split()[:4] for line in lines.splitlines()] == [
+        ["rank", "score", "id", "text"],
+        ["1", "3.001", "d0-margin", "interest"],
+        ["2", "2.338", "d1-hedge", "swaps"],
+    ]
+    assert run("search", folder, "zebra") == "no hits\n"
+
+
+def test_a_query_file_through_daemons(folder, tmp_path):
+    rows = [
+        {"_id": "q1", "text": "hedge"},
+        {"_id": "q2", "text": "zebra"},
+        {"id": 3, "text": "tax"},
+    ]
+    arguments = ("--queries", write_jsonl(tmp_path / "queries.jsonl", rows), "--format")
+    with served(folder) as addresses:
+        trec = run("search", ",".join(addresses), *arguments, "trec")
+    assert trec == run("search", folder, *arguments, "trec")
+    assert re.fullmatch(r"q1 Q0 d1-hedge 1 [\d.]+ asc\n3 Q0 d8-tax 1 [\d.]+ asc\n", trec)
+    lines = map(json.loads, run("search", folder, *arguments, "jsonl").splitlines())
+    assert [(line["query_id"], len(line["hits"]), line["exact"]) for line in lines] == [
+        ("q1", 1, True),
+        ("q2", 0, True),
+        ("3", 1, True),
+    ]
+
+
+def test_vector_queries(tmp_path):
+    build([{"id": "a", "vector": {"x": 2}}], tmp_path / "index")
+    queries = write_jsonl(tmp_path / "q.jsonl", [{"id": "query", "text": "y", "vector": {"x": 3}}])
+    for query in (['{"x": 3}'], ["--queries", queries]):
+        assert (
+            run("search", tmp_path / "index", *query, "--format", "trec") == "query Q0 a 1 6 asc\n"
+        )
+    assert "holds vectors" in run("search", tmp_path / "index", "x", status=1)
+
+
+def test_users_text_stays_text(tmp_path):
+    build([{"id": "a\x1b[2J\nb", "text": "word \x1b]0;title\x07"}], tmp_path)
+    table = run("search", tmp_path, "word", "--fields", "text")
+    assert r"a\x1b[2J\nb" in table and r"\x1b]0;title\x07" in table
+    assert "TREC run cannot" in run("search", tmp_path, "word", "--format", "trec", status=1)
+
+
+def test_info_shows_the_options_and_the_kernels(worked_example, tmp_path, simd):
+    options = "--k1 0.9 --b 0.4 --cluster-size 4096 --segments 8 --clustering kmeans"
+    options += " --segmentation random --seed 7 --no-store-fields"
+    run("index", worked_example, "--out", tmp_path, *options.split())
+    shown = " ".join(run("info", tmp_path).split())
+    for fact in (
+        "k1 0.9, b 0.4",
+        "documents 10",
+        "4096 documents, by kmeans, seed 7",
+        "8 a cluster, random",
+        "stored fields none",
+        f"kernels {simd}",
+    ):
+        assert fact in shown
+
+
+def test_errors_are_one_line(folder, worked_example, tmp_path):
+    for arguments, message in [
+        (("index", worked_example, "--out", folder), "--overwrite"),
+        (("info", tmp_path), "not an index"),
+        (("search", tmp_path / "absent", "rate"), "not an index"),
+        (("search", folder, "rate", "--mu", 2), "0 < mu"),
+    ]:
+        (line,) = run(*arguments, status=1).splitlines()
+        assert message in line
+    assert "either QUERY or --queries" in run("search", folder, status=2)
+
+
+def test_demo():
+    demo = asc("demo", "recursively copy a directory tree")
+    assert demo.returncode == 0, demo.stderr
+    assert "shutil.copytree" in demo.stdout and "An exhaustive scan agrees" in demo.stdout
+    assert float(re.search(r"Skipped ([\d.]+)%", demo.stdout)[1]) > 50

@@ -1,0 +1,135 @@
+"""The one API, through both transports."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from asc_client import AscError, Client, DeadlineExceededError, IndexOpenError, InvalidQueryError
+from asc_core import build
+from support.corpora import Corpus
+from support.daemons import served
+from support.scan import hits, ranked, scan
+
+
+@pytest.fixture(params=["embedded", "remote"])
+def client_of(request):
+    with ExitStack() as stack:
+
+        def client_of(folder):
+            if request.param == "embedded":
+                return stack.enter_context(Client.open(folder))
+            return stack.enter_context(Client.connect(stack.enter_context(served(folder))))
+
+        yield client_of
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "message"),
+    [
+        ("words", {}, "holds vectors"),
+        (None, {}, "text or a mapping"),
+        ({"w1": -1}, {}, "'w1' has weight -1"),
+        ({"unknown": float("nan")}, {}, "'unknown' has weight nan"),
+        ({"w1": 1e-60}, {}, "has weight 1e-60"),
+        ({"w1": "1"}, {}, "number"),
+        ({1: 1}, {}, "term"),
+        ({"\ud800": 1}, {}, "surrogate"),
+        (dict.fromkeys(map(str, range(10_001)), 1), {}, "limit is 10000"),
+        ({}, {"k": 0}, "k must be"),
+        ({}, {"k": 2.5}, "k must be"),
+        ({}, {"mu": 0}, "0 < mu <= eta <= 1"),
+        ({}, {"mu": float("nan")}, "0 < mu <= eta <= 1"),
+        ({}, {"eta": 0.9}, "mu is 1.0 and eta is 0.9"),
+        ({}, {"mu": None}, "must be numbers"),
+        ({}, {"algorithm": "best"}, "one of asc, daat"),
+        ({}, {"algorithm": "daat", "mu": 0.5}, "daat is exhaustive"),
+        ({}, {"fields": ["body"]}, "one of title, text, metadata"),
+        ({}, {"fanout": "all"}, "quota or chain"),
+        ({}, {"timeout": 0}, "timeout must be"),
+    ],
+)
+def test_a_bad_query_is_refused_with_its_cause(query, options, message, client_of, index):
+    client = client_of(index)
+    with pytest.raises(InvalidQueryError, match=message):
+        client.search(query, **options)
+    assert client.search({"w1": 1}).ids
+
+
+def test_a_batch_names_its_bad_query(client_of, index):
+    client = client_of(index)
+    with pytest.raises(InvalidQueryError, match=r"queries\[700\]: term 'w1' has weight"):
+        client.search_batch([{"w1": 1}] * 700 + [{"w1": -1}, {}])
+    with pytest.raises(InvalidQueryError, match="a list of queries"):
+        client.search_batch({"w1": 1})
+    assert client.search_batch([]) == []
+
+
+def test_queries_that_match_nothing_are_not_errors(client_of, index):
+    for result in client_of(index).search_batch([{}, "", {"unknown": 1}, {"w1": 0}]):
+        assert (list(result), result.exact, result.stats.documents_scored) == ([], True, 0)
+
+
+def test_numpy_arguments_and_any_large_k(client_of, index, corpus):
+    client, ranking = client_of(index), ranked(scan(corpus.documents, {"w1": 2}))
+    assert hits(client.search({np.str_("w1"): np.float32(2)}, np.int64(7))) == ranking[:7]
+    assert hits(client.search({"w1": 2}, 10**30, timeout=float("inf"))) == ranking
+
+
+@pytest.mark.parametrize("fanout", ["quota", "chain"])
+def test_hits_carry_their_own_fields(fanout, client_of, tmp_path):
+    documents = {
+        f"d{i}": {"title": f"T{i}", "text": "rate " * (1 + i % 9) + "é" * i, "metadata": {"n": [i]}}
+        for i in range(600)
+    }
+    build(({"id": id_, **fields} for id_, fields in documents.items()), tmp_path, shards=4)
+    client = client_of(tmp_path)
+    result = client.search("rates", 500, fields=["metadata", "title", "text"], fanout=fanout)
+    assert len(result) == 500
+    for hit in result:
+        assert {"title": hit.title, "text": hit.text, "metadata": hit.metadata} == documents[hit.id]
+    assert result[-1].id == result.ids[-1] and [hit.id for hit in result[1:3]] == result.ids[1:3]
+    hit = client.search("rates", fields="text")[0]
+    assert hit.text and hit.title is None and hit.metadata is None
+
+
+def test_fields_that_were_not_stored_are_refused(client_of, worked_example, tmp_path):
+    build(worked_example, tmp_path, store_fields=False)
+    with pytest.raises(InvalidQueryError, match="without stored fields"):
+        client_of(tmp_path).search("rate", fields=["text"])
+
+
+def test_requests_and_answers_beyond_the_message_limit(client_of, tmp_path):
+    ids = [f"{i:01000}" for i in range(6000)]
+    build(({"id": id_, "vector": {"t": 1}, "text": id_} for id_ in ids), tmp_path)
+    client = client_of(tmp_path)
+    assert [hit.text for hit in client.search({"t": 1}, 6000, fields=["text"])] == ids
+    long_query = dict.fromkeys([*ids[:100], "t"], 1)
+    assert [r.ids for r in client.search_batch([long_query] * 100, 100)] == [ids[:100]] * 100
+
+
+@pytest.mark.parametrize("fanout", ["quota", "chain"])
+def test_a_long_batch_keeps_its_order(fanout, client_of, index):
+    queries = [Corpus(seed, 0, vocabulary=300).draw(9) for seed in range(1500)]
+    embedded = Client.open(index)
+    results = client_of(index).search_batch(iter(queries), fanout=fanout)
+    assert list(map(hits, results)) == [hits(embedded.search(query)) for query in queries]
+
+
+def test_a_passed_deadline_and_a_closed_client(client_of, index):
+    client = client_of(index)
+    with pytest.raises(DeadlineExceededError, match="shard 0"):
+        client.search({"w1": 1}, timeout=1e-9)
+    with pytest.raises(DeadlineExceededError):
+        client.search_batch([{"w1": 1}], timeout=1e-9)
+    client.close()
+    with pytest.raises(AscError, match="closed"):
+        client.search({"w1": 1})
+
+
+def test_opening_what_is_no_whole_index(worked_example, tmp_path):
+    with pytest.raises(IndexOpenError, match="not an index"):
+        Client.open(tmp_path)
+    (tmp_path / build(worked_example, tmp_path, shards=3).shards[2].files[0].name).unlink()
+    with pytest.raises(IndexOpenError, match="shard2"):
+        Client.open(tmp_path)

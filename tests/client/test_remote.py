@@ -1,0 +1,78 @@
+"""What only daemons can get wrong."""
+
+import os
+import signal
+
+import pytest
+
+from asc_client import Client, DeadlineExceededError, ShardUnavailableError, TopologyError
+from asc_core import build
+from asc_server.daemon import daemon
+from support.daemons import asc_serve, served
+
+LOOPBACK = "127.0.0.1"
+
+
+def test_the_topology_is_learned_in_any_order(index):
+    with served(index) as (a, b, c), Client.connect(f"{c}, {a},{b},{a}") as client:
+        assert client.topology == Client.open(index).topology
+        assert (client.topology.shards, client.topology.documents) == (3, 6000)
+
+
+def test_daemons_that_are_not_one_index_are_refused(index, worked_example, tmp_path):
+    build(worked_example, tmp_path, shards=3)
+    with served(index) as ours, served(tmp_path) as theirs, served(index) as twins:
+        for addresses, message in [
+            (ours[1:2], "no daemon serves shard 0, shard 2"),
+            (ours[:2] + theirs[2:], "different indexes"),
+            (ours + twins[1:2], "both serve shard 1"),
+            ([], "no daemon addresses"),
+            (["localhost"], "must be host:port"),
+        ]:
+            with pytest.raises(TopologyError, match=message):
+                Client.connect(addresses)
+
+
+@pytest.mark.parametrize("fanout", ["quota", "chain"])
+def test_a_lost_shard_is_an_error_that_names_it(fanout, index):
+    with daemon(index, 0, LOOPBACK, 0) as a, daemon(index, 2, LOOPBACK, 0) as c:
+        with daemon(index, 1, LOOPBACK, 0) as b:
+            client = Client.connect([a, b, c])
+        with client:
+            with pytest.raises(ShardUnavailableError, match=f"shard 1 at {b}"):
+                client.search({"w1": 1}, fanout=fanout)
+            with pytest.raises(ShardUnavailableError, match=f"shard 1 at {b}"):
+                client.search_batch([{"w1": 1}] * 500, fanout=fanout)
+        with pytest.raises(ShardUnavailableError, match=f"shard 1; {b} did not answer"):
+            Client.connect([a, b, c])
+
+
+@pytest.mark.parametrize("other", ["index", "shard"])
+def test_a_daemon_restarted_on_other_files_is_caught(other, index, worked_example, tmp_path):
+    build(worked_example, tmp_path, shards=3)
+    with daemon(index, 0, LOOPBACK, 0) as a, daemon(index, 2, LOOPBACK, 0) as c:
+        with daemon(index, 1, LOOPBACK, 0) as b:
+            client = Client.connect([a, b, c])
+        folder, shard = (tmp_path, 1) if other == "index" else (index, 2)
+        caught = pytest.raises(TopologyError, match=f"shard 1 at {b} has changed")
+        with client, daemon(folder, shard, LOOPBACK, int(b.split(":")[1])), caught:
+            client.search({"w1": 1})
+
+
+def test_a_frozen_daemon_meets_the_deadline(worked_example, tmp_path):
+    build(worked_example, tmp_path)
+    with asc_serve(tmp_path, "--shard", "0") as (process, addresses):
+        client = Client.connect(addresses)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        try:
+            with pytest.raises(DeadlineExceededError, match=r"shard 0 at .* within 0.2 s"):
+                client.search("rate", timeout=0.2)
+            with pytest.raises(DeadlineExceededError):
+                client.search_batch(["rate"] * 1000, timeout=0.2)
+            with pytest.raises(ShardUnavailableError, match="did not answer"):
+                Client.connect(addresses, timeout=0.2)
+        finally:
+            process.send_signal(signal.SIGCONT)
+        with client:
+            assert client.search("rate").ids

@@ -1,0 +1,152 @@
+import threading
+
+import numpy as np
+import pytest
+
+from asc_core import CoreError, QueryError, Shard, build, simd_path
+from asc_core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
+from support.corpora import Corpus
+from support.scan import assert_is_full_ranking, hits, ranked, scan
+
+
+def shard_of(documents, folder, **options):
+    build(documents, folder, **options)
+    return Shard.open(folder, 0)
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Long enough for lists to span several windows."""
+    return Corpus(3, 70_000, vocabulary=3000)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[{}, {"cluster_size": 4096, "segments": 8}, {"cluster_size": 45, "segments": 5}],
+    ids=["default", "coarse", "odd"],
+)
+def large_index(request, large, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    build(large.documents, folder, **request.param)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def large_rankings(large):
+    queries = [large.query(terms) for terms in (2, 5, 10, 20, 40, 400)]
+    queries.append({f"w{number}": 1 + number % 7 for number in range(0, 3000, 9)})
+    return [(query, ranked(scan(large.documents, query))) for query in queries]
+
+
+def test_integer_scores_equal_the_scan_on_a_large_shard(large_index, large_rankings, simd):
+    shard = Shard.open(large_index, 0)
+    assert shard.simd_path == simd
+    for query, ranking in large_rankings:
+        for k in (1, 10, 1000, 100_000):
+            assert hits(shard.search(query, k)) == ranking[:k]
+        assert hits(shard.search(query, 1000, algorithm="daat")) == ranking[:1000]
+
+
+def test_counters_of_the_exhaustive_scan_match_the_layout(corpus, tmp_path):
+    shard = shard_of(corpus.documents, tmp_path)
+    query = {"w5": 2, "w80": 1, "w160": 3}
+    matches = scan(corpus.documents, query)
+    places = [i for i, id_ in enumerate(shard.clustered_ids()) if id_ in matches]
+    expected = (len({i // 128 for i in places}), len({i // 8 for i in places}), len(places))
+    for algorithm in ("daat", "asc"):
+        answer = shard.search(query, len(corpus.documents), algorithm=algorithm)
+        scored = (answer.clusters_scored, answer.segments_scored, answer.documents_scored)
+        assert scored == expected
+
+
+def test_each_kind_of_pruning_saves_work(corpus, tmp_path):
+    shard = shard_of(corpus.documents, tmp_path)
+    queries = [Corpus(seed, 0, vocabulary=300).draw(20) for seed in range(50)]
+
+    def work(**options):
+        return sum(shard.search(query, 20, **options).segments_scored for query in queries)
+
+    assert work(algorithm="daat") / 4 > work() > work(mu=0.5) > work(mu=0.5, eta=0.5)
+
+
+def test_a_threshold_is_inclusive_and_saves_work(corpus, tmp_path):
+    shard = shard_of(corpus.documents, tmp_path)
+    query = {"w1": 1, "w2": 1, "w76": 1}
+    ranking = ranked(scan(corpus.documents, query))
+    threshold = ranking[4][1]
+    for algorithm in ("asc", "daat"):
+        answer = shard.search(query, 500, threshold, algorithm)
+        assert hits(answer) == [hit for hit in ranking if hit[1] >= threshold]
+    without = shard.search(query, 500)
+    assert shard.search(query, 500, threshold).segments_scored < without.segments_scored
+    assert shard.search(query, 500, float("inf")).ids == []
+
+
+def test_the_longest_query_keeps_its_small_terms(tmp_path, simd):
+    """In float32, each of the small terms would vanish beside the first."""
+    terms = [f"t{number:05}" for number in range(MAX_QUERY_TERMS)]
+    documents = [{"id": "all", "vector": dict.fromkeys(terms, 1)}]
+    documents += [{"id": term, "vector": {term: 1}} for term in terms[::50]]
+    query = dict.fromkeys(terms, 0.05) | {terms[0]: 1e6}
+    shard = shard_of(documents, tmp_path)
+    for algorithm in ("asc", "daat"):
+        answer = shard.search(query, 1000, algorithm=algorithm)
+        assert_is_full_ranking(answer, scan(documents, query))
+
+
+def test_hundreds_of_frequent_terms_do_not_overflow_a_bound(tmp_path, simd):
+    weights = np.random.default_rng(0).integers(250, 256, (1200, 400)).tolist()
+    terms = [f"t{number}" for number in range(400)]
+    documents = [
+        {"id": str(i), "vector": dict(zip(terms, row, strict=True))}
+        for i, row in enumerate(weights)
+    ]
+    query = dict.fromkeys(terms, 1)
+    answer = shard_of(documents, tmp_path).search(query, 10)
+    assert hits(answer) == ranked(scan(documents, query))[:10]
+
+
+@pytest.mark.parametrize("bits", range(1, 19))
+def test_weights_of_every_width_come_back_unchanged(bits, tmp_path, simd):
+    random = np.random.default_rng(bits)
+    weights = random.integers(0, 2**bits, 300) * (random.random(300) < np.linspace(0, 1.5, 300))
+    documents = [{"id": str(i), "vector": {"t": int(w)}} for i, w in enumerate(weights)]
+    answer = shard_of(documents, tmp_path).search({"t": 1}, 300)
+    assert dict(hits(answer)) == {str(i): w for i, w in enumerate(weights) if w}
+
+
+def test_worked_example(worked_example, tmp_path):
+    answer = shard_of(worked_example, tmp_path).search("interest rate exposure", 3)
+    assert answer.ids == ["d0-margin", "d1-hedge", "d9-boiler"]
+    assert answer.scores == pytest.approx([3.001, 2.338, 1.845], abs=5e-4)
+
+
+def test_a_mapping_weighs_the_words_of_a_text_query(worked_example, tmp_path):
+    shard = shard_of(worked_example, tmp_path)
+    weighted = shard.search({"Rates": 2, "interest rate": 1, "tax": 0})
+    assert hits(weighted) == hits(shard.search("rate rate rate interest"))
+    with pytest.raises(QueryError, match=f"limit is {MAX_QUERY_CHARACTERS}"):
+        shard.search("a" * (MAX_QUERY_CHARACTERS + 1))
+
+
+def test_threads_take_turns_on_one_shard(corpus, index):
+    shard = Shard.open(index, 0)
+    queries = [Corpus(seed, 0, vocabulary=300).draw(20) for seed in range(200)]
+    expected = [hits(shard.search(query, 50)) for query in queries]
+    seen = []
+
+    def search_all():
+        seen.append([hits(shard.search(query, 50)) for query in queries])
+
+    threads = [threading.Thread(target=search_all) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert seen == [expected] * 4
+
+
+def test_an_unknown_simd_path_is_refused(monkeypatch):
+    monkeypatch.setenv("ASC_SIMD", "sse")
+    with pytest.raises(CoreError, match=r"ASC_SIMD is 'sse'.*portable"):
+        simd_path()

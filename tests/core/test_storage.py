@@ -1,0 +1,153 @@
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from asc_client import Client
+from asc_core import CorruptIndexError, IndexVersionError, Manifest, Shard, StorageError, build
+from support.corpora import write_jsonl
+from support.daemons import PATIENCE, asc
+
+OLD = [{"id": "old", "text": "word"}]
+NEW = [{"id": "new", "text": "word"}]
+
+# Builds NEW over a folder, and dies by SIGKILL just before its n-th change to the disk.
+KILLED_BUILD = f"""
+import itertools, os, signal, sys
+from asc_core import build
+steps = itertools.count()
+def die(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes or event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir"):
+        if sys.argv[1] in str(arguments[0]) and next(steps) == int(sys.argv[2]):
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(die)
+build({NEW}, sys.argv[1], overwrite=True)
+"""
+
+
+def ids(folder):
+    return Client.open(folder).search("word", fields=["text"]).ids
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def killed_build(folder, step):
+    command = [sys.executable, "-P", "-c", KILLED_BUILD, str(folder), str(step)]
+    return subprocess.run(command, timeout=PATIENCE).returncode
+
+
+def test_a_build_killed_at_any_step_leaves_a_whole_index(tmp_path):
+    build(OLD, tmp_path)
+    clean, seen = contents(tmp_path), []
+    while status := killed_build(tmp_path, len(seen)):
+        assert status == -signal.SIGKILL
+        seen += ids(tmp_path)
+        build(OLD, tmp_path, overwrite=True)
+        assert contents(tmp_path) == clean
+    assert seen == ["old"] * seen.count("old") + ["new"] * seen.count("new")
+    assert seen.count("old") > 10 and seen.count("new") > 1
+
+
+@pytest.mark.parametrize("step", [3, 14])
+def test_a_killed_first_build_does_not_block_the_next(step, tmp_path):
+    assert killed_build(tmp_path, step) == -signal.SIGKILL
+    build(OLD, tmp_path)
+    assert ids(tmp_path) == ["old"]
+
+
+def test_a_full_disk_leaves_the_earlier_index(tmp_path):
+    build(OLD, tmp_path / "index")
+    before = contents(tmp_path / "index")
+    path = write_jsonl(tmp_path / "new.jsonl", ({"id": i, "text": f"w{i}"} for i in range(5000)))
+
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    run = asc("index", path, "--out", tmp_path / "index", "--overwrite", preexec_fn=no_room)
+    assert run.returncode == 1 and "File too large" in run.stderr and "Traceback" not in run.stderr
+    assert contents(tmp_path / "index") == before
+
+
+def test_an_index_is_replaced_only_on_request_and_other_files_stay(tmp_path):
+    build(OLD, tmp_path, shards=3)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(StorageError, match="already holds an index"):
+        build(NEW, tmp_path)
+    reader = Client.open(tmp_path)
+    manifest = build(NEW, tmp_path, overwrite=True)
+    assert ids(tmp_path) == ["new"]
+    assert reader.search("word", fields=["text"]).ids == ["old"]
+    assert set(contents(tmp_path)) == {"manifest.json", "notes.txt"} | {
+        file.name for file in manifest.files
+    }
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
+def test_a_folder_that_is_no_index_is_never_replaced(name, tmp_path):
+    (tmp_path / name).write_text('{"name": "mine"}')
+    with pytest.raises(StorageError, match=f"not an index.*{name}"):
+        build(NEW, tmp_path, overwrite=True)
+    with pytest.raises(StorageError, match="not a folder"):
+        build(NEW, tmp_path / name, overwrite=True)
+    assert contents(tmp_path) == {name: b'{"name": "mine"}'}
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    def documents():
+        with pytest.raises(StorageError, match="another build"):
+            build(OLD, tmp_path, overwrite=True)
+        yield from NEW
+
+    build(documents(), tmp_path)
+    assert ids(tmp_path) == ["new"]
+
+
+def test_any_damage_to_a_data_file_is_named(worked_example, tmp_path):
+    for file in build(worked_example, tmp_path).files:
+        path = tmp_path / file.name
+        whole = path.read_bytes()
+        flipped = (whole[:i] + bytes([whole[i] ^ 4]) + whole[i + 1 :] for i in range(len(whole)))
+        for damaged in (b"", whole[:-1], whole + b"\0", *flipped):
+            path.write_bytes(damaged)
+            with pytest.raises(CorruptIndexError, match=file.name):
+                Shard.open(tmp_path, 0)
+        path.unlink()
+        with pytest.raises(CorruptIndexError, match=file.name):
+            Shard.open(tmp_path, 0)
+        path.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "error", "message"),
+    [
+        ('"k1": 1.5', '"k1": 1.6', CorruptIndexError, "checksum"),
+        ('"k1": 1.5', '"k1": -1', CorruptIndexError, "k1 must be"),
+        ('"shards"', '"sh', CorruptIndexError, "manifest.json is damaged"),
+        ('"version": 1', '"version": 2', IndexVersionError, "version 2.*reads 1: upgrade"),
+        ('"version": 1', '"version": 0', IndexVersionError, "build the index again"),
+    ],
+)
+def test_a_changed_manifest_is_refused(old, new, error, message, tmp_path):
+    build(OLD, tmp_path)
+    path = tmp_path / "manifest.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(error, match=message):
+        Manifest.read(tmp_path)
+    build(NEW, tmp_path, overwrite=True)
+    assert ids(tmp_path) == ["new"]
+
+
+def test_a_shard_needs_only_its_own_files(worked_example, tmp_path):
+    whole, own = tmp_path / "whole", tmp_path / "own"
+    manifest = build(worked_example, whole, shards=3)
+    own.mkdir()
+    for name in ["manifest.json", *(file.name for file in manifest.shards[1].files)]:
+        shutil.copy(whole / name, own)
+    scores = Shard.open(own, 1).search("rate").scores
+    assert scores and scores == Shard.open(whole, 1).search("rate").scores

@@ -1,0 +1,84 @@
+"""asc.v1 as a client in another language sees it."""
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from asc_core import Manifest, build
+from asc_protos.v1 import search_pb2 as pb
+from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+from support.daemons import served
+
+
+@pytest.fixture(scope="module")
+def folder(worked_example, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("index")
+    build(worked_example, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def channel(folder):
+    with served(folder) as (address,), grpc.insecure_channel(address) as channel:
+        yield channel
+
+
+def search(channel, options=None, **query):
+    return SearchServiceStub(channel).Search(pb.SearchRequest(query=query, options=options))
+
+
+def test_unset_options_give_the_exact_top_ten(channel):
+    response = search(channel, text="interest rate exposure")
+    assert len(response.ids) == 10 and response.missed_bound == 0
+    assert response.scores[:3] == pytest.approx([3.001, 2.338, 1.845], abs=5e-4)
+    assert not search(channel).ids
+
+
+def test_a_threshold_keeps_the_hit_that_equals_it(channel):
+    threshold = search(channel, text="interest rate exposure").scores[1]
+    response = search(channel, text="interest rate exposure", threshold=threshold)
+    assert response.ids == ["d0-margin", "d1-hedge"]
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "cause"),
+    [
+        ({"k": 0}, {}, "k must be"),
+        ({"threshold": float("nan")}, {}, "threshold must be"),
+        ({"threshold": -1}, {}, "threshold must be"),
+        ({"vector": {"terms": ["a"]}}, {}, "1 terms but 0 weights"),
+        ({"vector": {"terms": ["a", "a"], "weights": [1, 2]}}, {}, "a term twice"),
+        ({}, {"mu": 0}, "0 < mu"),
+        ({}, {"eta": 1.5}, "eta is 1.5"),
+        ({}, {"algorithm": "x" * 100_000}, "algorithm must be"),
+        ({}, {"fields": ["x" * 100_000]}, "a field must be"),
+    ],
+)
+def test_a_bad_request_gets_its_cause(query, options, cause, channel):
+    with pytest.raises(grpc.RpcError) as caught:
+        search(channel, options, **query)
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert cause in caught.value.details()
+
+
+def test_describe(channel, folder):
+    shard = SearchServiceStub(channel).Describe(pb.DescribeRequest())
+    assert shard.index_id == Manifest.read(folder).index_id
+    assert (shard.shard, shard.shard_count, shard.kind, shard.documents) == (0, 1, "text", 10)
+
+
+@pytest.mark.parametrize("service", ["", "asc.v1.SearchService"])
+def test_health(service, channel):
+    request = health_pb2.HealthCheckRequest(service=service)
+    status = health_pb2_grpc.HealthStub(channel).Check(request).status
+    assert status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_reflection(channel):
+    database = ProtoReflectionDescriptorDatabase(channel)
+    assert {"asc.v1.SearchService", "grpc.health.v1.Health"} <= set(database.get_services())
+    (service,) = database.FindFileContainingSymbol("asc.v1.SearchService").service
+    assert [method.name for method in service.method] == ["Search", "SearchBatch", "Describe"]
