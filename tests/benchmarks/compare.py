@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--out", type=Path, help="the folder for results (default: WORK/results)")
     add("--name", help="the workload's name in reports (default: the corpus's folder)")
     add("-k", type=_positive, nargs="+", default=[10, 1000], help="(default: 10 1000)")
-    add("--rounds", type=_positive, default=5, help="timed passes over the queries (default: 5)")
+    add("--rounds", type=_positive, default=3, help="turns that each engine takes (default: 3)")
     add("--engines", nargs="+", default=list(ENGINES), help=f"of {', '.join(ENGINES)}", **engines)
     add("--rebuild", nargs="*", help="drop these engines' indexes; alone, all caches", **engines)
     add("--fractional", action="store_true", help="run integer vectors again as float32 fractions")

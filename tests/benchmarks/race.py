@@ -16,6 +16,10 @@ from scan import Truth
 
 log = logging.getLogger(__name__)
 
+# A turn's first pass finds the caches full of another engine, unless the setting before it shares
+# its process. With a second pass, no setting gains from its place in the order.
+PASSES = 2
+
 
 @dataclass
 class Entry:
@@ -27,12 +31,12 @@ class Entry:
     recall: float = 0.0
     segments_scored: float | None = None
     peak_bytes: int = 0
-    rounds: list[list[float]] = field(default_factory=list)  # µs, by round and query
+    passes: list[list[float]] = field(default_factory=list)  # µs, by pass and query
 
     @property
     def latencies(self) -> np.ndarray:
-        """Each query's fastest round. Noise only ever adds time, so the least is the truest."""
-        return np.min(self.rounds, axis=0)
+        """Each query's fastest pass. Noise only ever adds time, so the least is the truest."""
+        return np.min(self.passes, axis=0)
 
     @property
     def label(self) -> str:
@@ -50,8 +54,8 @@ class Race:
     truth: Truth
     k: int
 
-    def run(self, entries: list[Entry], rounds: int, stride: int = 1) -> None:
-        """Fill in the entries, from every `stride`-th query."""
+    def run(self, entries: list[Entry], rounds: int, passes: int = PASSES, stride: int = 1) -> None:
+        """Fill in the entries from every `stride`-th query, with `passes` over them a turn."""
         with ExitStack() as stack:
             workers: dict[tuple[object, ...], Worker] = {}
             running: list[tuple[Entry, Worker]] = []
@@ -66,8 +70,7 @@ class Race:
                 for entry, worker in running:
                     if not entry.error:
                         with _recording_failure(entry):
-                            entry.rounds.append(worker.call("time", entry.setting, self.k))
-                            entry.peak_bytes = worker.call("peak_bytes")
+                            self._take_turn(entry, worker, passes)
 
     def _start(self, entry: Entry, stride: int, stack: ExitStack) -> Worker:
         index, environment = entry.index, ONE_THREAD | entry.setting.environment
@@ -84,6 +87,10 @@ class Race:
         ]
         entry.recall = float(np.mean(recalls))
         entry.segments_scored = worker.call("segments_scored", entry.setting, self.k)
+
+    def _take_turn(self, entry: Entry, worker: Worker, passes: int) -> None:
+        entry.passes += [worker.call("time", entry.setting, self.k) for _ in range(passes)]
+        entry.peak_bytes = worker.call("peak_bytes")
 
     def _rows(self, index: Index, hits: list) -> list[int]:
         if index.engine == OURS:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from engines import ENGINES, OURS
+from race import PASSES
 from results import Measurement, Results, Table
 
 GOOD_RECALL = 0.95
@@ -16,8 +17,8 @@ def _paragraphs(results: Results) -> Iterator[str]:
     yield f"# {results.corpus}"
     yield (
         f"{results.documents:,} documents, {results.postings:,} postings. {results.machine}.\n"
-        f"One thread. A query's latency is its least over {results.rounds} interleaved rounds; "
-        "mean and p99 are over queries.\n"
+        f"One thread. A query's latency is its least over {results.rounds} interleaved rounds "
+        f"of {PASSES} passes; mean and p99 are over queries.\n"
         "A safe setting gives the true top k of the engine's own scores, which it may have rounded."
     )
     if rows := [row for table in results.tables for row in _speed_ups(table)]:

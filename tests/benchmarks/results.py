@@ -20,7 +20,7 @@ class Measurement:
     recall: float
     mean_us: float
     p99_us: float | None  # unknown in a batch
-    round_means_us: list[float]  # the raw figures, which show how noisy the machine was
+    pass_means_us: list[float]  # the raw figures, which show how noisy the machine was
     segments_scored: float | None
 
     @classmethod
@@ -34,7 +34,7 @@ class Measurement:
             recall=entry.recall,
             mean_us=float(entry.latencies.mean()),
             p99_us=None if batch else float(np.percentile(entry.latencies, 99)),
-            round_means_us=np.mean(entry.rounds, axis=1).tolist(),
+            pass_means_us=np.mean(entry.passes, axis=1).tolist(),
             segments_scored=entry.segments_scored,
         )
 

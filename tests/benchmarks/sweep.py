@@ -25,7 +25,7 @@ def finalists(race: Race, entries: list[Entry], cache: Path) -> list[Entry]:
         points = json.loads(path.read_bytes())
     else:
         log.info("sweeping %d settings of %s", len(entries), entries[0].index.engine)
-        race.run(trials, ROUNDS, stride=max(1, len(race.queries) // SAMPLE))
+        race.run(trials, ROUNDS, passes=1, stride=max(1, len(race.queries) // SAMPLE))
         points = [_point(trial) for trial in trials]
         if not any(trial.error for trial in trials):
             cache.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ class Service:
         build(documents, Path(folder), **index)
         after = os.times()
         return {
-            "version": metadata.version(ENGINES[self.name].package),
+            "version": _version(ENGINES[self.name].package),
             "build_seconds": after.elapsed - before.elapsed,
             "build_cpu_seconds": sum(after[:4]) - sum(before[:4]),
             "build_peak_bytes": self.peak_bytes(),
@@ -89,6 +89,13 @@ class Service:
             return [(self.engine.bind(query, k, **setting.search), 1) for query in self.queries]
         batches = [self.queries[i : i + BATCH] for i in range(0, len(self.queries), BATCH)]
         return [(self.engine.bind_batch(b, k, **setting.search), len(b)) for b in batches]
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # importable without having been installed
+        return "(checkout)"
 
 
 def serve(service: Service, driver: Connection) -> None:

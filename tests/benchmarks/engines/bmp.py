@@ -14,11 +14,11 @@ from engines.base import Call, Engine, Hits, Setting, impacts
 class Adapter(Engine):
     @staticmethod
     def settings(kind: Kind, k: int) -> Iterator[Setting]:
-        for size, compress in ((8, False), (8, True), (16, False), (32, False)):
-            index = {"bsize": size, "compress_range": compress}
+        for size in (8, 16, 32):
+            index = {"bsize": size, "compress_range": False}  # compressed is smaller but slower
             yield Setting(index)
-            if size < 32 and not compress:
-                for alpha, beta in ((0.9, 1.0), (0.8, 1.0), (0.7, 1.0), (1.0, 0.8), (0.9, 0.6)):
+            if size < 32:
+                for alpha, beta in ((0.95, 1.0), (0.9, 1.0), (1.0, 0.8), (0.9, 0.6)):
                     yield Setting(index, {"alpha": alpha, "beta": beta}, safe=False)
 
     @staticmethod

@@ -18,9 +18,11 @@ SHAPE = {"centroid_fraction": 0.2, "summary_energy": 0.6, "max_fraction": 6}
 class Adapter(Engine):
     @staticmethod
     def settings(kind: Kind, k: int) -> Iterator[Setting]:
-        cuts = (3, 4, 5, 6, 8, 10, 14, 20) if k < 100 else (5, 8, 12, 20)
-        factors = (0.7, 0.8, 0.9, 1.0) if k < 100 else (0.6, 0.8, 1.0)
-        for postings, cut, factor, sort in product((300, 1000), cuts, factors, (True, False)):
+        if k < 100:
+            grid = (300, 500, 1000), (3, 4, 5, 6, 8, 10, 14), (0.8, 0.85, 0.9, 0.95, 1.0), (True,)
+        else:
+            grid = (300, 500, 1000), (5, 8, 12, 20), (0.8, 0.9, 1.0), (True, False)
+        for postings, cut, factor, sort in product(*grid):
             search = {"query_cut": cut, "heap_factor": factor, "sorted": sort}
             yield Setting({"n_postings": postings} | SHAPE, search, safe=False)
 

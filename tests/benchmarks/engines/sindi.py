@@ -23,18 +23,18 @@ class Adapter(Engine):
         # a window's hits by walking either the term lists again or the accumulators.
         wide = {"window_size": 60_000}
         rounded = wide | {"use_quantization": True}
-        indexes = wide, {"window_size": 30_000}, {"window_size": 10_000}, rounded
+        indexes = wide, {"window_size": 30_000}, rounded
         for index, by_lists, batch in product(indexes, BOTH, BOTH):
             yield Setting(index, {"use_term_lists_heap_insert": by_lists}, batch=batch)
-        for queries, by_lists in product((0.1, 0.2, 0.3), BOTH):
+        for queries, by_lists in product((0.1, 0.2), BOTH):
             search = {"query_prune_ratio": queries, "use_term_lists_heap_insert": by_lists}
             yield Setting(wide, search, safe=False)
         # Its approximate mode prunes documents too, then rescores the candidates in full.
-        depths = (2, 5, 15) if k < 100 else (1, 2)
-        for base, documents in product((wide, rounded), (0.2, 0.4, 0.6)):
-            index = base | {"doc_prune_ratio": documents, "use_reorder": True}
-            for queries, depth in product((0, 0.1, 0.2, 0.4), depths):
-                search = {"query_prune_ratio": queries, "n_candidate": depth * k}
+        depths = (2, 3, 5, 10, 15) if k < 100 else (1, 1.5, 2)
+        for documents in (0.2, 0.4):
+            index = rounded | {"doc_prune_ratio": documents, "use_reorder": True}
+            for queries, depth in product((0.1, 0.2, 0.3, 0.4), depths):
+                search = {"query_prune_ratio": queries, "n_candidate": int(depth * k)}
                 yield Setting(index, search, safe=False)
 
     @staticmethod
