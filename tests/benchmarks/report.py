@@ -102,7 +102,8 @@ def _footprints(results: Results) -> Iterator[str]:
         ),
     )
     yield (
-        "ASC builds from JSON Lines; the peers from arrays already parsed, analysed and clustered."
+        "ASC builds from JSON Lines; the peers from arrays already parsed, analysed and clustered,"
+        "\nwith numbers for terms and ids."
         "\nMemory is the process's peak resident set, with mapped files and the harness's own data."
     )
     if any(f.stale_order for f in results.footprints):

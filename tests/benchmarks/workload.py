@@ -51,6 +51,8 @@ def load_queries(path: Path, corpus: Corpus) -> QuerySet:
     column = {term: number for number, term in enumerate(corpus.vocabulary[: corpus.width])}
     queries = []
     for _, content in read_records(path):
+        if corpus.kind == "text" and not isinstance(content, str):
+            raise SystemExit(f"{path} holds vectors, but the corpus is text")
         vector = vectorise(content)
         known = {column[term]: w for term, w in vector.items() if w > 0 and term in column}
         terms = sorted(known)
