@@ -3,8 +3,8 @@
     python tests/benchmarks/compare.py corpus.jsonl queries.jsonl --work bench
 
 Writes results.json, results.md and a chart for each query file. The work folder keeps the parsed
-corpus, the indexes, the scan's truth and the peers' sweeps, so a second run only times. After a change
-to how ASC builds its index, pass `--rebuild asc`.
+corpus, the indexes, the scan's truth and the peers' sweeps, so a second run only times.
+After a change to how ASC builds its index, pass `--rebuild asc`.
 Needs Linux, and SciPy and Matplotlib beside ASC.
 """
 
