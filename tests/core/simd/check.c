@@ -1,0 +1,368 @@
+/* Checks every kernel of every usable path against a naive statement of its contract.
+ *
+ * It prints a line for each path, which ends in "ok" if all is well and otherwise in the kernel at
+ * fault. It asks little of libc, so that boot.S can stand in for it on a bare emulated CPU.
+ */
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "paths.h"
+
+enum {
+    ROUNDS = 17 * 2 * 8, /* every weight width, with and without norms, at every bit offset */
+    MOST = 512,          /* octets in a batch */
+    CODES = 16,
+    BUFFERS = 12,   /* more than any one check needs */
+    PAGE = 1 << 16, /* the largest that aarch64 has */
+};
+
+static void print(const char *text) {
+    if (write(STDOUT_FILENO, text, strlen(text)) < 0) _exit(1);
+}
+
+#define EXPECT(condition) ((condition) ? (void)0 : (print(" FAILED: " #condition "\n"), _exit(1)))
+#define EXPECT_SAME(got, wanted, count) EXPECT(!memcmp(got, wanted, (count) * sizeof *(got)))
+
+/* Inputs */
+
+static uint64_t seed;
+
+/* Out of line, or GCC spends many seconds on the loops that call it. */
+__attribute__((noinline)) static uint32_t draw(void) {
+    seed = seed * UINT64_C(6364136223846793005) + 1;
+    return seed >> 32;
+}
+
+static uint32_t below(uint32_t limit) { return (uint64_t)draw() * limit >> 32; }
+
+/* Every small size in turn, and then any up to `most`. */
+static size_t ragged(unsigned round, size_t most) {
+    return round < 100 ? round : round == 100 ? most : below(most + 1);
+}
+
+/* Close enough to tie often. It wraps, so both ends of the range come up. */
+static uint16_t near(uint16_t centre) { return centre + below(9) - 4; }
+
+static uint16_t any_centre(void) { return below(2) ? draw() : below(2) << 15; }
+
+/* Positive, with all 24 bits in use so that a change in rounding shows. */
+static float any_float(void) { return (float)(draw() | 1) / (1u << below(32)); }
+
+static uint8_t arena[BUFFERS][2 * PAGE] __attribute__((aligned(PAGE)));
+
+/* Random bytes, then ASC_SLACK more, then a page that it is fatal to read or write. */
+static void *fenced(size_t size) {
+    static unsigned turn;
+    EXPECT(size + ASC_SLACK <= PAGE);
+    uint8_t *fence = arena[turn++ % BUFFERS] + PAGE, *start = fence - ASC_SLACK - size;
+    for (uint8_t *at = start; at < fence; at++) *at = draw();
+    return start;
+}
+
+#define NEW(type, count) ((type *)fenced((count) * sizeof(type)))
+
+/* An ascending sample of `count` of the `range` numbers from `first`. */
+static uint32_t *sample(size_t count, uint32_t first, uint32_t range) {
+    uint32_t *numbers = NEW(uint32_t, count);
+    for (size_t i = 0, taken = 0; taken < count; i++)
+        if (below(range - i) < count - taken) numbers[taken++] = first + i;
+    return numbers;
+}
+
+/* The slack is as tempting as the values, so a kernel that heeds it fails. */
+static uint16_t *values_near(uint16_t centre, size_t count) {
+    uint16_t *values = NEW(uint16_t, count);
+    for (size_t i = 0; i < count + ASC_SLACK / 2; i++) values[i] = below(4) ? near(centre) : draw();
+    return values;
+}
+
+static asc_batch any_batch(size_t count, uint32_t first_octet) {
+    asc_batch batch = {.count = count};
+    batch.sums = NEW(double, 8 * count);
+    batch.octets = sample(count, first_octet, 2 * count);
+    batch.unspent = NEW(uint32_t, count);
+    return batch;
+}
+
+/* The format, read the slow way */
+
+static unsigned code_at(const uint8_t *row, size_t position) {
+    return position % 2 ? row[position / 2] / CODES : row[position / 2] % CODES;
+}
+
+static float weight_at(const uint8_t *weights, unsigned bits, size_t posting) {
+    union { uint32_t integer; float real; } weight = {0};
+    for (size_t i = 0, bit = posting * bits; i < bits; i++, bit++)
+        weight.integer |= (uint32_t)(weights[bit / 8] >> bit % 8 & 1) << i;
+    return bits == ASC_FLOAT_BITS ? weight.real : (float)weight.integer;
+}
+
+/* The contracts */
+
+static void check_add_rows(const asc_kernels *path, unsigned round) {
+    enum { MOST_ROWS = 300, SPREAD = 1024 };
+    static uint16_t wanted[ASC_WINDOW];
+    size_t row_count = round % 32 == 31 ? MOST_ROWS - below(50) : round % 32;
+    size_t first = ASC_ROW_STEP * below(40);
+    size_t count = round < 8 ? ASC_WINDOW : ASC_ROW_STEP * below(5);
+
+    /* The rows overlap, and the last ends at the fence. */
+    const uint8_t *codes = NEW(uint8_t, SPREAD + (first + count) / 2);
+    const uint8_t **rows = NEW(const uint8_t *, row_count);
+    uint8_t *tables = NEW(uint8_t, CODES * row_count);
+    uint32_t headroom = UINT16_MAX;
+    for (size_t r = 0; r < row_count; r++) {
+        rows[r] = codes + (r + 1 < row_count ? below(SPREAD) : SPREAD);
+        /* Callers choose shares whose sum fits 16 bits. */
+        unsigned top = row_count * UINT8_MAX <= UINT16_MAX ? UINT8_MAX : UINT16_MAX / row_count;
+        for (size_t code = 0; code < CODES; code++)
+            tables[CODES * r + code] = code ? top - below(below(top) + 1) : 0;
+        headroom -= top;
+    }
+    uint16_t *bounds = NEW(uint16_t, count);
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = bounds[i] = below(headroom + 1);
+        for (size_t r = 0; r < row_count; r++)
+            wanted[i] += tables[CODES * r + code_at(rows[r], first + i)];
+    }
+    path->add_rows(bounds, rows, tables, row_count, first, count);
+    EXPECT_SAME(bounds, wanted, count);
+}
+
+static void check_run_maxima(const asc_kernels *path, unsigned round) {
+    size_t run = round % 2 ? 16 : 1 + ragged(round / 2, 1000);
+    size_t runs = run > 100 ? 1 : below(42);
+    const uint16_t *values = NEW(uint16_t, run * runs);
+    uint16_t *maxima = NEW(uint16_t, runs);
+    path->run_maxima(values, run, runs, maxima);
+    for (size_t i = 0; i < runs; i++) {
+        uint16_t wanted = 0;
+        for (size_t j = i * run; j < (i + 1) * run; j++)
+            if (values[j] > wanted) wanted = values[j];
+        EXPECT(maxima[i] == wanted);
+    }
+}
+
+static void check_count_at_least(const asc_kernels *path, unsigned round) {
+    size_t count = ragged(round, 2000), wanted = 0;
+    uint16_t least = near(any_centre());
+    const uint16_t *values = values_near(least, count);
+    for (size_t i = 0; i < count; i++)
+        if (values[i] >= least) wanted++;
+    EXPECT(path->count_at_least(values, count, least) == wanted);
+}
+
+static void check_select(const asc_kernels *path, unsigned round) {
+    static uint32_t wanted[2000];
+    size_t count = ragged(round, 2000), found = 0;
+    uint16_t centre = any_centre(), a = near(centre), b = near(below(2) ? centre : any_centre());
+    uint16_t least = a < b ? a : b, most = a < b ? b : a;
+    uint32_t base = below(UINT32_MAX - count);
+    const uint16_t *values = values_near(centre, count);
+    for (size_t i = 0; i < count; i++)
+        if (least <= values[i] && values[i] <= most) wanted[found++] = base + i;
+    uint32_t *chosen = NEW(uint32_t, found);
+    EXPECT(path->select(values, count, least, most, base, chosen) == found);
+    EXPECT_SAME(chosen, wanted, found);
+}
+
+static void check_find_in_row(const asc_kernels *path, unsigned round) {
+    static asc_match wanted[MOST];
+    size_t count = ragged(round, MOST), found = 0;
+    size_t length = (count / ASC_ROW_STEP + 1 + below(4)) * ASC_ROW_STEP;
+    uint8_t *row = NEW(uint8_t, length / 2);
+    for (size_t i = 0; i < length; i++) { /* from a full row to an empty one */
+        if (!code_at(row, i)) row[i / 2] |= 1 << i % 2 * 4;
+        if (below(8) < round % 9) row[i / 2] &= i % 2 ? 0x0f : 0xf0;
+    }
+    const uint32_t *octets = sample(count, 0, length);
+    uint32_t *ranks = NEW(uint32_t, length / ASC_STRIPE), entry = below(UINT32_MAX - length);
+    for (size_t octet = 0, i = 0; octet < length; octet++) {
+        unsigned code = code_at(row, octet);
+        if (octet % ASC_STRIPE == 0) ranks[octet / ASC_STRIPE] = entry;
+        if (i < count && octets[i] == octet) {
+            if (code) wanted[found++] = (asc_match){entry, i, code};
+            i++;
+        }
+        if (code) entry++;
+    }
+    asc_match *matches = NEW(asc_match, found);
+    EXPECT(path->find_in_row(row, ranks, octets, count, matches) == found);
+    EXPECT_SAME(matches, wanted, found);
+}
+
+static void check_find_in_list(const asc_kernels *path, unsigned round) {
+    static asc_match wanted[MOST];
+    size_t length = 1 + ragged(round, ASC_WINDOW - 1), found = 0;
+    /* The list and the octets share a stretch at one end of the window, so that they often meet. */
+    size_t range = 2 * length + 8 < ASC_WINDOW ? 2 * length + 8 : ASC_WINDOW;
+    uint32_t start = below(2) * (ASC_WINDOW - range), window = ASC_WINDOW * below(1 << 17);
+    const uint32_t *offsets = sample(length, start, range);
+    uint16_t *list = NEW(uint16_t, length);
+    for (size_t j = 0; j < length; j++) list[j] = offsets[j] * CODES + 1 + below(CODES - 1);
+    /* The next window's piece follows, and may well hold an offset that this one lacks. */
+    for (size_t j = 0; j < ASC_SLACK / 2; j++)
+        list[length + j] = list[length - 1] + CODES * (j + 1);
+
+    size_t last = range < MOST ? range : MOST, first = below(2) * below(last + 1);
+    const uint32_t *octets = sample(last, window + start, range);
+    uint32_t entry = below(UINT32_MAX - length);
+    for (size_t i = first, j = 0; i < last; i++) {
+        while (j < length && window + offsets[j] < octets[i]) j++;
+        if (j < length && window + offsets[j] == octets[i])
+            wanted[found++] = (asc_match){entry + j, i, list[j] % CODES};
+    }
+    asc_match *matches = NEW(asc_match, found);
+    EXPECT(path->find_in_list(list, length, entry, octets, first, last, matches) == found);
+    EXPECT_SAME(matches, wanted, found);
+}
+
+static void check_resolve(const asc_kernels *path, unsigned round) {
+    static asc_match wanted[MOST];
+    static uint32_t wanted_unspent[MOST];
+    size_t count = ragged(round, MOST), group_count = count / 4 + 1;
+    const asc_term term = {NEW(asc_group, group_count), NEW(uint8_t, 0), 1 + below(16), 1};
+    const uint16_t *shares = NEW(uint16_t, CODES);
+    const uint32_t *entries = sample(count, 0, ASC_GROUP * group_count);
+    const uint32_t *targets = sample(count, 0, MOST);
+    uint32_t *unspent = NEW(uint32_t, MOST);
+    asc_match *matches = NEW(asc_match, count);
+    memcpy(wanted_unspent, unspent, sizeof wanted_unspent);
+    for (size_t i = 0; i < count; i++) {
+        const asc_group *group = &term.groups[entries[i] / ASC_GROUP];
+        unsigned place = entries[i] % ASC_GROUP, code = 1 + below(CODES - 1);
+        matches[i] = (asc_match){entries[i], targets[i], code};
+        wanted[i] = (asc_match){group->first_posting, targets[i], group->masks[place]};
+        for (unsigned bit = 0; bit < 8 * place; bit++)
+            wanted[i].at += group->masks[bit / 8] >> bit % 8 & 1;
+        wanted_unspent[targets[i]] -= shares[code];
+    }
+    path->resolve(&term, shares, matches, count, unspent);
+    EXPECT_SAME(matches, wanted, count);
+    EXPECT_SAME(unspent, wanted_unspent, MOST);
+}
+
+static void check_add_weights(const asc_kernels *path, unsigned round) {
+    enum { MASKS = 256, OCTETS = MASKS + 16, POSTINGS = 512 };
+    static double wanted[8 * OCTETS];
+    unsigned bits = round % 17 ? round % 17 : ASC_FLOAT_BITS, offset = round / (17 * 2);
+    uint8_t *weights = NEW(uint8_t, POSTINGS * bits / 8);
+    if (bits == ASC_FLOAT_BITS)
+        for (size_t i = 0; i < POSTINGS; i++) ((float *)weights)[i] = any_float();
+    /* Pretend that many postings come first, as a bit's number may not fit 32 bits. */
+    uint32_t skipped = 8 * below((UINT32_MAX - POSTINGS) / 8);
+    const uint8_t *origin = (const uint8_t *)((uintptr_t)weights - (uint64_t)skipped * bits / 8);
+    const asc_term term = {NULL, origin, bits, any_float()};
+
+    asc_batch batch = any_batch(OCTETS, 0);
+    for (size_t i = 0; i < 8 * OCTETS; i++) wanted[i] = batch.sums[i] = below(2) * any_float() / 3.;
+    float *norms = round / 17 % 2 ? NEW(float, 8 * 2 * OCTETS) : NULL;
+    for (size_t i = 0; norms && i < 8 * 2 * OCTETS; i++) norms[i] = any_float();
+
+    const uint32_t *targets = sample(MASKS, 0, OCTETS);
+    asc_match *matches = NEW(asc_match, MASKS);
+    for (size_t i = 0; i < MASKS; i++) {
+        unsigned mask = (i + round) % MASKS, target = targets[i];
+        size_t posting = i ? 8 * below(POSTINGS / 8 - 1) + offset
+                           : (size_t)POSTINGS - __builtin_popcount(mask); /* up to the fence */
+        matches[i] = (asc_match){skipped + posting, target, mask};
+        for (size_t lane = 0; lane < 8; lane++) {
+            if (!(mask >> lane & 1)) continue;
+            float weight = weight_at(weights, bits, posting++);
+            if (norms) weight = weight / (weight + norms[8 * batch.octets[target] + lane]);
+            float product = term.query_weight * weight;
+            wanted[8 * target + lane] += product;
+        }
+    }
+    size_t split = ragged(round, MASKS);
+    path->add_weights(&term, matches, split, norms, &batch);
+    path->add_weights(&term, matches + split, MASKS - split, norms, &batch);
+    EXPECT_SAME(batch.sums, wanted, 8 * OCTETS);
+}
+
+static void check_sift(const asc_kernels *path, unsigned round) {
+    static double sums[8 * MOST];
+    static uint32_t octets[MOST], unspent[MOST];
+    /* Nothing here rounds, so ties are exact. The step is too fine for float32 to see. */
+    const double unit = (1 + below(64)) / 64., least = 70000 + below(1000), step = 0x1p-20;
+    asc_batch batch = any_batch(ragged(round, MOST), below(1 << 28));
+    size_t kept = 0;
+    for (size_t i = 0; i < batch.count; i++) {
+        double *sum = batch.sums + 8 * i;
+        int reaches = 0;
+        batch.unspent[i] = below(UINT16_MAX + 1);
+        for (size_t lane = 0; lane < 8; lane++) {
+            sum[lane] = least - batch.unspent[i] * unit + step * (below(12) ? -1. : below(2));
+            if (sum[lane] + batch.unspent[i] * unit >= least) reaches = 1;
+        }
+        if (!reaches) continue;
+        memcpy(sums + 8 * kept, sum, 8 * sizeof *sum);
+        octets[kept] = batch.octets[i];
+        unspent[kept++] = batch.unspent[i];
+    }
+    path->sift(&batch, unit, least);
+    EXPECT(batch.count == kept);
+    EXPECT_SAME(batch.sums, sums, 8 * kept);
+    EXPECT_SAME(batch.octets, octets, kept);
+    EXPECT_SAME(batch.unspent, unspent, kept);
+}
+
+static void check_harvest(const asc_kernels *path, unsigned round) {
+    static asc_hit wanted[8 * MOST];
+    const float least = any_float();
+    asc_batch batch = any_batch(ragged(round, MOST), below((1 << 29) - 2 * MOST));
+    uint64_t scored = (uint64_t)draw() << 8, wanted_scored = scored;
+    size_t found = 0;
+    for (size_t i = 0; i < 8 * batch.count; i++) {
+        /* Some sums reach `least` only by rounding, and some round to zero. */
+        double close = least * (1 + (below(16) - 8.) * 0x1p-26);
+        batch.sums[i] = below(2) ? close : below(2) ? any_float() / 3. : below(2) * 1e-60;
+        float score = (float)batch.sums[i];
+        if (score > 0) wanted_scored++;
+        if (score >= least) wanted[found++] = (asc_hit){8 * batch.octets[i / 8] + i % 8, score};
+    }
+    asc_hit *hits = NEW(asc_hit, found);
+    EXPECT(path->harvest(&batch, least, hits, &scored) == found);
+    EXPECT_SAME(hits, wanted, found);
+    EXPECT(scored == wanted_scored);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(const asc_kernels *path, unsigned round);
+} checks[] = {
+    {" add_rows", check_add_rows},
+    {" run_maxima", check_run_maxima},
+    {" count_at_least", check_count_at_least},
+    {" select", check_select},
+    {" find_in_row", check_find_in_row},
+    {" find_in_list", check_find_in_list},
+    {" resolve", check_resolve},
+    {" add_weights", check_add_weights},
+    {" sift", check_sift},
+    {" harvest", check_harvest},
+};
+
+enum { CHECKS = sizeof checks / sizeof *checks };
+_Static_assert(sizeof(asc_kernels) == (1 + CHECKS) * sizeof(void *), "Each kernel needs a check.");
+
+int main(void) {
+    for (size_t i = 0; i < BUFFERS; i++) EXPECT(!mprotect(arena[i] + PAGE, PAGE, PROT_NONE));
+    const asc_kernels *paths[ASC_MAX_PATHS];
+    int count = asc_usable_paths(paths);
+#ifdef FASTEST_ONLY /* for a slow emulator */
+    count = 1;
+#endif
+    for (int i = 0; i < count; i++) {
+        print(paths[i]->name);
+        print(":");
+        for (size_t c = 0; c < CHECKS; c++) {
+            print(checks[c].name);
+            seed = c;
+            for (unsigned round = 0; round < ROUNDS; round++) checks[c].run(paths[i], round);
+        }
+        print(" ok\n");
+    }
+    return 0;
+}
