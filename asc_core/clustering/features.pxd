@@ -1,6 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
+from asc_core.simd.kernels cimport prefetch
+
 
 @cython.final
 cdef class Features:
@@ -8,3 +10,17 @@ cdef class Features:
     cdef uint32_t[::1] terms
     cdef uint8_t[::1] weights
     cdef size_t width
+
+    cdef size_t size_of(self, const uint32_t[::1] documents) except? 0
+
+    cdef inline void fetch_ahead(self, const uint32_t[::1] documents,
+                                 Py_ssize_t place) noexcept nogil:
+        """For a loop over scattered documents that is at `place`."""
+        cdef int64_t start
+        if place + 16 < documents.shape[0]:
+            prefetch(&self.offsets[documents[place + 16]])
+            start = self.offsets[documents[place + 8]]
+            prefetch(&self.weights[start])
+            prefetch(&self.terms[start])
+            prefetch(&self.terms[start] + 16)
+            prefetch(&self.terms[start] + 32)

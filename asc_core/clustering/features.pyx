@@ -28,7 +28,7 @@ cdef class Features:
         cdef Py_ssize_t row, i, count
         self.width = vectors.width
         self.offsets = np.zeros(len(vectors) + 1, np.int64)
-        self.terms = np.empty(np.minimum(lengths, HEAVIEST).sum(), np.uint32)
+        self.terms = np.empty(np.minimum(lengths, HEAVIEST).sum() + 1, np.uint32)
         self.weights = np.empty(len(self.terms), np.uint8)
         for row in range(len(vectors)):
             count = 0
@@ -44,6 +44,10 @@ cdef class Features:
                 self.weights[self.offsets[row] + i] = <uint8_t>min(
                     ceil(bits_float(keys[i] >> 32) * scale), UINT8_MAX)
             self.offsets[row + 1] = self.offsets[row] + count
+
+    cdef size_t size_of(self, const uint32_t[::1] documents) except? 0:
+        offsets, rows = np.asarray(self.offsets), np.asarray(documents)
+        return (offsets[rows + 1] - offsets[rows]).sum()
 
 
 cdef shared_terms(const uint32_t[::1] terms, size_t width):

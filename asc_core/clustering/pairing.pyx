@@ -37,8 +37,7 @@ cdef class Pairer:
 
     def arrange(self, uint32_t[::1] documents):
         cdef size_t size = 1, groups = documents.shape[0]
-        order, offsets = np.asarray(documents), np.asarray(self.features.offsets)
-        items = (offsets[order + 1] - offsets[order]).sum()
+        order, items = np.asarray(documents), self.features.size_of(documents) + 1
         self.vectors, self.lists = np.empty((2, items), [("key", "u4"), ("weight", "i4")])
         self.vector_starts, self.chain, self.sequence = np.empty((3, groups + 1), np.uint32)
         self.unpaired = np.empty(groups, np.int32)
@@ -62,6 +61,7 @@ cdef class Pairer:
         for group in range(groups):
             self.vector_starts[group] = count
             for member in range(group * size, (group + 1) * size):
+                self.features.fetch_ahead(documents, member)
                 for i in range(self.features.offsets[documents[member]],
                                self.features.offsets[documents[member] + 1]):
                     term = self.features.terms[i]

@@ -3,12 +3,6 @@ from numpy.typing import NDArray
 
 from asc_core.rows import Rows
 
-class VectorTable:
-    @property
-    def numbers(self) -> dict[str, int]: ...
-    def add(self, terms: list[str], weights: bytes) -> None: ...
-    def rows(self) -> Rows: ...
-
 def invert(
     vectors: Rows,
     order: NDArray[np.uint32],

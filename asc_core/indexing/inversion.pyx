@@ -1,50 +1,10 @@
 """Documents' vectors in, posting lists out."""
 
-cimport cython
-from cpython cimport array
-from cpython.dict cimport PyDict_GetItem
-from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
-
-import array
 
 import numpy as np
 
 from asc_core.rows import Rows
-
-
-@cython.final
-cdef class VectorTable:
-    """Collects one row a document. Terms are numbered as they first appear."""
-
-    cdef readonly dict numbers
-    cdef array.array offsets, columns, weights
-
-    def __init__(self):
-        self.numbers = {}
-        self.offsets = array.array("q", [0])
-        self.columns = array.array("I")
-        self.weights = array.array("f")
-
-    def add(self, list terms, weights):
-        """`weights` is a buffer of float32, one a term."""
-        cdef Py_ssize_t at = len(self.columns)
-        cdef PyObject *number
-        array.resize_smart(self.columns, at + len(terms))
-        for term in terms:
-            number = PyDict_GetItem(self.numbers, term)
-            if number == NULL:
-                self.columns.data.as_uints[at] = len(self.numbers)
-                self.numbers[term] = len(self.numbers)
-            else:
-                self.columns.data.as_uints[at] = <object>number
-            at += 1
-        self.weights.frombytes(weights)
-        self.offsets.append(at)
-
-    def rows(self):
-        return Rows(np.asarray(self.offsets), np.asarray(self.columns), np.asarray(self.weights),
-                    len(self.numbers))
 
 
 def invert(vectors, const uint32_t[::1] order, const uint32_t[::1] slots,

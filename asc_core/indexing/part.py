@@ -1,7 +1,5 @@
 """Builds one part from its own documents alone: it needs nothing of the other shards."""
 
-from array import array
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +12,14 @@ from asc_core.bm25 import mean_length
 from asc_core.clustering import Layout, Shape, arrange
 from asc_core.clustering.features import Features
 from asc_core.indexing.frequencies import write_vocabulary
-from asc_core.indexing.inversion import VectorTable, invert
+from asc_core.indexing.inversion import invert
 from asc_core.indexing.partition import Spool
+from asc_core.indexing.tables import TextTable, VectorTable
 from asc_core.rows import Rows
 from asc_core.storage.container import Arrays, write_arrays
 from asc_core.storage.encoder import encode
 from asc_core.storage.fields import FieldsWriter
+from asc_core.storage.ids import write_ids
 from asc_core.storage.manifest import PartEntry, TextModel
 
 # Rough shares of a part's time, for the progress bar.
@@ -30,8 +30,8 @@ LOADING, CLUSTERING, WRITING = 0.35, 0.5, 0.15
 class _Documents:
     """A part's documents, a row each, in the order that they arrived."""
 
-    ids: list[str]
-    terms: list[str]
+    ids: list[bytes]
+    terms: list[bytes]
     vectors: Rows | None  # dropped once inverted: it is half of a build's memory
     lengths: NDArray[np.uint32]
     fields: FieldsWriter | None
@@ -71,8 +71,8 @@ class PartBuilder:
             values[slots] = by_row[order]
             return values
 
-        names = [documents.terms[term].encode() for term in terms_by_rank]
-        ids = [documents.ids[row].encode() for row in rows_by_rank]
+        names = [documents.terms[term] for term in terms_by_rank]
+        id_cells, long_ids = write_ids([documents.ids[row] for row in rows_by_rank])
         lengths = by_slot(documents.lengths) if self.text else documents.lengths
         records, term_table = encode(names, lists, shape, norms(lengths))
         arrays: Arrays = {
@@ -80,8 +80,8 @@ class PartBuilder:
             "term_table": term_table,
             "ranks": by_slot(ranks),
             "lengths": lengths,
-            "id_offsets": np.cumsum([0, *map(len, ids)], dtype=np.int64),
-            "ids": np.frombuffer(b"".join(ids), np.uint8),
+            "id_cells": id_cells,
+            "long_ids": long_ids,
         }
         postings_file = write_arrays(self.folder, stem, "postings", arrays)
         fields_file = None
@@ -96,30 +96,23 @@ class PartBuilder:
         )
 
     def _load(self, spool: Spool) -> _Documents:
-        analyser = Analyser(self.text.analysis) if self.text else None
+        table = TextTable(Analyser(self.text.analysis)) if self.text else VectorTable()
         fields = FieldsWriter() if self.store_fields else None
-        table, lengths = VectorTable(), array("I")
         # Equal ids hash to one shard, so this finds every duplicate in the corpus.
         places: dict[str, str] = {}
         for record in spool.drain():
             if record.id in places:
                 raise record.error(f"the same id as {places[record.id]}")
             places[record.id] = record.place
-            if analyser:
-                counts = Counter(analyser.terms(f"{record.title} {record.text}"))
-                table.add(list(counts), array("f", counts.values()).tobytes())
-                lengths.append(counts.total())
-            else:
-                table.add(record.terms or [], record.weights)
+            table.add(record)
             if fields:
                 fields.add((record.title, record.text, record.metadata))
             self.advance(LOADING)
-        return _Documents(
-            list(places), list(table.numbers), table.rows(), np.asarray(lengths), fields
-        )
+        ids = [id_.encode() for id_ in places]
+        return _Documents(ids, table.names(), table.rows(), table.lengths(), fields)
 
 
-def _sorted_order(strings: list[str]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """The strings' places by rank, and their ranks by place. Code points sort as UTF-8 does."""
+def _sorted_order(strings: list[bytes]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """The strings' places by rank, and their ranks by place."""
     places = np.array(sorted(range(len(strings)), key=strings.__getitem__), np.uint32)
     return places, np.argsort(places).astype(np.uint32)

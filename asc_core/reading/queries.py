@@ -1,10 +1,10 @@
 """A file of queries, in the layout of a corpus."""
 
-from array import array
 from pathlib import Path
 
 from asc_core.reading.jsonl import read_jsonl
 from asc_core.reading.records import Record, parse_record
+from asc_core.reading.weights import unpack_vector
 
 
 def read_queries(path: Path, kind: str) -> dict[str, str | dict[str, float]]:
@@ -22,4 +22,4 @@ def _query(record: Record, kind: str) -> str | dict[str, float]:
     text = f"{record.title} {record.text}".strip()
     if record.terms is None or (text and kind == "text"):
         return text
-    return dict(zip(record.terms, array("f", record.weights), strict=True))
+    return unpack_vector(record.terms, record.weights)

@@ -21,7 +21,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     title: str
     text: str
     metadata: str  # a JSON object
-    terms: list[str] | None = None  # None unless the record has a vector
+    terms: bytes | None = None  # as pack_vector gives them; None unless there is a vector
     weights: bytes = b""
 
     @property

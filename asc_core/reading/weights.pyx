@@ -1,8 +1,9 @@
 """The one check of a sparse vector's terms and weights, for documents and queries alike."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython cimport array
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 
+import array
 from reprlib import repr as brief
 
 from asc_core import limits
@@ -31,14 +32,21 @@ cdef float checked_weight(term, weight) except -1:
 
 
 def pack_vector(dict vector):
-    """Returns the terms whose weight is not zero, and those weights as float32."""
-    cdef list terms = []
-    cdef bytes packed = PyBytes_FromStringAndSize(NULL, len(vector) * sizeof(float))
-    cdef float *weights = <float *><char *>packed
-    cdef float value
+    """Returns the terms whose weight is not zero, each ended by TERM_END, and float32 weights."""
+    cdef array.array terms = array.array("B"), weights = array.array("f")
+    cdef Py_ssize_t size, count = 0
+    cdef const char *name
+    array.resize(weights, len(vector))
     for term, weight in vector.items():
-        value = checked_weight(term, weight)
-        if value:
-            weights[len(terms)] = value
-            terms.append(term if type(term) is str else str(term))
-    return terms, packed[:len(terms) * sizeof(float)]
+        weights.data.as_floats[count] = checked_weight(term, weight)
+        if weights.data.as_floats[count]:
+            name = PyUnicode_AsUTF8AndSize(term, &size)
+            array.extend_buffer(terms, <char *>name, size + 1)
+            terms.data.as_uchars[len(terms) - 1] = TERM_END  # over the string's own terminator
+            count += 1
+    return terms.tobytes(), weights[:count].tobytes()
+
+
+def unpack_vector(bytes terms, bytes weights):
+    names = terms.split(bytes([TERM_END]))
+    return {name.decode(): weight for name, weight in zip(names, array.array("f", weights))}

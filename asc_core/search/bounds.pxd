@@ -12,7 +12,7 @@ cdef struct ListWalk:
     const Piece *piece
     const Piece *end
     const uint16_t *items
-    uint16_t table[16]
+    const uint16_t *shares
 
 
 @cython.final
@@ -22,6 +22,7 @@ cdef class Bounds:
     cdef uint16_t *clusters  # MaxSBound
     cdef uint16_t highest
     cdef double unit
+    cdef uint16_t *shares  # what each term adds to a bound, by code
 
     cdef Part part
     cdef const Kernels *kernels
@@ -29,7 +30,8 @@ cdef class Bounds:
     cdef uint8_t *row_tables
     cdef ListWalk *lists
     cdef size_t row_count, list_count
-    cdef Buffer segments_buffer, clusters_buffer, rows_buffer, row_tables_buffer, lists_buffer
+    cdef list buffers
+    cdef Buffer shares_buffer, rows_buffer, row_tables_buffer, lists_buffer
 
     cdef int reserve(self, size_t terms) except -1
     cdef void compute(self, QueryTerms terms) noexcept nogil
@@ -38,4 +40,4 @@ cdef class Bounds:
     cdef void add_window(self, size_t window) noexcept nogil
     cdef double cluster_mean(self, size_t cluster) noexcept nogil
     cdef uint32_t least_reaching(self, float threshold) noexcept nogil
-    cdef uint16_t cut(self, size_t clusters, uint16_t least, uint16_t most) noexcept nogil
+    cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil

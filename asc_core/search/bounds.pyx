@@ -8,12 +8,15 @@ from libc.math cimport ceil
 from libc.stdint cimport UINT8_MAX, UINT16_MAX
 from libc.string cimport memset
 
+from asc_core.search.buffer cimport fixed
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport ROW_STEP, WINDOW, prefetch
-from asc_core.storage.postings cimport TOP_CODE, Codes, Postings, round_up
+from asc_core.storage.postings cimport CODES, TOP_CODE, Codes, Postings, round_up
 
 # Covers the few float32 roundings, of 6e-8 each, between a stored maximum and a score.
 cdef double MARGIN = 1 + 1e-6
+# More streams than this outrun the prefetch queue.
+cdef size_t ROWS_AT_ONCE = 16
 
 
 @cython.final
@@ -21,15 +24,17 @@ cdef class Bounds:
     def __init__(self, Part part):
         self.part = part
         self.kernels = chosen_kernels()
-        self.segments_buffer, self.clusters_buffer = Buffer(), Buffer()
-        self.rows_buffer, self.row_tables_buffer, self.lists_buffer = Buffer(), Buffer(), Buffer()
-        self.segments = <uint16_t *>self.segments_buffer.reserve(
-            round_up(part.segments, ROW_STEP) * sizeof(uint16_t))
-        self.clusters = <uint16_t *>self.clusters_buffer.reserve(part.clusters * sizeof(uint16_t))
+        self.buffers = []
+        self.shares_buffer, self.lists_buffer = Buffer(), Buffer()
+        self.rows_buffer, self.row_tables_buffer = Buffer(), Buffer()
+        self.segments = <uint16_t *>fixed(self.buffers,
+                                          round_up(part.segments, ROW_STEP) * sizeof(uint16_t))
+        self.clusters = <uint16_t *>fixed(self.buffers, part.clusters * sizeof(uint16_t))
 
     cdef int reserve(self, size_t terms) except -1:
+        self.shares = <uint16_t *>self.shares_buffer.reserve(terms * CODES * sizeof(uint16_t))
         self.rows = <const uint8_t **>self.rows_buffer.reserve(terms * sizeof(void *))
-        self.row_tables = <uint8_t *>self.row_tables_buffer.reserve(terms * (TOP_CODE + 1))
+        self.row_tables = <uint8_t *>self.row_tables_buffer.reserve(terms * CODES)
         self.lists = <ListWalk *>self.lists_buffer.reserve(terms * sizeof(ListWalk))
         return 0
 
@@ -59,26 +64,26 @@ cdef class Bounds:
 
     cdef void fill_tables(self, QueryTerms terms) noexcept nogil:
         cdef const Codes *codes
-        cdef ListWalk *walk
+        cdef uint16_t *shares
         cdef double step
         cdef size_t i
         cdef int code
         self.row_count = self.list_count = 0
         for i in range(terms.count):
+            step = top_share(terms.postings + i, self.part.bound_stretch) / (self.unit * TOP_CODE)
+            shares = self.shares + CODES * i
+            shares[0] = 0
+            for code in range(1, CODES):
+                shares[code] = <int>(step * code) + 1
             codes = &terms.postings[i].segments
-            step = top_share(terms.postings + i, self.part.bound_stretch) / self.unit / 15
             if codes.row != NULL:
-                for code in range(TOP_CODE + 1):
-                    self.row_tables[16 * self.row_count + code] = <uint8_t>ceil(step * code)
+                for code in range(CODES):
+                    self.row_tables[CODES * self.row_count + code] = <uint8_t>shares[code]
                 self.rows[self.row_count] = codes.row
                 self.row_count += 1
             else:
-                walk = self.lists + self.list_count
-                walk.piece = codes.pieces
-                walk.end = codes.pieces + codes.piece_count
-                walk.items = codes.items
-                for code in range(TOP_CODE + 1):
-                    walk.table[code] = <uint16_t>ceil(step * code)
+                self.lists[self.list_count] = ListWalk(
+                    codes.pieces, codes.pieces + codes.piece_count, codes.items, shares)
                 self.list_count += 1
 
     cdef void add_window(self, size_t window) noexcept nogil:
@@ -88,8 +93,11 @@ cdef class Bounds:
         memset(sums, 0, count * sizeof(uint16_t))
         for i in range(self.list_count):
             add_piece(sums, self.lists + i, window)
-        if self.row_count:
-            self.kernels.add_rows(sums, self.rows, self.row_tables, self.row_count, first, count)
+        i = 0
+        while i < self.row_count:
+            self.kernels.add_rows(sums, self.rows + i, self.row_tables + CODES * i,
+                                  min(self.row_count - i, ROWS_AT_ONCE), first, count)
+            i += ROWS_AT_ONCE
 
     cdef double cluster_mean(self, size_t cluster) noexcept nogil:
         """AvgSBound, in units."""
@@ -101,22 +109,31 @@ cdef class Bounds:
     cdef uint32_t least_reaching(self, float threshold) noexcept nogil:
         return <uint32_t>min(ceil(threshold / self.unit), UINT16_MAX + 1.0)
 
-    cdef uint16_t cut(self, size_t clusters, uint16_t least, uint16_t most) noexcept nogil:
-        """A bound from `least` to `most` that about so many clusters reach."""
-        cdef size_t reaching, enough = clusters + clusters // 4
-        cdef uint16_t middle
-        if self.kernels.count_at_least(self.clusters, self.part.clusters, least) <= enough:
-            return least
-        while least < most:
-            middle = most - (most - least) // 2
-            reaching = self.kernels.count_at_least(self.clusters, self.part.clusters, middle)
-            if reaching < clusters:
-                most = middle - 1
-            elif reaching > enough:
-                least = middle
-            else:
-                return middle
+    cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil:
+        """A bound from `least` to `most` that roughly so many segments reach."""
+        # While few are wanted, the clusters' maxima stand for them well, and are quicker to count.
+        cdef size_t clusters = (segments + 1) // 2
+        if 2 * clusters < self.part.clusters:
+            return bisect(self.kernels, self.clusters, self.part.clusters, clusters, least, most)
+        return bisect(self.kernels, self.segments, self.part.segments, segments, least, most)
+
+
+cdef uint16_t bisect(const Kernels *kernels, const uint16_t *values, size_t count, size_t wanted,
+                     uint16_t least, uint16_t most) noexcept nogil:
+    cdef size_t reaching, enough = wanted + wanted // 4
+    cdef uint16_t middle
+    if kernels.count_at_least(values, count, least) <= enough:
         return least
+    while least < most:
+        middle = most - (most - least) // 2
+        reaching = kernels.count_at_least(values, count, middle)
+        if reaching < wanted:
+            most = middle - 1
+        elif reaching > enough:
+            least = middle
+        else:
+            return middle
+    return least
 
 
 cdef inline double top_share(const Postings *postings, double stretch) noexcept nogil:
@@ -127,12 +144,13 @@ cdef inline void add_piece(uint16_t *sums, ListWalk *walk, size_t window) noexce
     if walk.piece == walk.end or walk.piece.window != window:
         return
     cdef const uint16_t *items = walk.items
+    cdef const uint16_t *shares = walk.shares
     cdef size_t i, item, length = walk.piece.length
     # The next piece is about as long, and loads while this window's rows are added.
     for i in range(0, length + 32, 32):
         prefetch(items + length + i)
     for i in range(length):
         item = items[i]
-        sums[item >> 4] += walk.table[item & 15]
+        sums[item >> 4] += shares[item & 15]
     walk.items += length
     walk.piece += 1

@@ -7,3 +7,10 @@ cdef class Buffer:
     cdef size_t size
 
     cdef void *reserve(self, size_t size) except NULL
+
+
+cdef inline void *fixed(list owner, size_t size) except NULL:
+    """Zeroed memory that lives as long as `owner`."""
+    cdef Buffer buffer = Buffer()
+    owner.append(buffer)
+    return buffer.reserve(size)

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from asc_core.storage.postings cimport Header
 
@@ -11,8 +11,8 @@ cdef class Part:
     cdef const uint32_t *term_table
     cdef size_t buckets
     cdef const uint32_t *ranks  # by slot: the document's place in id order
-    cdef const int64_t *id_offsets  # by rank
-    cdef const char *ids
+    cdef const uint64_t *id_cells  # by rank
+    cdef const char *long_ids
     # BM25 under the collection's statistics; NULL, NULL and 1 for vectors.
     cdef const float *norms  # by slot
     cdef const float *term_weights  # by term number

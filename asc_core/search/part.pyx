@@ -1,17 +1,11 @@
 """A part's mapped arrays, as the pointers that a search follows."""
 
 cimport cython
-from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.ref cimport Py_INCREF
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp
 
-from asc_core.simd.kernels cimport prefetch
+from asc_core.storage.ids cimport read_ids
 from asc_core.storage.postings cimport RECORD_ALIGNMENT, name_of
-
-cdef enum:
-    AHEAD = 16  # ids to prefetch
 
 
 @cython.final
@@ -28,8 +22,8 @@ cdef class Part:
         self.term_table = <const uint32_t *>self.address(arrays["term_table"])
         self.buckets = len(arrays["term_table"])
         self.ranks = <const uint32_t *>self.address(arrays["ranks"])
-        self.id_offsets = <const int64_t *>self.address(arrays["id_offsets"])
-        self.ids = <const char *>self.address(arrays["ids"])
+        self.id_cells = <const uint64_t *>self.address(arrays["id_cells"])
+        self.long_ids = <const char *>self.address(arrays["long_ids"])
         self.norms = <const float *>self.address(norms)
         self.term_weights = <const float *>self.address(term_weights)
         self.bound_stretch = bound_stretch
@@ -53,21 +47,7 @@ cdef class Part:
         return NULL
 
     cdef list ids_at(self, const uint32_t *ranks, size_t count):
-        cdef list ids = PyList_New(count)
-        cdef const int64_t *span
-        cdef size_t i
-        for i in range(count):
-            prefetch(self.id_offsets + ranks[i])
-        for i in range(min(count, <size_t>AHEAD)):
-            prefetch(self.ids + self.id_offsets[ranks[i]])
-        for i in range(count):
-            if i + AHEAD < count:
-                prefetch(self.ids + self.id_offsets[ranks[i + AHEAD]])
-            span = self.id_offsets + ranks[i]
-            id_ = PyUnicode_DecodeUTF8(self.ids + span[0], span[1] - span[0], NULL)
-            Py_INCREF(id_)
-            PyList_SET_ITEM(ids, i, id_)
-        return ids
+        return read_ids(self.id_cells, self.long_ids, ranks, count)
 
     def ids_of(self, const uint32_t[::1] ranks):
         return self.ids_at(&ranks[0], len(ranks)) if len(ranks) else []

@@ -1,40 +1,47 @@
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int16_t, uint16_t, uint32_t, uint64_t
 
-from asc_core.search.buffer cimport Buffer
+from asc_core.search.bounds cimport Bounds
 from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
 from asc_core.search.terms cimport QueryTerms
-from asc_core.simd.kernels cimport Hit, Kernels, Match
-from asc_core.storage.postings cimport Postings
+from asc_core.simd.kernels cimport Batch, Hit, Kernels, Match
+from asc_core.storage.postings cimport Codes
 
 
 cdef enum:
-    BATCH = 128  # octets: their sums fill a quarter of the first-level cache
-    TERMS_AT_ONCE = 32
+    BATCH = 256  # octets: their sums fill half of the first-level cache
+    MOST_TERMS_A_STEP = 32
 
 
 @cython.final
 cdef class Scorer:
     cdef uint64_t documents_scored
+    cdef double eta
     cdef Part part
     cdef QueryTerms terms
+    cdef Bounds bounds
     cdef Collector collector
     cdef const Kernels *kernels
-    cdef uint32_t octets[BATCH]
-    cdef size_t count
-    cdef double *sums
+    cdef Batch batch
     cdef Match *matches
     cdef Hit *hits
-    cdef Buffer sums_buffer, matches_buffer, hits_buffer
+    cdef int16_t *targets  # by offset in a window: that octet's place in the batch, or -1
+    cdef list buffers
 
     cdef void flush(self) noexcept nogil
-    cdef void add_terms(self, const Postings *postings, size_t count) noexcept nogil
-    cdef size_t find(self, const Postings *postings, Match *matches) noexcept nogil
+    cdef size_t step_end(self, size_t first) noexcept nogil
+    cdef void add_terms(self, size_t first, size_t last) noexcept nogil
+    cdef size_t find(self, const Codes *codes, Match *matches) noexcept nogil
+    cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
+                           size_t first, size_t last, Match *matches) noexcept nogil
+    cdef void sift(self) noexcept nogil
+    cdef void harvest(self) noexcept nogil
 
-    cdef inline void add(self, uint32_t octet) noexcept nogil:
-        """Queues an octet. Between flushes they must ascend."""
-        self.octets[self.count] = octet
-        self.count += 1
-        if self.count == BATCH:
+    cdef inline void add(self, uint32_t octet, uint32_t bound) noexcept nogil:
+        """Queues an octet with its segment's bound. Between flushes the octets must ascend."""
+        self.batch.octets[self.batch.count] = octet
+        self.batch.unspent[self.batch.count] = bound
+        self.batch.count += 1
+        if self.batch.count == BATCH:
             self.flush()

@@ -1,79 +1,140 @@
-"""Scores chosen octets in full, and offers their documents to the collector.
+"""Scores chosen octets, and offers their documents to the collector.
 
-Reaching a term's weights in an octet takes two dependent loads from memory. So a batch goes in
+Terms are added a few at a time, heaviest first. Each then counts with its true weights in place of
+its share of the bound, and most octets fall under the threshold long before the last term.
+
+Reaching a term's weights in an octet takes two dependent loads from memory. So a step goes in
 stages (find the entries, resolve them to postings, add the weights), and each stage prefetches
 for the next across all octets and terms.
 """
 
 cimport cython
+from libc.string cimport memset
 
+from asc_core.search.buffer cimport fixed
 from asc_core.simd.dispatch cimport chosen_kernels
-from asc_core.simd.kernels cimport GROUP, WINDOW, prefetch
-from asc_core.storage.postings cimport OCTET, Codes, Piece
+from asc_core.simd.kernels cimport GROUP, WINDOW, list_key, narrow, prefetch
+from asc_core.storage.postings cimport CODES, OCTET, TOP_CODE, Piece, Postings
+
+# A sum can round up to the threshold as it narrows to float32.
+cdef double ROUNDING = 1 - 1e-6
+
+cdef enum:
+    # Sifting after fewer terms, or fewer look-ups, costs more than it saves.
+    LEAST_TERMS_A_STEP = 3
+    LEAST_LOOKUPS_A_STEP = 32
+    SEARCH_COST = 4  # searching a piece for one octet takes as long as scanning so many items
 
 
 @cython.final
 cdef class Scorer:
-    def __init__(self, Part part, QueryTerms terms, Collector collector):
-        self.part, self.terms, self.collector = part, terms, collector
+    def __init__(self, Part part, QueryTerms terms, Bounds bounds, Collector collector):
+        self.part, self.terms, self.bounds, self.collector = part, terms, bounds, collector
         self.kernels = chosen_kernels()
-        self.sums_buffer, self.matches_buffer, self.hits_buffer = Buffer(), Buffer(), Buffer()
-        self.sums = <double *>self.sums_buffer.reserve(BATCH * OCTET * sizeof(double))
-        self.matches = <Match *>self.matches_buffer.reserve(BATCH * TERMS_AT_ONCE * sizeof(Match))
-        self.hits = <Hit *>self.hits_buffer.reserve(BATCH * OCTET * sizeof(Hit))
+        self.buffers = []
+        self.batch.sums = <double *>fixed(self.buffers, BATCH * OCTET * sizeof(double))
+        self.batch.octets = <uint32_t *>fixed(self.buffers, BATCH * sizeof(uint32_t))
+        self.batch.unspent = <uint32_t *>fixed(self.buffers, BATCH * sizeof(uint32_t))
+        self.matches = <Match *>fixed(self.buffers, BATCH * MOST_TERMS_A_STEP * sizeof(Match))
+        self.targets = <int16_t *>fixed(self.buffers, WINDOW * sizeof(int16_t))
+        memset(self.targets, -1, WINDOW * sizeof(int16_t))
+        self.hits = <Hit *>fixed(self.buffers, BATCH * OCTET * sizeof(Hit))
 
     cdef void flush(self) noexcept nogil:
-        cdef size_t i, found, first = 0
-        if self.count == 0:
-            return
-        for i in range(self.count):
-            prefetch(self.part.ranks + <size_t>self.octets[i] * OCTET)
-            if self.part.norms != NULL:
-                prefetch(self.part.norms + <size_t>self.octets[i] * OCTET)
-        while first < self.terms.count:
-            self.add_terms(self.terms.postings + first,
-                           min(self.terms.count - first, <size_t>TERMS_AT_ONCE))
-            first += TERMS_AT_ONCE
-        found = self.kernels.harvest(self.sums, self.octets, self.count, self.collector.threshold,
-                                     self.hits, &self.documents_scored)
-        for i in range(found):
-            self.collector.offer(self.hits[i].score, self.part.ranks[self.hits[i].slot])
-        self.count = 0
+        cdef size_t i, last, first = 0
+        memset(self.batch.sums, 0, self.batch.count * OCTET * sizeof(double))
+        if self.part.norms != NULL:
+            for i in range(self.batch.count):
+                prefetch(self.part.norms + <size_t>self.batch.octets[i] * OCTET)
+        while self.batch.count:
+            last = self.step_end(first)
+            self.add_terms(first, last)
+            if last == self.terms.count:
+                self.harvest()
+            else:
+                self.sift()
+            first = last
 
-    cdef void add_terms(self, const Postings *postings, size_t count) noexcept nogil:
-        cdef Match *matches[TERMS_AT_ONCE + 1]
+    cdef size_t step_end(self, size_t first) noexcept nogil:
+        """Steps grow, as the octets that have lasted are likely to last."""
+        cdef size_t step = max(first // 2, LEAST_LOOKUPS_A_STEP // self.batch.count,
+                               <size_t>LEAST_TERMS_A_STEP)
+        return min(first + min(step, <size_t>MOST_TERMS_A_STEP), self.terms.count)
+
+    cdef void add_terms(self, size_t first, size_t last) noexcept nogil:
+        cdef const Postings *postings = self.terms.postings + first
+        cdef Match *matches[MOST_TERMS_A_STEP + 1]
         cdef size_t term, i, found
         matches[0] = self.matches
-        for term in range(count):
-            found = self.find(postings + term, matches[term])
+        for term in range(last - first):
+            found = self.find(&postings[term].octets, matches[term])
             for i in range(found):
                 prefetch(postings[term].weights.groups + matches[term][i].at // GROUP)
             matches[term + 1] = matches[term] + found
-        for term in range(count):
-            self.kernels.resolve(&postings[term].weights, matches[term],
-                                 matches[term + 1] - matches[term])
-        for term in range(count):
+        for term in range(last - first):
+            self.kernels.resolve(&postings[term].weights,
+                                 self.bounds.shares + CODES * (first + term), matches[term],
+                                 matches[term + 1] - matches[term], self.batch.unspent)
+        for term in range(last - first):
             self.kernels.add_weights(&postings[term].weights, matches[term],
                                      matches[term + 1] - matches[term], self.part.norms,
-                                     self.octets, self.sums)
+                                     &self.batch)
 
-    cdef size_t find(self, const Postings *postings, Match *matches) noexcept nogil:
-        cdef const Codes *codes = &postings.octets
-        if codes.row != NULL:
-            return self.kernels.find_in_row(codes.row, codes.ranks, self.octets, self.count,
-                                            matches)
-        cdef size_t i, first, last = 0, found = 0
+    cdef size_t find(self, const Codes *codes, Match *matches) noexcept nogil:
+        cdef const uint32_t *octets = self.batch.octets
+        cdef size_t i, first, last = 0, found = 0, count = self.batch.count
         cdef uint32_t entry = 0
         cdef Piece piece
+        if codes.row != NULL:
+            return self.kernels.find_in_row(codes.row, codes.ranks, octets, count, matches)
         for i in range(codes.piece_count):
             piece = codes.pieces[i]
-            while last < self.count and self.octets[last] // WINDOW < piece.window:
+            while last < count and octets[last] // WINDOW < piece.window:
                 last += 1
             first = last
-            while last < self.count and self.octets[last] // WINDOW == piece.window:
+            while last < count and octets[last] // WINDOW == piece.window:
                 last += 1
-            if last > first:
+            if piece.length < SEARCH_COST * (last - first):
+                found += self.scan_piece(codes.items + entry, piece.length, entry, first, last,
+                                         matches + found)
+            elif last > first:
                 found += self.kernels.find_in_list(codes.items + entry, piece.length, entry,
-                                                   self.octets, first, last, matches + found)
+                                                   octets, first, last, matches + found)
             entry += piece.length
         return found
+
+    cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
+                           size_t first, size_t last, Match *matches) noexcept nogil:
+        """As find_in_list, but it looks up each item among the octets."""
+        cdef const uint32_t *octets = self.batch.octets
+        cdef int16_t *targets = self.targets
+        cdef uint16_t item, end = list_key(octets[last - 1]) | TOP_CODE
+        cdef size_t i, found = 0
+        for i in range(first, last):
+            targets[octets[i] % WINDOW] = i
+        for i in range(narrow(items, length, list_key(octets[first]), 1), length):
+            item = items[i]
+            if item > end:
+                break
+            matches[found] = Match(entry + i, targets[item >> 4], item & TOP_CODE)
+            found += targets[item >> 4] >= 0
+        for i in range(first, last):
+            targets[octets[i] % WINDOW] = -1
+        return found
+
+    cdef void sift(self) noexcept nogil:
+        """An octet's maximum is at most its segment's, so this is safe for large segments too."""
+        cdef double least = ROUNDING * self.collector.threshold / self.eta
+        cdef size_t before = self.batch.count
+        self.kernels.sift(&self.batch, self.bounds.unit, least)
+        if self.batch.count < before:
+            self.collector.skip(least)
+
+    cdef void harvest(self) noexcept nogil:
+        cdef size_t i, found = self.kernels.harvest(&self.batch, self.collector.threshold,
+                                                    self.hits, &self.documents_scored)
+        for i in range(found):
+            prefetch(self.part.ranks + self.hits[i].slot)
+        for i in range(found):
+            self.collector.offer(self.hits[i].score, self.part.ranks[self.hits[i].slot])
+        self.batch.count = 0

@@ -11,7 +11,7 @@ from asc_core.bm25 import bound_stretch, mean_length
 from asc_core.clustering import Shape
 from asc_core.errors import QueryError, StorageError
 from asc_core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
-from asc_core.reading.weights import pack_vector
+from asc_core.reading.weights import pack_vector, unpack_vector
 from asc_core.search.part import Part
 from asc_core.search.searcher import Answer, Searcher
 from asc_core.simd.dispatch import simd_path
@@ -122,8 +122,7 @@ def _analyse(analyser: Analyser, query: Query) -> dict[str, float]:
     if isinstance(query, str):
         texts = [(query, 1.0)]
     else:
-        keys, packed = pack_vector(dict(query))
-        texts = sorted(zip(keys, array("f", packed), strict=True))
+        texts = sorted(unpack_vector(*pack_vector(dict(query))).items())
     weights: dict[str, float] = {}
     for text, weight in texts:
         for term in analyser.terms(text):

@@ -16,7 +16,7 @@ cdef struct Lookup:
 
 @cython.final
 cdef class QueryTerms:
-    # The terms that the part has, in the order of their names: the order of every sum.
+    # The terms that the part has, heaviest first and then by name: the order of every sum.
     cdef Postings *postings
     cdef size_t count
     cdef Part part
@@ -24,3 +24,4 @@ cdef class QueryTerms:
 
     cdef int load(self, dict weights) except -1
     cdef void look_up(self, Lookup *lookups, size_t count, uint64_t *keys) noexcept nogil
+    cdef void open(self, const Lookup *lookup, Postings *postings) noexcept nogil

@@ -2,12 +2,12 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport UINT16_MAX, uint8_t, uint16_t, uint32_t
 
-from asc_core.ordering cimport sort
+from asc_core.ordering cimport float_bits, sort
 from asc_core.reading.weights cimport checked_weight
 from asc_core.simd.kernels cimport prefetch
-from asc_core.storage.postings cimport RECORD_ALIGNMENT, home_bucket, read_postings
+from asc_core.storage.postings cimport RECORD_ALIGNMENT, bucket_of, hash_name, read_postings
 
 
 @cython.final
@@ -29,7 +29,8 @@ cdef class QueryTerms:
             lookup.weight = checked_weight(term, weight)
             lookup.name = PyUnicode_AsUTF8AndSize(term, &length)
             lookup.length = length
-            lookup.bucket = home_bucket(<const uint8_t *>lookup.name, length, self.part.buckets)
+            lookup.bucket = bucket_of(hash_name(<const uint8_t *>lookup.name, length),
+                                      self.part.buckets)
             prefetch(self.part.term_table + lookup.bucket)
             count += lookup.weight > 0
         self.look_up(lookups, count, keys)
@@ -37,24 +38,30 @@ cdef class QueryTerms:
 
     cdef void look_up(self, Lookup *lookups, size_t count, uint64_t *keys) noexcept nogil:
         """Goes in stages, so that the terms wait for memory together."""
-        cdef const float *term_weights = self.part.term_weights
-        cdef const Header *header
-        cdef Lookup *lookup
         cdef size_t i
         for i in range(count):
             prefetch(self.part.records
                      + <size_t>self.part.term_table[lookups[i].bucket] * RECORD_ALIGNMENT)
         self.count = 0
         for i in range(count):
-            header = self.part.find(lookups[i].name, lookups[i].length, lookups[i].bucket)
-            if header != NULL:
-                lookups[i].header = header
-                keys[self.count] = <uint64_t>~header.number << 32 | i
+            lookups[i].header = self.part.find(lookups[i].name, lookups[i].length,
+                                               lookups[i].bucket)
+            if lookups[i].header != NULL:
+                keys[self.count] = <uint64_t>~lookups[i].header.number << 32 | i
                 self.count += 1
         sort(keys, self.count)
         for i in range(self.count):
-            lookup = lookups + <uint32_t>keys[i]
-            read_postings(lookup.header, self.part.octets, self.part.segments, self.postings + i)
-            if term_weights != NULL:
-                lookup.weight *= term_weights[lookup.header.number]
-            self.postings[i].weights.query_weight = lookup.weight
+            keys[i] = sort_key(lookups[<uint32_t>keys[i]].weight, i, <uint16_t>keys[i])
+        sort(keys, self.count)
+        for i in range(self.count):
+            self.open(lookups + <uint16_t>keys[i], self.postings + i)
+
+    cdef void open(self, const Lookup *lookup, Postings *postings) noexcept nogil:
+        read_postings(lookup.header, self.part.octets, self.part.segments, postings)
+        postings.weights.query_weight = lookup.weight
+        if self.part.term_weights != NULL:
+            postings.weights.query_weight *= self.part.term_weights[lookup.header.number]
+
+
+cdef inline uint64_t sort_key(float weight, uint16_t name_rank, uint16_t lookup) noexcept nogil:
+    return <uint64_t>float_bits(weight) << 32 | <uint64_t>(UINT16_MAX - name_rank) << 16 | lookup

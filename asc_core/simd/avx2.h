@@ -63,7 +63,8 @@ ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
         __m256i low01 = _mm256_unpacklo_epi16(s0, s1), high01 = _mm256_unpackhi_epi16(s0, s1);
         __m256i low23 = _mm256_unpacklo_epi16(s2, s3), high23 = _mm256_unpackhi_epi16(s2, s3);
         __m256i a = _mm256_unpacklo_epi32(low01, low23), b = _mm256_unpackhi_epi32(low01, low23);
-        __m256i c = _mm256_unpacklo_epi32(high01, high23), d = _mm256_unpackhi_epi32(high01, high23);
+        __m256i c = _mm256_unpacklo_epi32(high01, high23),
+                d = _mm256_unpackhi_epi32(high01, high23);
         avx2_add_to(bounds + i, _mm256_permute2x128_si256(a, b, 0x20));
         avx2_add_to(bounds + i + 16, _mm256_permute2x128_si256(c, d, 0x20));
         avx2_add_to(bounds + i + 32, _mm256_permute2x128_si256(a, b, 0x31));
@@ -87,8 +88,9 @@ ASC_AVX2 static void avx2_run_maxima(const uint16_t *values, size_t run, size_t 
                                        _mm256_unpackhi_epi32(two[2 * j], two[2 * j + 1]));
         __m256i eight = _mm256_max_epu16(_mm256_unpacklo_epi64(four[0], four[1]),
                                          _mm256_unpackhi_epi64(four[0], four[1]));
-        _mm_storeu_si128((__m128i *)(maxima + i), _mm_max_epu16(_mm256_castsi256_si128(eight),
-                                                                _mm256_extracti128_si256(eight, 1)));
+        _mm_storeu_si128(
+            (__m128i *)(maxima + i),
+            _mm_max_epu16(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1)));
     }
     portable_run_maxima(values + run * i, run, runs - i, maxima + i);
 }
@@ -118,6 +120,7 @@ ASC_AVX2 static size_t avx2_select(const uint16_t *values, size_t count, uint16_
         __m256i inside = avx2_at_most(_mm256_sub_epi16(avx2_load(values + i), floor), range);
         unsigned mask = _mm_movemask_epi8(
             _mm_packs_epi16(_mm256_castsi256_si128(inside), _mm256_extracti128_si256(inside, 1)));
+        if (!mask && count > 16) continue; /* a long array is mostly misses */
         mask = _bzhi_u32(mask, count - i < 16 ? count - i : 16);
         for (unsigned half = 0; half < 16; half += 8, mask >>= 8) {
             __m256i first = _mm256_set1_epi32((int32_t)(base + i + half));
@@ -137,13 +140,15 @@ ASC_AVX2 static size_t avx2_find_in_row(const uint8_t *row, const uint32_t *rank
         size_t stripe = octets[i] / ASC_STRIPE;
         unsigned place = octets[i] % ASC_STRIPE;
         __m256i codes = avx2_load(row + stripe * (ASC_STRIPE / 2));
-        unsigned even = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(nibble, codes), zero));
-        unsigned odd = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_andnot_si256(nibble, codes), zero));
+        unsigned even =
+            _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(nibble, codes), zero));
+        unsigned odd =
+            _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_andnot_si256(nibble, codes), zero));
         unsigned absent = __builtin_popcount(_bzhi_u32(even, (place + 1) / 2)) +
                           __builtin_popcount(_bzhi_u32(odd, place / 2));
-        matches[found].at = ranks[stripe] + place - absent;
-        matches[found].target = (uint16_t)i;
-        found += asc_row_code(row, octets[i]) != 0;
+        unsigned code = asc_row_code(row, octets[i]);
+        matches[found] = (asc_match){ranks[stripe] + place - absent, i, code};
+        found += code != 0;
     }
     return found;
 }
@@ -156,18 +161,19 @@ ASC_AVX2 static size_t avx2_find_in_list(const uint16_t *list, size_t length, ui
     for (size_t i = first; i < last; i++) {
         uint16_t key = asc_list_key(octets[i]);
         size_t place = asc_narrow(list, length, key, 16);
-        unsigned equal = _mm256_movemask_epi8(_mm256_cmpeq_epi16(
-            _mm256_and_si256(avx2_load(list + place), offset_bits), _mm256_set1_epi16((int16_t)key)));
+        unsigned equal = _mm256_movemask_epi8(
+            _mm256_cmpeq_epi16(_mm256_and_si256(avx2_load(list + place), offset_bits),
+                               _mm256_set1_epi16((int16_t)key)));
         place += _tzcnt_u32(equal) / 2;
-        matches[found].at = entry + (uint32_t)place;
-        matches[found].target = (uint16_t)i;
+        matches[found] = (asc_match){entry + place, i, list[place] & 15};
         found += (equal != 0) & (place < length);
     }
     return found;
 }
 
-ASC_AVX2 static void avx2_resolve(const asc_term *term, asc_match *matches, size_t count) {
-    asc_resolve(term, matches, count);
+ASC_AVX2 static void avx2_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+                                  size_t count, uint32_t *unspent) {
+    asc_resolve(term, shares, matches, count, unspent);
 }
 
 /* The integers that start at each lane's bit position in 16 bytes. A negative position gives 0. */
@@ -184,7 +190,7 @@ ASC_AVX2 ASC_INLINE __m256 avx2_unpack(const uint8_t *bytes, __m256i positions, 
 /* An entry's weights in their documents' lanes, with zeros between. */
 ASC_AVX2 ASC_INLINE __m256 avx2_expand(const asc_term *term, asc_match match) {
     __m256i ranks =
-        _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)avx2_lane_ranks[match.mask]));
+        _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)avx2_lane_ranks[match.tag]));
     uint64_t bit = (uint64_t)match.at * term->bits;
     const uint8_t *bytes = term->weights + bit / 8;
     if (term->bits == ASC_FLOAT_BITS)
@@ -195,14 +201,17 @@ ASC_AVX2 ASC_INLINE __m256 avx2_expand(const asc_term *term, asc_match match) {
 }
 
 ASC_AVX2 static void avx2_add_weights(const asc_term *term, const asc_match *matches, size_t count,
-                                      const float *norms, const uint32_t *octets, double *sums) {
+                                      const float *norms, const asc_batch *batch) {
+    const uint32_t *octets = batch->octets;
+    double *sums = batch->sums;
     const asc_term local = *term;
     for (size_t i = 0; i < count; i++) {
         size_t target = matches[i].target;
         __m256 weights = avx2_expand(&local, matches[i]);
         if (norms)
             weights = _mm256_div_ps(
-                weights, _mm256_add_ps(weights, _mm256_loadu_ps(norms + 8 * (size_t)octets[target])));
+                weights,
+                _mm256_add_ps(weights, _mm256_loadu_ps(norms + 8 * (size_t)octets[target])));
         __m256 products = _mm256_mul_ps(weights, _mm256_set1_ps(local.query_weight));
         __m256d low = _mm256_cvtps_pd(_mm256_castps256_ps128(products));
         __m256d high = _mm256_cvtps_pd(_mm256_extractf128_ps(products, 1));
@@ -210,6 +219,23 @@ ASC_AVX2 static void avx2_add_weights(const asc_term *term, const asc_match *mat
         _mm256_storeu_pd(sum, _mm256_add_pd(_mm256_loadu_pd(sum), low));
         _mm256_storeu_pd(sum + 4, _mm256_add_pd(_mm256_loadu_pd(sum + 4), high));
     }
+}
+
+ASC_AVX2 static void avx2_sift(asc_batch *batch, double unit, double least) {
+    const asc_batch all = *batch;
+    size_t kept = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        __m256d low = _mm256_loadu_pd(all.sums + 8 * i),
+                high = _mm256_loadu_pd(all.sums + 8 * i + 4);
+        __m256d needed = _mm256_set1_pd(least - all.unspent[i] * unit);
+        _mm256_storeu_pd(all.sums + 8 * kept, low);
+        _mm256_storeu_pd(all.sums + 8 * kept + 4, high);
+        all.octets[kept] = all.octets[i];
+        all.unspent[kept] = all.unspent[i];
+        kept +=
+            _mm256_movemask_pd(_mm256_cmp_pd(_mm256_max_pd(low, high), needed, _CMP_GE_OQ)) != 0;
+    }
+    batch->count = kept;
 }
 
 /* Appends the lanes of one octet's scores that `mask` marks. */
@@ -223,17 +249,18 @@ ASC_AVX2 ASC_INLINE size_t avx2_emit(__m256 scores, unsigned mask, uint32_t octe
     return __builtin_popcount(mask);
 }
 
-ASC_AVX2 static size_t avx2_harvest(double *sums, const uint32_t *octets, size_t count, float least,
-                                    asc_hit *hits, uint64_t *scored) {
-    size_t found = 0, matching = 0;
+ASC_AVX2 static size_t avx2_harvest(const asc_batch *batch, float least, asc_hit *hits,
+                                    uint64_t *scored) {
+    const uint32_t *octets = batch->octets;
+    const double *sums = batch->sums;
+    size_t count = batch->count, found = 0, matching = 0;
     for (size_t i = 0; i < count; i++, sums += 8) {
         __m256 scores = _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(sums + 4)),
                                         _mm256_cvtpd_ps(_mm256_loadu_pd(sums)));
-        _mm256_storeu_pd(sums, _mm256_setzero_pd());
-        _mm256_storeu_pd(sums + 4, _mm256_setzero_pd());
         matching += __builtin_popcount(
             _mm256_movemask_ps(_mm256_cmp_ps(scores, _mm256_setzero_ps(), _CMP_GT_OQ)));
-        unsigned mask = _mm256_movemask_ps(_mm256_cmp_ps(scores, _mm256_set1_ps(least), _CMP_GE_OQ));
+        unsigned mask =
+            _mm256_movemask_ps(_mm256_cmp_ps(scores, _mm256_set1_ps(least), _CMP_GE_OQ));
         found += avx2_emit(scores, mask, octets[i], hits + found);
     }
     *scored += matching;
@@ -241,8 +268,9 @@ ASC_AVX2 static size_t avx2_harvest(double *sums, const uint32_t *octets, size_t
 }
 
 static const asc_kernels asc_avx2 = {
-    "avx2",           avx2_add_rows,     avx2_run_maxima, avx2_count_at_least, avx2_select,
-    avx2_find_in_row, avx2_find_in_list, avx2_resolve,    avx2_add_weights,    avx2_harvest,
+    "avx2",           avx2_add_rows,    avx2_run_maxima,   avx2_count_at_least,
+    avx2_select,      avx2_find_in_row, avx2_find_in_list, avx2_resolve,
+    avx2_add_weights, avx2_sift,        avx2_harvest,
 };
 
 #endif

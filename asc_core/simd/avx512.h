@@ -5,13 +5,10 @@
 
 #include "avx2.h"
 
-/* A build that emulates the intrinsics, to test this file on another CPU, defines these itself. */
-#ifndef ASC_AVX512
 #define ASC_AVX512 __attribute__((target("avx512f,avx512bw,avx512vl,avx2,bmi,bmi2,popcnt")))
 #define ASC_HAS_AVX512                                                          \
     (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && \
      __builtin_cpu_supports("avx512vl"))
-#endif
 
 ASC_AVX512 ASC_INLINE void avx512_add_to(uint16_t *bounds, __m512i values) {
     _mm512_storeu_si512(bounds, _mm512_add_epi16(_mm512_loadu_si512(bounds), values));
@@ -42,7 +39,8 @@ ASC_AVX512 static void avx512_add_rows(uint16_t *bounds, const uint8_t *const *r
         __m512i low01 = _mm512_unpacklo_epi16(s0, s1), high01 = _mm512_unpackhi_epi16(s0, s1);
         __m512i low23 = _mm512_unpacklo_epi16(s2, s3), high23 = _mm512_unpackhi_epi16(s2, s3);
         __m512i a = _mm512_unpacklo_epi32(low01, low23), b = _mm512_unpackhi_epi32(low01, low23);
-        __m512i c = _mm512_unpacklo_epi32(high01, high23), d = _mm512_unpackhi_epi32(high01, high23);
+        __m512i c = _mm512_unpacklo_epi32(high01, high23);
+        __m512i d = _mm512_unpackhi_epi32(high01, high23);
         /* Transpose the 4 x 4 matrix of 128-bit quarters. */
         __m512i ab01 = _mm512_shuffle_i32x4(a, b, 0x44), ab23 = _mm512_shuffle_i32x4(a, b, 0xee);
         __m512i cd01 = _mm512_shuffle_i32x4(c, d, 0x44), cd23 = _mm512_shuffle_i32x4(c, d, 0xee);
@@ -97,8 +95,8 @@ ASC_AVX512 static size_t avx512_find_in_list(const uint16_t *list, size_t length
         __m512i offsets = _mm512_and_si512(_mm512_loadu_si512(list + place), offset_bits);
         uint32_t equal = _mm512_cmpeq_epi16_mask(offsets, _mm512_set1_epi16((int16_t)key)) &
                          avx512_within(length - place);
-        matches[found].at = entry + (uint32_t)place + _tzcnt_u32(equal);
-        matches[found].target = (uint16_t)i;
+        place += _tzcnt_u32(equal);
+        matches[found] = (asc_match){entry + place, i, list[place] & 15};
         found += equal != 0;
     }
     return found;
@@ -106,8 +104,10 @@ ASC_AVX512 static size_t avx512_find_in_list(const uint16_t *list, size_t length
 
 /* An octet's eight sums fill one register. */
 ASC_AVX512 static void avx512_add_weights(const asc_term *term, const asc_match *matches,
-                                          size_t count, const float *norms, const uint32_t *octets,
-                                          double *sums) {
+                                          size_t count, const float *norms,
+                                          const asc_batch *batch) {
+    const uint32_t *octets = batch->octets;
+    double *sums = batch->sums;
     const asc_term local = *term;
     const __m256i steps = _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
                                              _mm256_set1_epi32(local.bits));
@@ -115,26 +115,27 @@ ASC_AVX512 static void avx512_add_weights(const asc_term *term, const asc_match 
         size_t target = matches[i].target;
         uint64_t bit = (uint64_t)matches[i].at * local.bits;
         const uint8_t *bytes = local.weights + bit / 8;
-        __m256 packed =
-            local.bits == ASC_FLOAT_BITS
-                ? _mm256_castsi256_ps(avx2_load(bytes))
-                : avx2_unpack(bytes, _mm256_add_epi32(steps, _mm256_set1_epi32(bit % 8)), local.bits);
-        __m256 weights = _mm256_maskz_expand_ps((__mmask8)matches[i].mask, packed);
-        if (norms)
-            weights = _mm256_div_ps(
-                weights, _mm256_add_ps(weights, _mm256_loadu_ps(norms + 8 * (size_t)octets[target])));
-        __m512d products = _mm512_cvtps_pd(_mm256_mul_ps(weights, _mm256_set1_ps(local.query_weight)));
+        __m256i positions = _mm256_add_epi32(steps, _mm256_set1_epi32(bit % 8));
+        __m256 packed = local.bits == ASC_FLOAT_BITS ? _mm256_castsi256_ps(avx2_load(bytes))
+                                                     : avx2_unpack(bytes, positions, local.bits);
+        __m256 weights = _mm256_maskz_expand_ps((__mmask8)matches[i].tag, packed);
+        if (norms) {
+            __m256 norm = _mm256_loadu_ps(norms + 8 * (size_t)octets[target]);
+            weights = _mm256_div_ps(weights, _mm256_add_ps(weights, norm));
+        }
+        __m256 products = _mm256_mul_ps(weights, _mm256_set1_ps(local.query_weight));
         double *sum = sums + 8 * target;
-        _mm512_storeu_pd(sum, _mm512_add_pd(_mm512_loadu_pd(sum), products));
+        _mm512_storeu_pd(sum, _mm512_add_pd(_mm512_loadu_pd(sum), _mm512_cvtps_pd(products)));
     }
 }
 
-ASC_AVX512 static size_t avx512_harvest(double *sums, const uint32_t *octets, size_t count,
-                                        float least, asc_hit *hits, uint64_t *scored) {
-    size_t found = 0, matching = 0;
+ASC_AVX512 static size_t avx512_harvest(const asc_batch *batch, float least, asc_hit *hits,
+                                        uint64_t *scored) {
+    const uint32_t *octets = batch->octets;
+    const double *sums = batch->sums;
+    size_t count = batch->count, found = 0, matching = 0;
     for (size_t i = 0; i < count; i++, sums += 8) {
         __m256 scores = _mm512_cvtpd_ps(_mm512_loadu_pd(sums));
-        _mm512_storeu_pd(sums, _mm512_setzero_pd());
         matching += __builtin_popcount(_mm256_cmp_ps_mask(scores, _mm256_setzero_ps(), _CMP_GT_OQ));
         __mmask8 mask = _mm256_cmp_ps_mask(scores, _mm256_set1_ps(least), _CMP_GE_OQ);
         found += avx2_emit(scores, mask, octets[i], hits + found);
@@ -144,8 +145,9 @@ ASC_AVX512 static size_t avx512_harvest(double *sums, const uint32_t *octets, si
 }
 
 static const asc_kernels asc_avx512 = {
-    "avx512",         avx512_add_rows,     avx2_run_maxima, avx512_count_at_least, avx512_select,
-    avx2_find_in_row, avx512_find_in_list, avx2_resolve,    avx512_add_weights,    avx512_harvest,
+    "avx512",           avx512_add_rows,  avx2_run_maxima,     avx512_count_at_least,
+    avx512_select,      avx2_find_in_row, avx512_find_in_list, avx2_resolve,
+    avx512_add_weights, avx2_sift,        avx512_harvest,
 };
 
 #endif

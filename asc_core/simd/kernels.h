@@ -24,19 +24,27 @@ typedef struct __attribute__((packed)) {
     uint8_t masks[ASC_GROUP]; /* per entry, the octet's slots that hold the term */
 } asc_group;
 
-/* An entry that a batch of octets needs. */
-typedef struct {
-    uint32_t at;     /* the entry's number; after `resolve`, the number of its first posting */
-    uint16_t target; /* the octet's place in the batch */
-    uint16_t mask;   /* set by `resolve` */
-} asc_match;
-
 typedef struct {
     const asc_group *groups;
     const uint8_t *weights;
     uint32_t bits;
     float query_weight;
 } asc_term;
+
+/* Octets that are scored together, in ascending order. */
+typedef struct {
+    double *sums; /* eight an octet */
+    uint32_t *octets;
+    uint32_t *unspent; /* the units of each octet's bound that are for terms not yet added */
+    size_t count;
+} asc_batch;
+
+/* An entry that a batch needs. */
+typedef struct {
+    uint32_t at;     /* the entry's number; after `resolve`, the number of its first posting */
+    uint16_t target; /* the octet's place in the batch */
+    uint16_t tag;    /* the entry's code; after `resolve`, its mask */
+} asc_match;
 
 typedef struct {
     uint32_t slot;
@@ -68,17 +76,21 @@ typedef struct {
     size_t (*find_in_list)(const uint16_t *list, size_t length, uint32_t entry,
                            const uint32_t *octets, size_t first, size_t last, asc_match *matches);
 
-    /* Turns entries into postings and masks, and starts to fetch their weights. */
-    void (*resolve)(const asc_term *term, asc_match *matches, size_t count);
+    /* Turns entries into postings, starts to fetch their weights, and takes each code's share out
+     * of its octet's unspent bound. */
+    void (*resolve)(const asc_term *term, const uint16_t *shares, asc_match *matches, size_t count,
+                    uint32_t *unspent);
 
     /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm). */
     void (*add_weights)(const asc_term *term, const asc_match *matches, size_t count,
-                        const float *norms, const uint32_t *octets, double *sums);
+                        const float *norms, const asc_batch *batch);
+
+    /* Keeps the octets in which some sum + unspent * unit is `least` or more. */
+    void (*sift)(asc_batch *batch, double unit, double least);
 
     /* Writes the documents that score `least` (> 0) or more and returns how many. Adds the number
-     * that score at all to `scored`, and zeroes the sums. */
-    size_t (*harvest)(double *sums, const uint32_t *octets, size_t count, float least,
-                      asc_hit *hits, uint64_t *scored);
+     * that score at all to `scored`. */
+    size_t (*harvest)(const asc_batch *batch, float least, asc_hit *hits, uint64_t *scored);
 } asc_kernels;
 
 #endif

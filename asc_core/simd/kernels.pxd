@@ -18,7 +18,13 @@ cdef extern from "scalar.h" nogil:
     ctypedef struct Match "asc_match":
         uint32_t at
         uint16_t target
-        uint16_t mask
+        uint16_t tag
+
+    ctypedef struct Batch "asc_batch":
+        double *sums
+        uint32_t *octets
+        uint32_t *unspent
+        size_t count
 
     ctypedef struct Weights "asc_term":
         const Group *groups
@@ -43,11 +49,12 @@ cdef extern from "scalar.h" nogil:
         size_t (*find_in_list)(const uint16_t *items, size_t length, uint32_t entry,
                                const uint32_t *octets, size_t first, size_t last,
                                Match *matches) nogil
-        void (*resolve)(const Weights *term, Match *matches, size_t count) nogil
+        void (*resolve)(const Weights *term, const uint16_t *shares, Match *matches, size_t count,
+                        uint32_t *unspent) nogil
         void (*add_weights)(const Weights *term, const Match *matches, size_t count,
-                            const float *norms, const uint32_t *octets, double *sums) nogil
-        size_t (*harvest)(double *sums, const uint32_t *octets, size_t count, float least,
-                          Hit *hits, uint64_t *scored) nogil
+                            const float *norms, const Batch *batch) nogil
+        void (*sift)(Batch *batch, double unit, double least) nogil
+        size_t (*harvest)(const Batch *batch, float least, Hit *hits, uint64_t *scored) nogil
 
     void prefetch "asc_prefetch" (const void *address)
     unsigned row_code "asc_row_code" (const uint8_t *row, size_t position)

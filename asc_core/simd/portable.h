@@ -1,42 +1,54 @@
-/* Plain C for any CPU, in loops that compilers vectorise. */
+/* Kernels for any CPU: plain C that compilers vectorise, but for one loop that they cannot. */
 #ifndef ASC_PORTABLE_H
 #define ASC_PORTABLE_H
 
 #include "scalar.h"
 
-typedef uint8_t asc_u8x16 __attribute__((vector_size(16)));
+#ifdef __aarch64__
+#include <arm_neon.h>
 
-/* One instruction where the baseline has a byte shuffle, as on aarch64. */
-ASC_INLINE asc_u8x16 portable_look_up(asc_u8x16 table, asc_u8x16 codes) {
-#ifdef __clang__
-    asc_u8x16 values = {0};
-    for (int i = 0; i < 16; i++) values[i] = table[codes[i]];
-    return values;
-#else
-    return __builtin_shuffle(table, codes);
-#endif
+/* Every aarch64 CPU has a byte shuffle. The sums of even and odd positions stay apart, and in
+ * registers, until the last row. */
+static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+                              size_t row_count, size_t first, size_t count) {
+    for (size_t i = 0; i < count; i += 32) {
+        uint16x8x2_t front = vld2q_u16(bounds + i), back = vld2q_u16(bounds + i + 16);
+        uint16x8_t s0 = front.val[0], s1 = front.val[1], s2 = back.val[0], s3 = back.val[1];
+        for (size_t r = 0; r < row_count; r++) {
+            const uint8_t *at = rows[r] + (first + i) / 2;
+            asc_prefetch(at + ASC_ROW_PREFETCH);
+            uint8x16_t codes = vld1q_u8(at), table = vld1q_u8(tables + 16 * r);
+            uint8x16_t even = vqtbl1q_u8(table, codes & 15), odd = vqtbl1q_u8(table, codes >> 4);
+            s0 = vaddw_u8(s0, vget_low_u8(even));
+            s1 = vaddw_u8(s1, vget_low_u8(odd));
+            s2 = vaddw_high_u8(s2, even);
+            s3 = vaddw_high_u8(s3, odd);
+        }
+        front = (uint16x8x2_t){{s0, s1}}, back = (uint16x8x2_t){{s2, s3}};
+        vst2q_u16(bounds + i, front);
+        vst2q_u16(bounds + i + 16, back);
+    }
 }
+#else
+typedef uint16_t asc_u16x8 __attribute__((vector_size(16), aligned(2), may_alias));
+typedef uint32_t asc_u32x4 __attribute__((vector_size(16)));
 
-static void portable_add_rows(uint16_t *restrict bounds, const uint8_t *const *rows,
-                              const uint8_t *tables, size_t row_count, size_t first, size_t count) {
-    for (size_t r = 0; r < row_count; r++) {
-        asc_u8x16 table, codes;
-        memcpy(&table, tables + 16 * r, sizeof table);
-        for (size_t i = 0; i < count; i += 32) {
-            memcpy(&codes, rows[r] + (first + i) / 2, sizeof codes);
-            asc_u8x16 low = portable_look_up(table, codes & 15);
-            asc_u8x16 high = portable_look_up(table, codes >> 4);
-            uint8_t even[16], odd[16];
-            memcpy(even, &low, sizeof even);
-            memcpy(odd, &high, sizeof odd);
-#pragma GCC unroll 1
-            for (size_t j = 0; j < 16; j++) {
-                bounds[i + 2 * j] += even[j];
-                bounds[i + 2 * j + 1] += odd[j];
-            }
+/* Without a byte shuffle, look-ups are the cost. A table by byte serves two codes with each. */
+static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+                              size_t row_count, size_t first, size_t count) {
+    for (size_t r = 0; r < row_count; r++, tables += 16) {
+        uint32_t pairs[256];
+        for (size_t odd = 0; odd < 16; odd++)
+            for (size_t even = 0; even < 16; even++)
+                pairs[16 * odd + even] = tables[odd] << 16 | tables[even];
+        const uint8_t *at = rows[r] + first / 2;
+        for (size_t i = 0; i < count; i += 8, at += 4) {
+            asc_u32x4 shares = {pairs[at[0]], pairs[at[1]], pairs[at[2]], pairs[at[3]]};
+            *(asc_u16x8 *)(bounds + i) += (asc_u16x8)shares;
         }
     }
 }
+#endif
 
 static void portable_run_maxima(const uint16_t *values, size_t run, size_t runs, uint16_t *maxima) {
     for (size_t i = 0; i < runs; i++, values += run) {
@@ -75,12 +87,15 @@ static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
         uint32_t octet = octets[i];
         const uint8_t *stripe = row + octet / ASC_STRIPE * (ASC_STRIPE / 2);
         unsigned word = octet % ASC_STRIPE / 16;
-        uint64_t before = asc_low_bits(portable_held(asc_load64(stripe + 8 * word)), octet % 16 * 4);
+        uint64_t before = portable_held(asc_load64(stripe + 8 * word));
+        before = asc_low_bits(before, octet % 16 * 4);
+        /* Each earlier word takes another bit of the nibbles, so that one count serves all. */
         for (unsigned w = 0; w < 3; w++)
-            before |= (portable_held(asc_load64(stripe + 8 * w)) << (w + 1)) & -(uint64_t)(w < word);
-        matches[found].at = ranks[octet / ASC_STRIPE] + __builtin_popcountll(before);
-        matches[found].target = (uint16_t)i;
-        found += asc_row_code(row, octet) != 0;
+            before |= portable_held(asc_load64(stripe + 8 * w)) << (w + 1) & -(uint64_t)(w < word);
+        uint32_t entry = ranks[octet / ASC_STRIPE] + __builtin_popcountll(before);
+        unsigned code = asc_row_code(row, octet);
+        matches[found] = (asc_match){entry, i, code};
+        found += code != 0;
     }
     return found;
 }
@@ -92,23 +107,25 @@ static size_t portable_find_in_list(const uint16_t *list, size_t length, uint32_
     for (size_t i = first; i < last; i++) {
         uint16_t key = asc_list_key(octets[i]);
         size_t place = asc_narrow(list, length, key, 1);
-        matches[found].at = entry + (uint32_t)place;
-        matches[found].target = (uint16_t)i;
+        matches[found] = (asc_match){entry + place, i, list[place] & 15};
         found += (list[place] ^ key) < 16;
     }
     return found;
 }
 
-static void portable_resolve(const asc_term *term, asc_match *matches, size_t count) {
-    asc_resolve(term, matches, count);
+static void portable_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+                             size_t count, uint32_t *unspent) {
+    asc_resolve(term, shares, matches, count, unspent);
 }
 
 static void portable_add_weights(const asc_term *term, const asc_match *matches, size_t count,
-                                 const float *norms, const uint32_t *octets, double *sums) {
+                                 const float *norms, const asc_batch *batch) {
+    const uint32_t *octets = batch->octets;
+    double *sums = batch->sums;
     for (size_t i = 0; i < count; i++) {
         size_t target = matches[i].target;
         uint32_t posting = matches[i].at;
-        for (unsigned mask = matches[i].mask; mask; mask &= mask - 1) {
+        for (unsigned mask = matches[i].tag; mask; mask &= mask - 1) {
             unsigned lane = __builtin_ctz(mask);
             float weight = asc_weight(term, posting++);
             if (norms) weight /= weight + norms[8 * (size_t)octets[target] + lane];
@@ -117,24 +134,41 @@ static void portable_add_weights(const asc_term *term, const asc_match *matches,
     }
 }
 
-static size_t portable_harvest(double *sums, const uint32_t *octets, size_t count, float least,
-                               asc_hit *hits, uint64_t *scored) {
-    size_t found = 0, matching = 0;
+static void portable_sift(asc_batch *batch, double unit, double least) {
+    const asc_batch all = *batch;
+    size_t kept = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        double sums[8], needed = least - all.unspent[i] * unit;
+        memcpy(sums, all.sums + 8 * i, sizeof sums); /* GCC would not inline a memmove */
+        memcpy(all.sums + 8 * kept, sums, sizeof sums);
+        all.octets[kept] = all.octets[i];
+        all.unspent[kept] = all.unspent[i];
+        int reaches = 0;
+        for (size_t lane = 0; lane < 8; lane++) reaches |= sums[lane] >= needed;
+        kept += reaches;
+    }
+    batch->count = kept;
+}
+
+static size_t portable_harvest(const asc_batch *batch, float least, asc_hit *hits,
+                               uint64_t *scored) {
+    const uint32_t *octets = batch->octets;
+    const double *sums = batch->sums;
+    size_t count = batch->count, found = 0, matching = 0;
     for (size_t i = 0; i < 8 * count; i++) {
         float score = (float)sums[i];
         hits[found] = (asc_hit){8 * octets[i / 8] + i % 8, score};
         found += score >= least;
         matching += score > 0;
     }
-    memset(sums, 0, 8 * count * sizeof *sums);
     *scored += matching;
     return found;
 }
 
 static const asc_kernels asc_portable = {
-    "portable",       portable_add_rows,    portable_run_maxima,   portable_count_at_least,
-    portable_select,  portable_find_in_row, portable_find_in_list, portable_resolve,
-    portable_add_weights, portable_harvest,
+    "portable",           portable_add_rows,    portable_run_maxima,   portable_count_at_least,
+    portable_select,      portable_find_in_row, portable_find_in_list, portable_resolve,
+    portable_add_weights, portable_sift,        portable_harvest,
 };
 
 #endif

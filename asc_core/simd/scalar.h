@@ -33,13 +33,15 @@ ASC_INLINE unsigned asc_row_code(const uint8_t *row, size_t position) {
 
 ASC_INLINE float asc_weight(const asc_term *term, uint64_t posting) {
     uint64_t bit = posting * term->bits;
-    uint32_t raw = (uint32_t)asc_low_bits(asc_load64(term->weights + bit / 8) >> bit % 8, term->bits);
+    uint32_t raw =
+        (uint32_t)asc_low_bits(asc_load64(term->weights + bit / 8) >> bit % 8, term->bits);
     float weight = (float)raw;
     if (term->bits == ASC_FLOAT_BITS) memcpy(&weight, &raw, sizeof weight);
     return weight;
 }
 
-ASC_INLINE void asc_resolve(const asc_term *term, asc_match *matches, size_t count) {
+ASC_INLINE void asc_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+                            size_t count, uint32_t *unspent) {
     const asc_term local = *term; /* the stores below could alias it otherwise */
     for (size_t i = 0; i < count; i++) {
         const asc_group *group = local.groups + matches[i].at / ASC_GROUP;
@@ -47,8 +49,9 @@ ASC_INLINE void asc_resolve(const asc_term *term, asc_match *matches, size_t cou
         uint64_t masks = asc_load64(group->masks);
         uint32_t posting = group->first_posting + __builtin_popcountll(asc_low_bits(masks, shift));
         asc_prefetch(local.weights + (uint64_t)posting * local.bits / 8);
+        unspent[matches[i].target] -= shares[matches[i].tag];
         matches[i].at = posting;
-        matches[i].mask = (uint8_t)(masks >> shift);
+        matches[i].tag = (uint8_t)(masks >> shift);
     }
 }
 

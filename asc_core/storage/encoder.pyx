@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 
 from asc_core.simd.kernels cimport FLOAT_BITS, GROUP, SLACK, STRIPE, WINDOW, Group
 from asc_core.storage.postings cimport (
-    OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Header, Piece, aligned, group_bytes,
-    home_bucket, round_up, row_bytes, row_stripes,
+    OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Header, Piece, aligned, bucket_of,
+    group_bytes, hash_name, round_up, row_bytes, row_stripes,
 )
 
 import numpy as np
@@ -191,7 +191,7 @@ def encode(list names, lists, shape, norms):
     for number, name in enumerate(names):
         if len(records) // RECORD_ALIGNMENT > UINT32_MAX:
             raise InputError("a shard's postings exceed 16 GiB; use more shards")
-        bucket = home_bucket(name, len(name), buckets)
+        bucket = bucket_of(hash_name(name, len(name)), buckets)
         while table[bucket]:
             bucket = (bucket + 1) % buckets
         table[bucket] = len(records) // RECORD_ALIGNMENT

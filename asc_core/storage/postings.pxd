@@ -6,7 +6,8 @@ from asc_core.simd.kernels cimport GROUP, ROW_STEP, STRIPE, Group, Weights
 
 cdef enum:
     OCTET = 8
-    TOP_CODE = 15  # codes are 4 bits, and 0 means that the term is absent
+    CODES = 16  # code 0 means that the term is absent
+    TOP_CODE = CODES - 1
     RECORD_ALIGNMENT = 4  # and the unit of the offsets in the term table
     ROW_ALIGNMENT = 64
 
@@ -68,13 +69,17 @@ cdef inline const uint8_t *name_of(const Header *header) noexcept nogil:
     return <const uint8_t *>(header + 1)
 
 
-cdef inline size_t home_bucket(const uint8_t *name, size_t length, size_t buckets) noexcept nogil:
+cdef inline uint32_t hash_name(const uint8_t *name, size_t length) noexcept nogil:
     """FNV-1a, mixed by a Fibonacci multiplier because its high bits ignore the last byte."""
     cdef uint64_t state = 0xcbf29ce484222325ULL
     cdef size_t i
     for i in range(length):
         state = (state ^ name[i]) * 0x100000001b3ULL
-    return ((state * 0x9e3779b97f4a7c15ULL) >> 32) * buckets >> 32
+    return (state * 0x9e3779b97f4a7c15ULL) >> 32
+
+
+cdef inline size_t bucket_of(uint32_t name_hash, size_t buckets) noexcept nogil:
+    return name_hash * buckets >> 32
 
 
 cdef inline const uint8_t *read_codes(const uint8_t *at, size_t positions,

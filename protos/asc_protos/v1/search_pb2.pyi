@@ -229,7 +229,7 @@ class SearchResponse(google.protobuf.message.Message):
     if there is no hit) and this. It is 0 when the list is proved exact, as it is at mu = 1.
     """
     clusters_scored: builtins.int
-    """The work done: how many had at least one score computed."""
+    """The work done: the clusters and segments entered, and the documents scored in full."""
     segments_scored: builtins.int
     documents_scored: builtins.int
     @property

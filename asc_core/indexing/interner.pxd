@@ -1,0 +1,23 @@
+cimport cython
+from cpython cimport array
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+
+cdef struct Name:
+    const uint8_t *start
+    size_t length
+    uint32_t hash
+
+
+@cython.final
+cdef class Interner:
+    cdef size_t count
+    cdef uint64_t[::1] buckets  # a name's hash over its entry's place in `entries`; 0 if empty
+    cdef array.array entries  # for each name: its number, its length, then its bytes
+    cdef array.array places  # by number
+
+    cdef Py_ssize_t add_all(self, bytes pieces, uint8_t terminator, array.array numbers) except -1
+    cdef int add_batch(self, const Name *names, size_t count, uint32_t *numbers) except -1
+    cdef uint32_t add(self, const Name *name) except? 0
+    cdef int grow(self) except -1
+    cdef bytes name(self, size_t number)

@@ -1,0 +1,103 @@
+"""Turns records into the rows of a sparse matrix."""
+
+cimport cython
+from cpython cimport array
+from libc.stdint cimport uint32_t
+
+from asc_core.indexing.interner cimport Interner
+from asc_core.reading.weights cimport TERM_END
+
+import array
+
+import numpy as np
+
+from asc_core.rows import Rows
+
+cdef enum:
+    # In units of 4 bytes. A few hundred thousand words make up nearly all of any text.
+    REMEMBERED_WORDS = 1 << 24
+
+
+cdef class VectorTable:
+    """Collects one row a document. Terms are numbered as they first appear."""
+
+    cdef Interner terms
+    cdef array.array offsets, columns, weights
+
+    def __init__(self):
+        self.terms = Interner()
+        self.offsets = array.array("q", [0])
+        self.columns, self.weights = array.array("I"), array.array("f")
+
+    def add(self, record):
+        self.terms.add_all(record.terms, TERM_END, self.columns)
+        self.weights.frombytes(record.weights)
+        self.offsets.append(len(self.columns))
+
+    def names(self):
+        return [self.terms.name(number) for number in range(self.terms.count)]
+
+    def rows(self):
+        return Rows(np.asarray(self.offsets), np.asarray(self.columns), np.asarray(self.weights),
+                    self.terms.count)
+
+    def lengths(self):
+        return np.empty(0, np.uint32)
+
+
+@cython.final
+cdef class TextTable(VectorTable):
+    """Rows of term frequencies. No term spans a space, so each distinct word is analysed once."""
+
+    cdef object analyser
+    cdef Interner words
+    cdef array.array word_offsets, word_terms  # the terms of each word
+    cdef array.array latest  # by term: its last place in `columns`
+    cdef array.array row_lengths
+
+    def __init__(self, analyser):
+        super().__init__()
+        self.analyser = analyser
+        self.latest, self.row_lengths = array.array("q"), array.array("I")
+        self.forget_words()
+
+    def add(self, record):
+        cdef Py_ssize_t i, j, length = 0, row_start = len(self.columns)
+        cdef array.array words = array.array("I")
+        cdef const long long *span
+        if len(self.words.entries) > REMEMBERED_WORDS:
+            self.forget_words()
+        self.words.add_all(f"{record.title} {record.text}".encode(), ord(" "), words)
+        while <size_t>len(self.word_offsets) <= self.words.count:
+            self.analyse(self.words.name(len(self.word_offsets) - 1).decode())
+        for i in range(len(words)):
+            span = self.word_offsets.data.as_longlongs + words.data.as_uints[i]
+            for j in range(span[0], span[1]):
+                self.count(self.word_terms.data.as_uints[j], row_start)
+            length += span[1] - span[0]
+        self.offsets.append(len(self.columns))
+        self.row_lengths.append(length)
+
+    def lengths(self):
+        return np.asarray(self.row_lengths)
+
+    cdef forget_words(self):
+        self.words = Interner()
+        self.word_offsets, self.word_terms = array.array("q", [0]), array.array("I")
+
+    cdef analyse(self, str word):
+        self.terms.add_all(" ".join(self.analyser.terms(word)).encode(), ord(" "), self.word_terms)
+        self.word_offsets.append(len(self.word_terms))
+        while <size_t>len(self.latest) < self.terms.count:
+            self.latest.append(-1)
+
+    cdef inline int count(self, uint32_t term, Py_ssize_t row_start) except -1:
+        cdef Py_ssize_t at = self.latest.data.as_longlongs[term]
+        if at < row_start:
+            at = self.latest.data.as_longlongs[term] = len(self.columns)
+            array.resize_smart(self.columns, at + 1)
+            array.resize_smart(self.weights, at + 1)
+            self.columns.data.as_uints[at] = term
+            self.weights.data.as_floats[at] = 0
+        self.weights.data.as_floats[at] += 1
+        return 0
