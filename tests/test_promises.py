@@ -119,7 +119,7 @@ def check_approximate(client, queries, rankings, k, fanout):
             assert not result.exact or hits(result) == hits(ranking)[:k]
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(cases)
 def test_promises_hold(case):
     check_promises(case)

@@ -1,0 +1,72 @@
+"""Half a million real documents through real daemons, against a SciPy scan."""
+
+import json
+import os
+import subprocess
+from array import array
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from asc_client import Client
+from asc_core.analysis import Analyser
+from support.daemons import ASC, asc_serve
+from support.scan import TOLERANCE, hits
+
+if "ASC_TEST_WORKLOADS" not in os.environ:
+    pytest.skip("ASC_TEST_WORKLOADS does not name the reference workloads", allow_module_level=True)
+sparse = pytest.importorskip("scipy.sparse")
+terms = Analyser().terms
+
+
+def rows(path):
+    with path.open("rb") as file:
+        yield from map(json.loads, file)
+
+
+def vector(row):
+    return row.get("vector") or Counter(terms(f"{row.get('title', '')} {row.get('text', '')}"))
+
+
+def read_matrix(path, bm25):
+    """The documents' rows by id, the terms' columns by name, and the float64 weights."""
+    ids, columns, offsets, indices, weights = {}, {}, [0], array("i"), array("d")
+    for row in rows(path):
+        ids[row.get("id") or row["_id"]] = len(ids)
+        document = vector(row)
+        indices.extend([columns.setdefault(term, len(columns)) for term in document])
+        weights.extend(document.values())
+        offsets.append(len(indices))
+    matrix = sparse.csr_array((np.asarray(weights), np.asarray(indices), offsets)).tocsc()
+    if bm25:
+        df, lengths, tf = np.diff(matrix.indptr), matrix.sum(axis=1), matrix.data
+        idf = np.repeat(np.log(1 + (len(ids) - df + 0.5) / (df + 0.5)), df)
+        norms = 1.5 * (0.25 + 0.75 * lengths[matrix.indices] / lengths.mean())
+        matrix.data = idf * tf * 2.5 / (tf + norms)
+    return ids, columns, matrix
+
+
+@pytest.mark.parametrize("name", ["text", "splade"])
+def test_every_query_gets_the_exhaustive_answer(name, tmp_path):
+    workload = Path(os.environ["ASC_TEST_WORKLOADS"], name)
+    arguments = ["index", workload / "corpus.jsonl", "--out", tmp_path, "--shards", "2"]
+    subprocess.run([*ASC, *arguments], check=True)
+    query_rows = list(rows(workload / "queries.jsonl"))
+    queries = [row.get("vector") or row["text"] for row in query_rows]
+    with asc_serve(tmp_path) as (_, addresses), Client.connect(addresses) as client:
+        exhaustive = client.search_batch(queries, 1000, algorithm="daat")
+        for k in (10, 1000):
+            expected = [hits(result)[:k] for result in exhaustive]
+            assert [hits(client.search(query, k)) for query in queries] == expected
+            assert list(map(hits, client.search_batch(queries, k))) == expected
+
+    ids, columns, matrix = read_matrix(workload / "corpus.jsonl", bm25=name == "text")
+    assert len(exhaustive) == 1000
+    for row, result in zip(query_rows, exhaustive, strict=True):
+        known = {columns[term]: weight for term, weight in vector(row).items() if term in columns}
+        scores = matrix[:, list(known)] @ np.array(list(known.values()), float)
+        best = np.sort(scores[scores > 0])[::-1][:1000]
+        np.testing.assert_allclose(result.scores, best, rtol=TOLERANCE)
+        np.testing.assert_allclose(result.scores, scores[[ids[i] for i in result.ids]], TOLERANCE)
