@@ -54,7 +54,8 @@ typedef struct {
 typedef struct {
     const char *name;
 
-    /* bounds[i] += tables[r][code of rows[r] at first + i], for `count` codes and every row. */
+    /* bounds[i] += tables[r][code of rows[r] at first + i], for `count` codes and every row.
+     * Both `first` and `count` are multiples of ASC_ROW_STEP. */
     void (*add_rows)(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
                      size_t row_count, size_t first, size_t count);
 
@@ -63,7 +64,7 @@ typedef struct {
 
     size_t (*count_at_least)(const uint16_t *values, size_t count, uint16_t least);
 
-    /* Writes base + i for each values[i] in [least, most], and returns how many. */
+    /* Writes base + i for each values[i] in [least, most], not empty, and returns how many. */
     size_t (*select)(const uint16_t *values, size_t count, uint16_t least, uint16_t most,
                      uint32_t base, uint32_t *chosen);
 
@@ -72,7 +73,7 @@ typedef struct {
                           size_t count, asc_match *matches);
 
     /* The same for octets[first..last), all in one window, and that window's piece of a list,
-     * whose first entry is number `entry`. */
+     * which is not empty and whose first entry is number `entry`. */
     size_t (*find_in_list)(const uint16_t *list, size_t length, uint32_t entry,
                            const uint32_t *octets, size_t first, size_t last, asc_match *matches);
 
@@ -81,11 +82,12 @@ typedef struct {
     void (*resolve)(const asc_term *term, const uint16_t *shares, asc_match *matches, size_t count,
                     uint32_t *unspent);
 
-    /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm). */
+    /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm),
+     * and every norm is above 0. */
     void (*add_weights)(const asc_term *term, const asc_match *matches, size_t count,
                         const float *norms, const asc_batch *batch);
 
-    /* Keeps the octets in which some sum + unspent * unit is `least` or more. */
+    /* Keeps the octets in which some sum is at least `least` - unspent * unit. */
     void (*sift)(asc_batch *batch, double unit, double least);
 
     /* Writes the documents that score `least` (> 0) or more and returns how many. Adds the number

@@ -23,7 +23,7 @@ def _paragraphs(results: Results) -> Iterator[str]:
     )
     if rows := [row for table in results.tables for row in _speed_ups(table)]:
         yield "## Speed-up of exact ASC"
-        yield _grid(
+        yield grid(
             ["Queries", "k", "Over the fastest peer", "Which", "`search`", "`search_batch`", "p99"],
             rows,
         )
@@ -66,7 +66,7 @@ def _latencies(table: Table) -> Iterator[str]:
     yield f"## {table.name}, k={table.k}"
     dropped = f" ({table.dropped_queries} with none left out)" if table.dropped_queries else ""
     yield f"{table.queries:,} queries of {table.mean_terms:.1f} known terms on average{dropped}."
-    yield _grid(
+    yield grid(
         ["Engine", "Setting", "Safe", "Recall", "Mean µs", "p99 µs", "Segments scored"],
         (
             [
@@ -85,7 +85,7 @@ def _latencies(table: Table) -> Iterator[str]:
 
 def _footprints(results: Results) -> Iterator[str]:
     yield "## Indexes"
-    yield _grid(
+    yield grid(
         ["Engine", "Setting", "MB", "Bytes a posting", "Build s", "CPU s", "Build MB", "Search MB"],
         (
             [
@@ -110,7 +110,7 @@ def _footprints(results: Results) -> Iterator[str]:
         yield "† Built in a document order that ASC has since changed; `--rebuild` renews it."
 
 
-def _grid(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def grid(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [[str(cell) for cell in row] for row in (headers, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
