@@ -9,7 +9,7 @@ from asc_core.errors import (
     StorageError,
 )
 from asc_core.indexing.build import build
-from asc_core.search.shard import Shard
+from asc_core.search.shard import Shard, open_shards
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
 
@@ -23,6 +23,7 @@ __all__ = [
     "Shard",
     "StorageError",
     "build",
+    "open_shards",
     "simd_path",
     "simd_paths",
 ]

@@ -20,7 +20,7 @@ from support.daemons import served
 from support.scan import assert_is_full_ranking, hits, scan
 
 FANOUTS = ("quota", "chain")
-APPROXIMATIONS = ((0.9, 1.0), (0.5, 1.0), (0.5, 0.5), (0.1, 0.7))
+APPROXIMATIONS = ((0.9, 1.0), (0.5, 1.0), (0.5, 0.5), (0.1, 0.7), (1e-300, 1e-300))
 # Around an octet, a cluster, the size at which terms get rows, and a neighbourhood.
 EDGES = [edge + step for edge in (8, 16, 128, 256, 512, 1024, 2048) for step in (-1, 0, 1)]
 SHAPES = ((128, 16), (1, 1), (16, 8), (10, 3), (64, 2), (100, 7), (40, 40), (1000, 8))

@@ -9,9 +9,9 @@ LUCENE_STOP_WORDS = tuple(
     "then there these they this to was will with".split()
 )
 
-# Letters, digits and their combining marks, with at most one inner apostrophe so that the stemmer
-# sees a possessive. Longer runs are cut, which keeps a term under MAX_TERM_BYTES.
-WORD = regex.compile(r"[\p{L}\p{N}\p{M}]{1,224}(?:'\p{L}{1,31})?")
+# Letters, digits and their combining marks, with inner apostrophes so that the stemmer sees a
+# possessive. Longer runs are cut, which keeps a term under MAX_TERM_BYTES.
+WORD = regex.compile(r"[\p{L}\p{N}\p{M}]{1,224}(?:'\p{L}{1,15}){0,2}")
 
 
 class Analysis(msgspec.Struct, frozen=True):
@@ -29,7 +29,10 @@ class Analyser:
         self._stem = Stemmer.Stemmer(analysis.stemmer, 0).stemWords
 
     def terms(self, text: str) -> list[str]:
-        folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        folded = folded.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace(
+            "\N{SOFT HYPHEN}", ""
+        )
         words = [word for word in WORD.findall(folded) if word not in self._stop_words]
         terms: list[str] = self._stem(words)
         return terms

@@ -1,6 +1,7 @@
 """The sizes of clusters and segments, and the slots that follow from them."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, get_args
 
 import msgspec
@@ -25,18 +26,31 @@ class Layout(msgspec.Struct, frozen=True):
     segmentation: Segmentation = "similar"
     seed: int = 0
 
+    @staticmethod
+    def of(
+        cluster_size: int,
+        segments: int | None,
+        clustering: Clustering,
+        segmentation: Segmentation,
+        seed: int,
+    ) -> "Layout":
+        """From a user's options. Unless told otherwise, a segment is one octet."""
+        size = checked_integer("cluster_size", cluster_size, 1, MAX_CLUSTER_SIZE)
+        segments = -(-size // OCTET) if segments is None else segments
+        segments = checked_integer("segments", segments, 1, size)
+        seed = checked_integer("seed", seed, 0, 2**63 - 1)
+        return Layout(size, segments, clustering, segmentation, seed)
+
     def __post_init__(self) -> None:
-        check_integer("cluster_size", self.cluster_size, 1, MAX_CLUSTER_SIZE)
-        check_integer("segments", self.segments, 1, self.cluster_size)
-        check_integer("seed", self.seed, 0, 2**63 - 1)
         for name, choices in (("clustering", Clustering), ("segmentation", Segmentation)):
             if (value := getattr(self, name)) not in get_args(choices):
                 raise InputError(f"{name} must be {' or '.join(get_args(choices))}, not {value!r}")
 
 
-def check_integer(name: str, value: object, least: int, most: int) -> None:
-    if type(value) is not int or not least <= value <= most:
+def checked_integer(name: str, value: object, least: int, most: int) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be an integer from {least} to {most}, not {value!r}")
+    return int(value)
 
 
 @dataclass(frozen=True)

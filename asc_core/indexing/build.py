@@ -3,7 +3,7 @@ from pathlib import Path
 
 from asc_core.analysis import Analysis
 from asc_core.bm25 import Bm25
-from asc_core.clustering.shape import Clustering, Layout, Segmentation, check_integer
+from asc_core.clustering.shape import Clustering, Layout, Segmentation, checked_integer
 from asc_core.errors import InputError
 from asc_core.indexing.frequencies import count_frequencies
 from asc_core.indexing.part import PartBuilder
@@ -26,7 +26,7 @@ def build(
     k1: float = _BM25.k1,
     b: float = _BM25.b,
     cluster_size: int = _LAYOUT.cluster_size,
-    segments: int = _LAYOUT.segments,
+    segments: int | None = None,
     clustering: Clustering = _LAYOUT.clustering,
     segmentation: Segmentation = _LAYOUT.segmentation,
     seed: int = _LAYOUT.seed,
@@ -38,12 +38,12 @@ def build(
 
     `source` is a JSON Lines file, or an iterable of such files or of mappings with an "id" and
     either a "text" (scored with BM25) or a "vector" (scored by dot product). docs/indexing.md
-    explains the options. Raises InputError for a bad record or option, StorageError for a folder
-    that may not be written, and OSError if the disk fails. Any earlier index then stays whole.
+    explains the options. Raises InputError for a bad record or option, and StorageError for a
+    folder that may not be replaced or has no room. Any earlier index then stays whole.
     """
-    check_integer("shards", shards, 1, MAX_SHARDS)
+    shards = checked_integer("shards", shards, 1, MAX_SHARDS)
     bm25 = Bm25(float(k1), float(b))
-    layout = Layout(cluster_size, segments, clustering, segmentation, seed)
+    layout = Layout.of(cluster_size, segments, clustering, segmentation, seed)
     with staging(Path(out), overwrite) as stage:
         kind, spools = partition(read_corpus(source, progress), shards, stage)
         if kind == "vector" and bm25 != _BM25:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from asc_core.errors import InputError
 from asc_core.progress import progress_bar
 from asc_core.reading.jsonl import read_jsonl
 from asc_core.reading.records import Record, parse_record
@@ -14,6 +15,8 @@ Corpus = File | Iterable[File | Mapping[str, Any]]
 
 
 def read_corpus(corpus: Corpus, progress: bool) -> Iterator[Record]:
+    if isinstance(corpus, Mapping):
+        raise InputError("a corpus is a file or an iterable of records, not one mapping")
     items = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
     with progress_bar("reading", progress, unit=" records", delay=1) as bar:
         for number, item in enumerate(items, 1):

@@ -33,7 +33,10 @@ def _decode(line: bytes, place: str) -> str:
     try:
         return line.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{place}: byte {error.start + 1} is not UTF-8") from error
+        raise InputError(
+            f"{place}: byte {error.start + 1} is not UTF-8; is the file compressed, or in "
+            "another encoding?"
+        ) from error
 
 
 def _parse(text: str, place: str) -> object:

@@ -38,34 +38,33 @@ def parse_record(place: str, value: object) -> Record:
     fields = dict(value)
     record = Record(place, _take_id(place, fields), "", "", "")
     try:
-        title, text = _take(fields, ("title",)), _take(fields, TEXT_FIELDS)
-        vector = _take(fields, ("vector",))
-        if title is None and text is None and vector is None:
+        title, text = fields.pop("title", None), _take_text(fields)
+        vector = fields.pop("vector", None)
+        if text is None and vector is None:
             raise ValueError(
                 f"no text ({', '.join(TEXT_FIELDS)}) and no vector among {brief(list(value))}"
             )
         record.title = _string("title", title)
-        record.text = _string("text", text)
+        record.text = text or ""
         if vector is not None:
             record.terms, record.weights = pack_vector(_object("vector", vector))
         # Anserini's layout has metadata at the top level.
-        metadata = _object("metadata", _take(fields, ("metadata",)))
+        metadata = _object("metadata", fields.pop("metadata", None))
         record.metadata = _encode_json(fields | metadata).decode()
     except (TypeError, ValueError, RecursionError) as error:
         raise record.error(str(error)) from error
     return record
 
 
-def _take(fields: dict[Any, Any], names: tuple[str, ...]) -> object:
-    """Removes and returns the first of these fields that has a value."""
-    for name in names:
-        if (value := fields.pop(name, None)) is not None:
-            return value
-    return None
+def _take_text(fields: dict[Any, Any]) -> str | None:
+    texts = {_string(name, fields.pop(name)) for name in TEXT_FIELDS if name in fields}
+    if len(texts - {""}) > 1:
+        raise ValueError(f"different texts in more than one of {', '.join(TEXT_FIELDS)}")
+    return max(texts, default=None)
 
 
 def _take_id(place: str, fields: dict[Any, Any]) -> str:
-    value = _take(fields, ID_FIELDS)
+    value = next((fields.pop(name) for name in ID_FIELDS if fields.get(name) is not None), None)
     if value is None:
         raise InputError(f"{place}: no id ({', '.join(ID_FIELDS)}) among {brief(list(fields))}")
     try:

@@ -107,7 +107,7 @@ cdef class Bounds:
         return <double>total / run
 
     cdef uint32_t least_reaching(self, float threshold) noexcept nogil:
-        return <uint32_t>min(ceil(threshold / self.unit), UINT16_MAX + 1.0)
+        return <uint32_t>min(max(ceil(threshold / self.unit), 1), UINT16_MAX + 1.0)
 
     cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil:
         """A bound from `least` to `most` that roughly so many segments reach."""

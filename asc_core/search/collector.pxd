@@ -7,7 +7,8 @@ from asc_core.search.buffer cimport Buffer
 
 @cython.final
 cdef class Collector:
-    # No document that scores less can be a hit. It never falls, and it is always above zero.
+    # No document that scores less can be a hit. It is 0 until k hits stand behind it, here or
+    # on other shards, and it never falls.
     cdef float threshold
     cdef double missed
     # A key is a score's bits over an inverted id rank, so the better hit has the larger key.

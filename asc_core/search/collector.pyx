@@ -5,7 +5,6 @@ k is large.
 """
 
 cimport cython
-from libc.float cimport FLT_MIN
 
 from asc_core.ordering cimport bits_float, select, sort
 
@@ -20,7 +19,7 @@ cdef class Collector:
         self.capacity = 2 * k
         self.keys = <uint64_t *>self.buffer.reserve(self.capacity * sizeof(uint64_t))
         self.count = 0
-        self.threshold = max(threshold, FLT_MIN)
+        self.threshold = threshold
         self.missed = 0
         return 0
 

@@ -9,6 +9,7 @@ for the next across all octets and terms.
 """
 
 cimport cython
+from libc.float cimport FLT_MIN
 from libc.string cimport memset
 
 from asc_core.search.buffer cimport fixed
@@ -128,11 +129,12 @@ cdef class Scorer:
         cdef size_t before = self.batch.count
         self.kernels.sift(&self.batch, self.bounds.unit, least)
         if self.batch.count < before:
-            self.collector.skip(least)
+            self.collector.skip(min(least, self.bounds.highest * self.bounds.unit))
 
     cdef void harvest(self) noexcept nogil:
-        cdef size_t i, found = self.kernels.harvest(&self.batch, self.collector.threshold,
-                                                    self.hits, &self.documents_scored)
+        cdef float least = max(self.collector.threshold, FLT_MIN)  # a score of 0 is no match
+        cdef size_t i, found
+        found = self.kernels.harvest(&self.batch, least, self.hits, &self.documents_scored)
         for i in range(found):
             prefetch(self.part.ranks + self.hits[i].slot)
         for i in range(found):

@@ -9,8 +9,8 @@ from reprlib import repr as brief
 from asc_core.analysis import Analyser
 from asc_core.bm25 import bound_stretch, mean_length
 from asc_core.clustering import Shape
-from asc_core.errors import QueryError, StorageError
-from asc_core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
+from asc_core.errors import CorruptIndexError, QueryError, StorageError
+from asc_core.limits import MAX_QUERY_CHARACTERS
 from asc_core.reading.weights import pack_vector, unpack_vector
 from asc_core.search.part import Part
 from asc_core.search.searcher import Answer, Searcher
@@ -51,10 +51,10 @@ class Shard:
             self._part = Part(arrays, self.shape)
         self._searcher = Searcher(self._part)
 
-    @classmethod
-    def open(cls, folder: str | os.PathLike[str], number: int) -> "Shard":
+    @staticmethod
+    def open(folder: str | os.PathLike[str], number: int) -> "Shard":
         """Maps and verifies the shard's files. The other shards' need not be there."""
-        return cls(Path(folder), Manifest.read(Path(folder)), number)
+        return open_shards(Path(folder), [number])[0]
 
     def search(
         self,
@@ -99,19 +99,26 @@ class Shard:
 
     def _weights(self, query: Query) -> dict[str, float]:
         if self._analyser:
-            weights = _analyse(self._analyser, query)
-        elif isinstance(query, str):
-            if query.strip():
-                raise ValueError(
-                    "this index holds vectors, so a query must map terms to weights, "
-                    "from the model that encoded the documents"
-                )
-            weights = {}
-        else:
-            weights = query if type(query) is dict else dict(query)
-        if len(weights) > MAX_QUERY_TERMS:
-            raise ValueError(f"a query has {len(weights)} terms; the limit is {MAX_QUERY_TERMS}")
-        return weights
+            return _analyse(self._analyser, query)
+        if not isinstance(query, str):
+            return query if type(query) is dict else dict(query)
+        if query.strip():
+            raise ValueError(
+                "this index holds vectors, so a query must map terms to weights, "
+                "from the model that encoded the documents"
+            )
+        return {}
+
+
+def open_shards(folder: Path, numbers: Sequence[int] | None = None) -> list[Shard]:
+    """Opens these shards, or all, from one index even while a build replaces it."""
+    while True:
+        manifest = Manifest.read(folder)
+        try:
+            return [Shard(folder, manifest, n) for n in numbers or range(len(manifest.shards))]
+        except CorruptIndexError:
+            if Manifest.read(folder) == manifest:
+                raise
 
 
 def _analyse(analyser: Analyser, query: Query) -> dict[str, float]:

@@ -2,12 +2,16 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport UINT16_MAX, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport UINT16_MAX, uint8_t, uint16_t
 
 from asc_core.ordering cimport float_bits, sort
 from asc_core.reading.weights cimport checked_weight
 from asc_core.simd.kernels cimport prefetch
 from asc_core.storage.postings cimport RECORD_ALIGNMENT, bucket_of, hash_name, read_postings
+
+from asc_core import limits
+
+cdef size_t MAX_TERMS = limits.MAX_QUERY_TERMS
 
 
 @cython.final
@@ -33,6 +37,8 @@ cdef class QueryTerms:
                                       self.part.buckets)
             prefetch(self.part.term_table + lookup.bucket)
             count += lookup.weight > 0
+        if count > MAX_TERMS:
+            raise ValueError(f"a query has {count} terms; the limit is {MAX_TERMS}")
         self.look_up(lookups, count, keys)
         return 0
 
@@ -49,9 +55,11 @@ cdef class QueryTerms:
             if lookups[i].header != NULL:
                 keys[self.count] = <uint64_t>~lookups[i].header.number << 32 | i
                 self.count += 1
+        # Every shard must sum in one order: by the query's weight, then by name. Term numbers
+        # follow the names, so the first sort ranks those for the second.
         sort(keys, self.count)
         for i in range(self.count):
-            keys[i] = sort_key(lookups[<uint32_t>keys[i]].weight, i, <uint16_t>keys[i])
+            keys[i] = sort_key(lookups[<uint16_t>keys[i]].weight, i, <uint16_t>keys[i])
         sort(keys, self.count)
         for i in range(self.count):
             self.open(lookups + <uint16_t>keys[i], self.postings + i)

@@ -1,5 +1,6 @@
 """Changes an index folder from one whole index to the next, or not at all."""
 
+import errno
 import fcntl
 import os
 import re
@@ -9,8 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from asc_core.errors import StorageError
-from asc_core.storage.manifest import FORMAT, MANIFEST, Manifest
+from asc_core.storage.manifest import MANIFEST, Manifest, is_manifest
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 STAGING = ".asc-staging"
 DATA_FILE = re.compile(r"shard\d+-[0-9a-f]{16}\.(postings|fields|frequencies)")
 
@@ -33,6 +35,10 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Path]:
             yield stage
     except FileExistsError as error:
         raise StorageError(f"{error.filename} exists and is not a folder") from error
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise StorageError(f"cannot write to {folder}: {error.strerror}") from error
+        raise
 
 
 def publish(stage: Path, manifest: Manifest) -> None:
@@ -57,7 +63,7 @@ def publish(stage: Path, manifest: Manifest) -> None:
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     names = {path.name for path in folder.iterdir()} - {STAGING, "lost+found"}
     ours = set(filter(DATA_FILE.fullmatch, names))
-    if MANIFEST in names and (ours or f'"{FORMAT}"'.encode() in (folder / MANIFEST).read_bytes()):
+    if MANIFEST in names and (ours or is_manifest(folder / MANIFEST)):
         if not overwrite:
             raise StorageError(
                 f"{folder} already holds an index; replace it with --overwrite (overwrite=True)"

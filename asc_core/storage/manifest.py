@@ -92,6 +92,14 @@ class Manifest(msgspec.Struct, frozen=True):
         return manifest
 
 
+def is_manifest(path: Path) -> bool:
+    """Whether the file is ours, of any format version."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Envelope).format == FORMAT
+    except (msgspec.DecodeError, OSError):
+        return False
+
+
 class _Envelope(msgspec.Struct):
     """The same in every format version."""
 

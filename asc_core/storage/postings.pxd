@@ -37,7 +37,6 @@ cdef struct Codes:
 
 
 cdef struct Postings:
-    uint32_t number
     float top
     Codes octets
     Codes segments
@@ -103,7 +102,6 @@ cdef inline const uint8_t *read_codes(const uint8_t *at, size_t positions,
 cdef inline void read_postings(const Header *header, size_t octets, size_t segments,
                                Postings *postings) noexcept nogil:
     cdef const uint8_t *at = name_of(header) + header.name_length
-    postings.number = header.number
     postings.top = header.top
     at = read_codes(at, octets, &postings.octets)
     if segments == octets:

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from operator import index
 from pathlib import Path
 from reprlib import repr as brief
@@ -40,7 +41,9 @@ class Client:
 
         listed = addresses.split(",") if isinstance(addresses, str) else addresses
         timeout = _checked_timeout(timeout)
-        return cls(RemoteTransport([a.strip() for a in listed if a.strip()], timeout), timeout)
+        return cls(
+            RemoteTransport([a for each in listed if (a := str(each).strip())], timeout), timeout
+        )
 
     @property
     def topology(self) -> Topology:
@@ -66,7 +69,7 @@ class Client:
         at once) or "chain" (one after another), and does not change an exact answer.
         """
         timeout = self._timeout if timeout is None else _checked_timeout(timeout)
-        job = Job((query,), False, algorithm, mu, eta, fields, timeout, monotonic() + timeout)
+        job = Job((query,), algorithm, mu, eta, fields, timeout, deadline=monotonic() + timeout)
         return self._run(job, k, fanout)[0]
 
     def search_batch(
@@ -83,13 +86,17 @@ class Client:
     ) -> list[Result]:
         """As `search`, for any number of queries, and much faster through daemons.
 
-        A `timeout` covers the whole batch. Without one, each request to a daemon has the client's.
+        A `timeout` covers the whole batch. Without one, each 128 queries have the client's.
         """
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise InvalidQueryError(f"queries must be a list of queries, not {brief(queries)}")
-        deadline = None if timeout is None else monotonic() + _checked_timeout(timeout)
-        timeout = timeout or self._timeout
-        job = Job(list(queries), True, algorithm, mu, eta, fields, timeout, deadline)
+        deadline = None
+        if timeout is None:
+            timeout = self._timeout
+        else:
+            timeout = _checked_timeout(timeout)
+            deadline = monotonic() + timeout
+        job = Job(list(queries), algorithm, mu, eta, fields, timeout, deadline, is_batch=True)
         return self._run(job, k, fanout) if job.queries else []
 
     def close(self) -> None:
@@ -103,15 +110,22 @@ class Client:
         self.close()
 
     def _run(self, job: Job, k: int, fanout: str | None) -> list[Result]:
+        try:
+            if not self._closed:
+                return self._fan_out(job, k, fanout)
+        except Exception:
+            if not self._closed:  # by another thread, under this call
+                raise
+        raise AscError("the client is closed")
+
+    def _fan_out(self, job: Job, k: int, fanout: str | None) -> list[Result]:
         transport, count = self._transport, len(job.queries)
-        if self._closed:
-            raise AscError("the client is closed")
         _check_types(job)
         # A larger k could return no more, and this one fits the wire.
         k = min(_checked_k(k), transport.topology.documents + 1)
         if fanout is None:
             fanout = "quota" if transport.is_parallel and count == 1 else "chain"
-        elif fanout not in FANOUTS:
+        elif str(fanout) not in FANOUTS:
             raise InvalidQueryError(f"fanout must be {' or '.join(FANOUTS)}, not {fanout!r}")
         if transport.topology.shards == 1:
             (answers,) = transport.exchange(job, (Request(0, range(count), k, (0.0,) * count),))
@@ -127,7 +141,12 @@ class Client:
 def _check_types(job: Job) -> None:
     """The shards check the values, so that every client gets the same messages."""
     for position, query in enumerate(job.queries):
-        if not isinstance(query, (str, dict, Mapping)):
+        if isinstance(query, str):
+            try:
+                query.encode()
+            except UnicodeEncodeError as error:
+                raise job.invalid(position, f"a query is not valid text: {error}") from None
+        elif not isinstance(query, (dict, Mapping)):
             raise job.invalid(position, f"a query must be text or a mapping, not {brief(query)}")
     try:
         job.mu, job.eta = float(job.mu), float(job.eta)
@@ -135,8 +154,9 @@ def _check_types(job: Job) -> None:
         raise InvalidQueryError(f"mu and eta must be numbers: {job.mu!r}, {job.eta!r}") from None
     if not (job.algorithm and isinstance(job.algorithm, str)):
         raise InvalidQueryError(f"algorithm must be a name, not {job.algorithm!r}")
-    if job.fields:
-        job.fields = [job.fields] if isinstance(job.fields, str) else list(map(str, job.fields))
+    if type(job.fields) is not tuple or job.fields:
+        listed = isinstance(job.fields, Iterable) and not isinstance(job.fields, str)
+        job.fields = list(map(str, job.fields if listed else filter(None, [job.fields])))
 
 
 def _checked_k(k: int) -> int:
@@ -149,6 +169,8 @@ def _checked_k(k: int) -> int:
 
 
 def _checked_timeout(timeout: float) -> float:
-    if not (isinstance(timeout, int | float) and timeout > 0):
+    if not (isinstance(timeout, (float, int, Real)) and timeout > 0):
         raise InvalidQueryError(f"timeout must be a number of seconds above 0, not {timeout!r}")
-    return min(timeout, MAX_TIMEOUT)  # gRPC takes a deadline that overflows as already passed
+    return min(
+        float(timeout), MAX_TIMEOUT
+    )  # gRPC takes a deadline that overflows as already passed

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic
 
 from asc_client.errors import IndexOpenError
-from asc_client.transport import Answer, Job, Request, Topology
-from asc_core import CoreError, Manifest, QueryError, Shard
+from asc_client.transport import QUERIES_AT_ONCE, Answer, Job, Request, Topology
+from asc_core import CoreError, QueryError, open_shards
 
 
 class EmbeddedTransport:
@@ -13,10 +14,10 @@ class EmbeddedTransport:
 
     def __init__(self, folder: Path) -> None:
         try:
-            manifest = Manifest.read(folder)
-            self._shards = [Shard(folder, manifest, i) for i in range(len(manifest.shards))]
+            self._shards = open_shards(folder)
         except CoreError as error:
             raise IndexOpenError(str(error)) from error
+        manifest = self._shards[0].manifest
         self.topology = Topology(
             manifest.index_id,
             manifest.kind,
@@ -27,22 +28,23 @@ class EmbeddedTransport:
         )
 
     def exchange(self, job: Job, requests: Sequence[Request]) -> list[list[Answer]]:
-        replies: list[list[Answer]] = []
-        for request in requests:
-            search = self._shards[request.shard].search
-            replies.append(answers := [])
-            for i, position in enumerate(request.positions):
-                job.time_left(request.shard)
-                query, threshold = job.queries[position], request.thresholds[i]
-                try:
-                    answers.append(
-                        search(
-                            query, request.k, threshold, job.algorithm, job.mu, job.eta, job.fields
-                        )
-                    )
-                except QueryError as error:
-                    raise job.invalid(position, error) from None
-        return replies
+        return [self._answer(job, request) for request in requests]
+
+    def _answer(self, job: Job, request: Request) -> list[Answer]:
+        search, k = self._shards[request.shard].search, request.k
+        answers: list[Answer] = []
+        for i, position in enumerate(request.positions):
+            if i % QUERIES_AT_ONCE == 0:
+                deadline = job.deadline or monotonic() + job.timeout
+            query, threshold = job.queries[position], request.thresholds[i]
+            try:
+                answer = search(query, k, threshold, job.algorithm, job.mu, job.eta, job.fields)
+            except QueryError as error:
+                raise job.invalid(position, error) from None
+            if monotonic() > deadline:
+                raise job.expired(f"shard {request.shard}")
+            answers.append(answer)
+        return answers
 
     def close(self) -> None:
         self._shards = []

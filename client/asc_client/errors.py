@@ -8,6 +8,11 @@ class AscError(Exception):
 class InvalidQueryError(AscError, ValueError):
     """A query or an option is unusable. Trying again will not help."""
 
+    def __init__(self, cause: str, query_index: int | None = None) -> None:
+        super().__init__(cause if query_index is None else f"queries[{query_index}]: {cause}")
+        self.cause = cause
+        self.query_index = query_index  # in a batch
+
 
 class DeadlineExceededError(AscError, TimeoutError):
     """A shard did not answer in time."""

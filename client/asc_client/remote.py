@@ -10,7 +10,6 @@ import grpc
 from asc_client.discovery import discover
 from asc_client.errors import (
     AscError,
-    DeadlineExceededError,
     ShardUnavailableError,
     TopologyError,
 )
@@ -89,7 +88,7 @@ class RemoteTransport:
                 index = dict(metadata).get(QUERY_INDEX_KEY)
                 return job.invalid(positions[int(index)] if index else None, error.details())
             case grpc.StatusCode.DEADLINE_EXCEEDED:
-                return DeadlineExceededError(f"{name} did not answer within {job.timeout:g} s")
+                return job.expired(name)
             case grpc.StatusCode.FAILED_PRECONDITION:
                 return TopologyError(f"{name} has changed; connect again: {error.details()}")
             case code:

@@ -10,6 +10,9 @@ from asc_client.errors import DeadlineExceededError, InvalidQueryError
 
 Query = str | Mapping[str, float]
 
+# A batch goes to a shard at most so many queries at a time.
+QUERIES_AT_ONCE = 128
+
 
 class Topology(msgspec.Struct, frozen=True):
     """The index behind a client."""
@@ -26,23 +29,25 @@ class Job(msgspec.Struct, gc=False):
     """One call of `search` or `search_batch`."""
 
     queries: Sequence[Query]
-    is_batch: bool
     algorithm: str
     mu: float
     eta: float
     fields: Sequence[str]
     timeout: float
-    deadline: float | None  # without one, each request has the whole timeout
+    deadline: float | None  # without one, each QUERIES_AT_ONCE have the whole timeout
+    is_batch: bool = False
 
     def time_left(self, shard: int) -> float:
         left = self.timeout if self.deadline is None else self.deadline - monotonic()
         if left <= 0:
-            raise DeadlineExceededError(f"shard {shard} did not answer within {self.timeout:g} s")
+            raise self.expired(f"shard {shard}")
         return left
 
+    def expired(self, who: str) -> DeadlineExceededError:
+        return DeadlineExceededError(f"{who} did not answer within {self.timeout:g} s")
+
     def invalid(self, position: int | None, cause: object) -> InvalidQueryError:
-        place = f"queries[{position}]: " if self.is_batch and position is not None else ""
-        return InvalidQueryError(f"{place}{cause}")
+        return InvalidQueryError(str(cause), position if self.is_batch else None)
 
 
 class Request(msgspec.Struct, gc=False):

@@ -5,12 +5,11 @@ from reprlib import repr as brief
 
 import msgspec
 
-from asc_client.transport import Job, Request
+from asc_client.transport import QUERIES_AT_ONCE, Job, Request
 from asc_protos.v1 import search_pb2 as pb
 
 # A batch goes out in messages that stay well under gRPC's usual 4 MiB in both directions, and that
 # are small enough for a daemon to search one while the client unpacks another.
-MESSAGE_QUERIES = 128
 MESSAGE_BYTES = 1 << 20
 MESSAGE_HITS = 32_768
 MESSAGE_HITS_WITH_FIELDS = 512
@@ -51,7 +50,7 @@ def pack(
         shard=request.shard,
     )
     hits = MESSAGE_HITS_WITH_FIELDS if job.fields else MESSAGE_HITS
-    most = max(1, min(MESSAGE_QUERIES, hits // request.k))
+    most = max(1, min(QUERIES_AT_ONCE, hits // request.k))
     start = 0
     while start < len(request.positions):
         message = pb.SearchBatchRequest(options=options)
@@ -67,12 +66,13 @@ def pack(
 
 def _fill(message: pb.Query, job: Job, position: int) -> None:
     query = job.queries[position]
+    if isinstance(query, str):
+        message.text = query
+        return
     try:
-        if isinstance(query, str):
-            message.text = query
-        else:
-            message.vector.terms.extend(query)
-            message.vector.weights.extend(query.values())
+        "".join(query)  # protobuf would take bytes as well
+        message.vector.terms.extend(query)
+        message.vector.weights.extend(query.values())
     except (TypeError, ValueError, OverflowError) as error:
         cause = f"terms must be text and weights must be numbers, in {brief(query)}: {error}"
         raise job.invalid(position, cause) from None

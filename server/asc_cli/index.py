@@ -22,7 +22,7 @@ from asc_cli.output import total_size
     help="Keep titles, texts and metadata, to return with hits.  [default: keep]",
 )
 @click.option("--cluster-size", type=int, help="Documents a cluster.  [default: 128]")
-@click.option("--segments", type=int, help="Segments a cluster.  [default: 16]")
+@click.option("--segments", type=int, help="Segments a cluster.  [default: one for 8 documents]")
 @click.option("--clustering", metavar="bisection|kmeans", help="[default: bisection]")
 @click.option("--segmentation", metavar="similar|random", help="[default: similar]")
 @click.option("--seed", type=int, help="For the clustering.  [default: 0]")

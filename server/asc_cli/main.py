@@ -1,3 +1,4 @@
+import signal
 from typing import Any
 
 import click
@@ -13,6 +14,8 @@ from asc_cli.serve import serve
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Shows an error that a user can act on as one line, without a traceback."""
+        # SIGTERM must clean up as Ctrl-C does: a build's staging folder is as large as its corpus.
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -26,6 +29,8 @@ class _Commands(click.Group):
             if isinstance(error, AscError | CoreError | OSError):
                 raise click.ClickException(printable(str(error))) from error
             raise
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
 
 
 @click.group(

@@ -43,6 +43,7 @@ def search(
 
     QUERY is text or, for an index of vectors, a JSON object such as '{"rate": 2.1}'.
     """
+    from asc_client import InvalidQueryError
     from asc_core.progress import progress_bar
     from asc_core.reading.queries import read_queries
 
@@ -60,7 +61,11 @@ def search(
         with progress_bar("searching", True, total=len(ids), unit=" queries", delay=1) as bar:
             for start in range(0, len(ids), step):
                 batch = ids[start : start + step]
-                results = client.search_batch([queries[id_] for id_ in batch], **options)
+                try:
+                    results = client.search_batch([queries[id_] for id_ in batch], **options)
+                except InvalidQueryError as error:
+                    id_ = batch[error.query_index or 0]
+                    raise InvalidQueryError(f"{queries_file}: id {id_!r}: {error.cause}") from None
                 click.echo("".join(map(FORMATS[form], batch, results)), nl=False)
                 bar.update(len(batch))
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from queue import SimpleQueue
 
 import click
 
@@ -19,15 +20,17 @@ def serve(folder: Path, shard: int | None, host: str, port: int) -> None:
 
     Once all are ready it prints their addresses, as `asc search` and Client.connect take them.
     """
-    from asc_server.daemon import ServeError, daemon, stop_requests
+    from asc_server.daemon import ServeError, daemon, wait_for_stop
     from asc_server.supervisor import daemons
 
-    stop = stop_requests()
+    stop: SimpleQueue[object] = SimpleQueue()
 
     def announce_and_wait(what: str, addresses: list[str]) -> None:
-        click.echo(f"Serving {what} of {folder}. Ctrl-C stops.", err=True)
-        click.echo(",".join(addresses))
-        if isinstance(reason := stop.get(), ServeError):
+        def announce() -> None:
+            click.echo(f"Serving {what} of {folder}. Ctrl-C stops.", err=True)
+            click.echo(",".join(addresses))
+
+        if isinstance(reason := wait_for_stop(stop, announce), ServeError):
             raise reason
 
     if shard is None:

@@ -2,9 +2,10 @@
 
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -17,8 +18,16 @@ from asc_protos.v1 import search_pb2, search_pb2_grpc
 from asc_server.service import SearchService
 
 SERVICE = search_pb2.DESCRIPTOR.services_by_name["SearchService"].full_name
-# Searches take turns on the shard. The other threads pack messages and answer health checks.
-THREADS = 8
+# Searches take turns on the shard, while their threads pack and unpack messages. They have a pool
+# of their own, so that health checks and Describe never wait behind them.
+SEARCH_THREADS = 8
+OTHER_THREADS = 4
+OPTIONS = (
+    # gRPC's default would let two daemons share a port, each getting some of the calls.
+    ("grpc.so_reuseport", 0),
+    # Room for the longest query that a shard takes.
+    ("grpc.max_receive_message_length", 16 << 20),
+)
 DRAIN_SECONDS = 20
 
 
@@ -30,9 +39,10 @@ class ServeError(OSError):
 def daemon(folder: Path, shard: int, host: str, port: int) -> Iterator[str]:
     """Serves a shard and yields its address. On leaving, it finishes the calls under way."""
     service = SearchService(Shard.open(folder, shard))
-    with ThreadPoolExecutor(THREADS) as threads:
-        # gRPC's default would let two daemons share a port, each getting some of the calls.
-        server = grpc.server(threads, options=[("grpc.so_reuseport", 0)])
+    with ThreadPoolExecutor(SEARCH_THREADS) as searches, ThreadPoolExecutor(OTHER_THREADS) as rest:
+        server = grpc.server(rest, options=OPTIONS)
+        for name in ("Search", "SearchBatch"):
+            setattr(service, name, _run_in(searches, getattr(service, name)))
         checks = health.HealthServicer()
         checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
         search_pb2_grpc.add_SearchServiceServicer_to_server(service, server)
@@ -49,12 +59,24 @@ def daemon(folder: Path, shard: int, host: str, port: int) -> Iterator[str]:
             server.stop(DRAIN_SECONDS).wait()
 
 
-def stop_requests() -> SimpleQueue[object]:
-    """A queue that gets an item on Ctrl-C or SIGTERM. Unlike an Event, it is safe in a handler."""
-    requests: SimpleQueue[object] = SimpleQueue()
+def wait_for_stop(reasons: SimpleQueue[object], announce: Callable[[], object]) -> object:
+    """Returns the queue's first item, or None on Ctrl-C or SIGTERM. A second Ctrl-C kills.
+
+    It calls `announce` once a signal would be a request to drain. Unlike an Event, a SimpleQueue is
+    safe to use in a signal handler.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: requests.put(None))
-    return requests
+        signal.signal(number, lambda *_: reasons.put(None))
+    announce()
+    reason = reasons.get()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return reason
+
+
+def _run_in(pool: ThreadPoolExecutor, handler: Callable[..., object]) -> Callable[..., object]:
+    pooled = partial(handler)
+    pooled.experimental_thread_pool = pool  # type: ignore[attr-defined]
+    return pooled
 
 
 def _listen(server: grpc.Server, host: str, port: int) -> str:
@@ -64,5 +86,5 @@ def _listen(server: grpc.Server, host: str, port: int) -> str:
         socket.create_server(place, family=family).close()
         ip = f"[{place[0]}]" if family == socket.AF_INET6 else place[0]
         return f"{ip}:{server.add_insecure_port(f'{ip}:{port}')}"
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, UnicodeError) as error:
         raise ServeError(f"cannot listen on {host}:{port}: {error}") from error

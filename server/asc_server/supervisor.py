@@ -6,15 +6,17 @@ input closes, so it also stops when the supervisor is killed.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 
 from asc_core import CoreError, Manifest
-from asc_server.daemon import ServeError, daemon, stop_requests
+from asc_server.daemon import ServeError, daemon, wait_for_stop
 
 MAX_PORT = 65535
 
@@ -75,14 +77,21 @@ def _address(child: subprocess.Popen[bytes], shard: int) -> str:
 
 
 def _serve_as_child(folder: str, shard: str, host: str, port: str) -> None:
-    stop = stop_requests()
-    threading.Thread(target=lambda: stop.put(os.read(0, 1)), daemon=True).start()
+    def report(**outcome: str) -> None:
+        with suppress(BrokenPipeError):
+            os.write(sys.stdout.fileno(), json.dumps(outcome).encode() + b"\n")
+
+    def follow_supervisor() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        signal.pthread_kill(main_thread, signal.SIGTERM)  # until the daemon is up, this kills
+
+    main_thread = threading.get_ident()
+    threading.Thread(target=follow_supervisor, daemon=True).start()
     try:
         with daemon(Path(folder), int(shard), host, int(port)) as address:
-            print(json.dumps({"address": address}), flush=True)
-            stop.get()
+            wait_for_stop(SimpleQueue(), lambda: report(address=address))
     except (CoreError, ServeError) as error:
-        print(json.dumps({"error": str(error)}), flush=True)
+        report(error=str(error))
 
 
 if __name__ == "__main__":

@@ -61,6 +61,18 @@ def test_vector_queries(tmp_path):
     assert "holds vectors" in run("search", tmp_path / "index", "x", status=1)
 
 
+def test_a_bad_query_in_a_file_is_named(folder, tmp_path):
+    rows = [{"id": i, "text": "rate " * (60_000 if i == 1203 else 1)} for i in range(1500)]
+    queries = write_jsonl(tmp_path / "q.jsonl", rows)
+    assert "q.jsonl: id '1203': a query has" in run(
+        "search", folder, "--queries", queries, status=1
+    )
+    build([{"id": "a", "vector": {}}], tmp_path / "vectors")
+    error = run("search", tmp_path / "vectors", "--queries", queries, status=1)
+    assert "q.jsonl:1: id '0': this query has no vector" in error
+    assert "no queries" in run("search", folder, "--queries", write_jsonl(queries, []), status=1)
+
+
 def test_users_text_stays_text(tmp_path):
     build([{"id": "a\x1b[2J\nb", "text": "word \x1b]0;title\x07"}], tmp_path)
     table = run("search", tmp_path, "word", "--fields", "text")

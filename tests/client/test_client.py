@@ -34,6 +34,10 @@ def client_of(request):
         ({"w1": 1e-60}, {}, "has weight 1e-60"),
         ({"w1": "1"}, {}, "number"),
         ({1: 1}, {}, "term"),
+        ({b"w1": 1}, {}, "term"),
+        ("w1\udcff", {}, "not valid text"),
+        ({}, {"fields": 5}, "a field must be"),
+        ({}, {"fanout": []}, "quota or chain"),
         ({"\ud800": 1}, {}, "surrogate"),
         (dict.fromkeys(map(str, range(10_001)), 1), {}, "limit is 10000"),
         ({}, {"k": 0}, "k must be"),
@@ -104,6 +108,7 @@ def test_requests_and_answers_beyond_the_message_limit(client_of, tmp_path):
     build(({"id": id_, "vector": {"t": 1}, "text": id_} for id_ in ids), tmp_path)
     client = client_of(tmp_path)
     assert [hit.text for hit in client.search({"t": 1}, 6000, fields=["text"])] == ids
+    assert client.search(dict.fromkeys([*ids, "t"], 1), 1).ids == ids[:1]
     long_query = dict.fromkeys([*ids[:100], "t"], 1)
     assert [r.ids for r in client.search_batch([long_query] * 100, 100)] == [ids[:100]] * 100
 
@@ -125,6 +130,11 @@ def test_a_passed_deadline_and_a_closed_client(client_of, index):
     client.close()
     with pytest.raises(AscError, match="closed"):
         client.search({"w1": 1})
+
+
+def test_an_embedded_batch_meets_the_default_timeout(index):
+    with pytest.raises(DeadlineExceededError):
+        Client.open(index, timeout=1e-9).search_batch([{"w1": 1}] * 10)
 
 
 def test_opening_what_is_no_whole_index(worked_example, tmp_path):

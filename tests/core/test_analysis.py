@@ -9,6 +9,7 @@ from asc_core.limits import MAX_TERM_BYTES
     [
         ("The Running of the BULLS", ["run", "bull"]),
         ("Deen's and Deen\u2019s 'brother'", ["deen", "deen", "brother"]),
+        ("O'Brien's hy\u00adphen", ["o'brien", "hyphen"]),
         ("caf\u00e9 cafe\u0301", ["caf\u00e9"] * 2),
         ("\ufb01le \uff21\uff33\uff23 Stra\u00dfe", ["file", "asc", "strass"]),
         ("copy_tree IL-6 3.14", ["copi", "tree", "il", "6", "3", "14"]),

@@ -26,7 +26,11 @@ GOOD = '{"id": "a", "vector": {"x": 1}}\n\n'
         ('{"id": "\\ud800", "vector": {}}', "surrogates"),
         ('{"id": "a", "vector": {}}', r"id 'a': the same id as \S*corpus.jsonl:1"),
         ('{"id": "b", "text": "x"}', "id 'b': a text record, but the corpus began with a vector"),
-        ('{"id": "b", "body": "x"}', "id 'b': no text .* and no vector among .*'body'"),
+        ('{"id": "b", "text": "x", "contents": "y"}', "id 'b': different texts"),
+        (
+            '{"id": "b", "title": "t", "body": "x"}',
+            "id 'b': no text .* and no vector among .*'body'",
+        ),
         ('{"id": "b", "text": 3}', "id 'b': text must be a string"),
         ('{"id": "b", "vector": [1]}', "id 'b': vector must be an object"),
         ('{"id": "b", "vector": {}, "metadata": 3}', "id 'b': metadata must be an object"),
@@ -60,6 +64,7 @@ def test_bad_bytes_and_long_lines_are_named(tmp_path, monkeypatch):
     ("source", "options", "message"),
     [
         ([], {}, "no records"),
+        ({"id": 1, "text": ""}, {}, "not one mapping"),
         ("absent.jsonl", {}, "cannot read absent.jsonl"),
         ([{"id": 1, "text": ""}, {"id": "1", "text": ""}], {}, "record 2: id '1'.*as record 1"),
         ([{"id": 1, "vector": {5: 1}}], {}, "record 1: id '1': term 5 is not a string"),
@@ -82,9 +87,9 @@ def test_layouts_and_line_endings_change_nothing(tmp_path):
     (tmp_path / "beir").write_text(
         '\ufeff{"_id": "007", "title": "Rates", "text": "rise", "metadata": {}}\r\n \r\n', "utf-8"
     )
-    (tmp_path / "anserini").write_text('{"id": 8, "contents": "rates fall"}')
+    (tmp_path / "anserini").write_text('{"id": 8, "text": "", "contents": "rates fall"}')
     from_files = build([tmp_path / "beir", tmp_path / "anserini"], tmp_path / "a")
-    assert from_files == build(iter(rows), tmp_path / "b")
+    assert from_files == build(iter(rows), tmp_path / "b", shards=np.int64(1), seed=np.int8(0))
     assert Client.open(tmp_path / "a").search("rate").ids == ["007", "8"]
 
 

@@ -150,3 +150,11 @@ def test_an_unknown_simd_path_is_refused(monkeypatch):
     monkeypatch.setenv("ASC_SIMD", "sse")
     with pytest.raises(CoreError, match=r"ASC_SIMD is 'sse'.*portable"):
         simd_path()
+
+
+def test_zero_weights_do_not_count_toward_the_limit(index):
+    shard = Shard.open(index, 0)
+    query = dict.fromkeys(map(str, range(3 * MAX_QUERY_TERMS)), 0.0) | {"w1": 1}
+    assert hits(shard.search(query)) == hits(shard.search({"w1": 1}))
+    with pytest.raises(QueryError, match=f"limit is {MAX_QUERY_TERMS}"):
+        shard.search(dict.fromkeys(query, 1))

@@ -1,3 +1,4 @@
+import os
 import resource
 import shutil
 import signal
@@ -8,8 +9,9 @@ import pytest
 
 from asc_client import Client
 from asc_core import CorruptIndexError, IndexVersionError, Manifest, Shard, StorageError, build
+from asc_core.search import shard as shard_module
 from support.corpora import write_jsonl
-from support.daemons import PATIENCE, asc
+from support.daemons import ASC, PATIENCE, asc
 
 OLD = [{"id": "old", "text": "word"}]
 NEW = [{"id": "new", "text": "word"}]
@@ -70,7 +72,7 @@ def test_a_full_disk_leaves_the_earlier_index(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     run = asc("index", path, "--out", tmp_path / "index", "--overwrite", preexec_fn=no_room)
-    assert run.returncode == 1 and "File too large" in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 1 and f"cannot write to {tmp_path}/index: File too" in run.stderr
     assert contents(tmp_path / "index") == before
 
 
@@ -90,12 +92,12 @@ def test_an_index_is_replaced_only_on_request_and_other_files_stay(tmp_path):
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
 def test_a_folder_that_is_no_index_is_never_replaced(name, tmp_path):
-    (tmp_path / name).write_text('{"name": "mine"}')
+    (tmp_path / name).write_text('{"format": "mine", "scripts": ["asc-index"]}')
     with pytest.raises(StorageError, match=f"not an index.*{name}"):
         build(NEW, tmp_path, overwrite=True)
     with pytest.raises(StorageError, match="not a folder"):
         build(NEW, tmp_path / name, overwrite=True)
-    assert contents(tmp_path) == {name: b'{"name": "mine"}'}
+    assert contents(tmp_path) == {name: b'{"format": "mine", "scripts": ["asc-index"]}'}
 
 
 def test_a_second_writer_is_refused(tmp_path):
@@ -151,3 +153,27 @@ def test_a_shard_needs_only_its_own_files(worked_example, tmp_path):
         shutil.copy(whole / name, own)
     scores = Shard.open(own, 1).search("rate").scores
     assert scores and scores == Shard.open(whole, 1).search("rate").scores
+
+
+def test_an_index_replaced_while_it_is_opened(tmp_path, monkeypatch):
+    build(OLD, tmp_path, shards=2)
+    map_arrays = shard_module.map_arrays
+
+    def replace_first(*arguments):
+        monkeypatch.undo()
+        build(NEW, tmp_path, overwrite=True)
+        return map_arrays(*arguments)
+
+    monkeypatch.setattr(shard_module, "map_arrays", replace_first)
+    assert ids(tmp_path) == ["new"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_build_leaves_nothing(number, tmp_path):
+    os.mkfifo(tmp_path / "corpus")
+    command = [*ASC, "index", tmp_path / "corpus", "--out", tmp_path / "index"]
+    with subprocess.Popen(command) as process, (tmp_path / "corpus").open("w"):
+        assert (tmp_path / "index").exists()
+        process.send_signal(number)
+        assert process.wait(PATIENCE) == 1
+    assert not (tmp_path / "index").exists()

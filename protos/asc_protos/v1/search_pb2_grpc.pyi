@@ -125,7 +125,7 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
 
     SearchBatch: _SearchServiceSearchBatchType
     """The same for many queries, at a fraction of the cost of a call each. One bad query fails the
-    call, with its index in the trailing metadata "asc-query-index". A request may hold 4 MiB.
+    call, with its index in the trailing metadata "asc-query-index". A request may hold 16 MiB.
     Responses have no limit of their own: allow about k * (id length + 6) bytes a query, plus any
     fields, or raise your client's receive limit.
     """
@@ -164,7 +164,7 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[asc_protos.v1.search_pb2.SearchBatchResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.SearchBatchResponse]]:
         """The same for many queries, at a fraction of the cost of a call each. One bad query fails the
-        call, with its index in the trailing metadata "asc-query-index". A request may hold 4 MiB.
+        call, with its index in the trailing metadata "asc-query-index". A request may hold 16 MiB.
         Responses have no limit of their own: allow about k * (id length + 6) bytes a query, plus any
         fields, or raise your client's receive limit.
         """
