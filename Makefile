@@ -15,7 +15,7 @@ test: $(VENV)/.installed
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter-out %.h,$(COMPILED))
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(COMPILED))
 	$(BIN)/mypy
 
 dev: $(VENV)/.dev
