@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-COMPILED := $(shell find asc_core -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+COMPILED := $(shell find asc_core server -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
 .PHONY: demo test lint protos dev
 

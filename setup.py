@@ -11,14 +11,15 @@ HEADERS = Path("asc_core/simd")
 
 extensions = [
     Extension(
-        ".".join(source.with_suffix("").parts),
+        ".".join(source.relative_to(root).with_suffix("").parts),
         [str(source)],
         include_dirs=[str(HEADERS)],
         depends=[str(header) for header in sorted(HEADERS.glob("*.h"))],
         # A fused multiply-add rounds differently, and scores must be the same on every CPU.
         extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
     )
-    for source in sorted(Path("asc_core").rglob("*.pyx"))
+    for root, package in ((".", "asc_core"), ("server", "asc_server"))
+    for source in sorted(Path(root, package).rglob("*.pyx"))
 ]
 
 setup(

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
-from asc_core.ordering cimport float_bits
+from asc_core.ordering cimport bits_float, float_bits
 from asc_core.search.buffer cimport Buffer
 
 
@@ -34,3 +34,9 @@ cdef class Collector:
     cdef inline void skip(self, double bound) noexcept nogil:
         """Notes that documents which score at most `bound` go unscored."""
         self.missed = max(self.missed, bound)
+
+    cdef inline float score(self, size_t place) noexcept nogil:
+        return bits_float(self.keys[place] >> 32)
+
+    cdef inline uint32_t rank(self, size_t place) noexcept nogil:
+        return ~<uint32_t>self.keys[place]

@@ -6,7 +6,7 @@ k is large.
 
 cimport cython
 
-from asc_core.ordering cimport bits_float, select, sort
+from asc_core.ordering cimport select, sort
 
 
 @cython.final
@@ -28,7 +28,7 @@ cdef class Collector:
         if self.count >= self.k:
             select(self.keys, self.count, self.k - 1)
             self.count = self.k
-            self.threshold = bits_float(self.keys[self.k - 1] >> 32)
+            self.threshold = self.score(self.k - 1)
 
     cdef void finish(self) noexcept nogil:
         """Leaves the hits in `keys`, best first."""

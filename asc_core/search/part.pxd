@@ -1,6 +1,7 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 
+from asc_core.storage.ids cimport Ids
 from asc_core.storage.postings cimport Header
 
 
@@ -11,8 +12,7 @@ cdef class Part:
     cdef const uint32_t *term_table
     cdef size_t buckets
     cdef const uint32_t *ranks  # by slot: the document's place in id order
-    cdef const uint64_t *id_cells  # by rank
-    cdef const char *long_ids
+    cdef Ids ids
     # BM25 under the collection's statistics; NULL, NULL and 1 for vectors.
     cdef const float *norms  # by slot
     cdef const float *term_weights  # by term number

@@ -12,8 +12,9 @@ from asc_core.clustering import Shape
 from asc_core.errors import CorruptIndexError, QueryError, StorageError
 from asc_core.limits import MAX_QUERY_CHARACTERS
 from asc_core.reading.weights import pack_vector, unpack_vector
+from asc_core.search.answer import Answer
 from asc_core.search.part import Part
-from asc_core.search.searcher import Answer, Searcher
+from asc_core.search.searcher import Searcher
 from asc_core.simd.dispatch import simd_path
 from asc_core.storage.container import map_arrays
 from asc_core.storage.fields import FIELDS, read_fields

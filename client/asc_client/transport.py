@@ -62,13 +62,16 @@ class Request(msgspec.Struct, gc=False):
 class Answer(Protocol):
     """One shard's hits for one query, best first."""
 
-    ids: list[str]
-    scores: list[float]
     fields: dict[str, list[str]]
     missed_bound: float
     clusters_scored: int
     segments_scored: int
     documents_scored: int
+
+    @property
+    def ids(self) -> list[str]: ...
+    @property
+    def scores(self) -> list[float]: ...
 
 
 class Transport(Protocol):

@@ -6,6 +6,7 @@ from asc_core import QueryError, Shard
 from asc_protos import QUERY_INDEX_KEY
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceServicer
+from asc_server.hits import encode_hits
 
 DEFAULT_K = 10
 
@@ -56,13 +57,12 @@ class SearchService(SearchServiceServicer):
                 context.set_trailing_metadata(((QUERY_INDEX_KEY, str(index)),))
                 context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
             response = batch.responses.add(
-                ids=answer.ids,
-                scores=answer.scores,
                 missed_bound=answer.missed_bound,
                 clusters_scored=answer.clusters_scored,
                 segments_scored=answer.segments_scored,
                 documents_scored=answer.documents_scored,
             )
+            response.MergeFromString(encode_hits(answer))
             for name, values in answer.fields.items():
                 response.fields.add(name=name, values=values)
         return batch

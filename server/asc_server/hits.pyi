@@ -1,0 +1,3 @@
+from asc_core.search.answer import Answer
+
+def encode_hits(answer: Answer) -> bytes: ...
