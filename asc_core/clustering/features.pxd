@@ -15,7 +15,7 @@ cdef class Features:
 
     cdef inline void fetch_ahead(self, const uint32_t[::1] documents,
                                  Py_ssize_t place) noexcept nogil:
-        """For a loop over scattered documents that is at `place`."""
+        """For a loop over scattered documents that is at `place`: three lines hold a row."""
         cdef int64_t start
         if place + 16 < documents.shape[0]:
             prefetch(&self.offsets[documents[place + 16]])

@@ -10,7 +10,7 @@ import numpy as np
 
 cdef enum:
     HEAVIEST = 48  # twice as many gave no tighter bounds, in twice the time
-    SAMPLE = 100_000
+    SAMPLE = 100_000  # weights: enough to place the top thousandth
 
 
 @cython.final

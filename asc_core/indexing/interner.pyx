@@ -18,7 +18,7 @@ import numpy as np
 from asc_core.errors import InputError
 
 cdef enum:
-    AT_ONCE = 64
+    AT_ONCE = 64  # names whose cache misses overlap
 
 
 @cython.final

@@ -14,7 +14,7 @@ import numpy as np
 from asc_core.rows import Rows
 
 cdef enum:
-    # In units of 4 bytes. A few hundred thousand words make up nearly all of any text.
+    # 64 MiB, in units of 4 bytes: some millions of words, which make up nearly all of any text.
     REMEMBERED_WORDS = 1 << 24
 
 

@@ -120,7 +120,7 @@ cdef class Bounds:
 
 cdef uint16_t bisect(const Kernels *kernels, const uint16_t *values, size_t count, size_t wanted,
                      uint16_t least, uint16_t most) noexcept nogil:
-    cdef size_t reaching, enough = wanted + wanted // 4
+    cdef size_t reaching, enough = wanted + wanted // 4  # a band need not be exact
     cdef uint16_t middle
     if kernels.count_at_least(values, count, least) <= enough:
         return least
@@ -146,7 +146,8 @@ cdef inline void add_piece(uint16_t *sums, ListWalk *walk, size_t window) noexce
     cdef const uint16_t *items = walk.items
     cdef const uint16_t *shares = walk.shares
     cdef size_t i, item, length = walk.piece.length
-    # The next piece is about as long, and loads while this window's rows are added.
+    # The next piece is about as long, and loads while this window's rows are added, a cache line
+    # of 32 items at a time.
     for i in range(0, length + 32, 32):
         prefetch(items + length + i)
     for i in range(length):

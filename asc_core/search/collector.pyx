@@ -1,4 +1,4 @@
-"""The top k of one search. Ties, the threshold and the missed bound live here alone.
+"""The top k of one search. It settles ties, and keeps the threshold and the missed bound.
 
 Hits gather unordered and are cut back to k now and then, which costs far less than a heap when
 k is large.

@@ -1,7 +1,8 @@
 """Scores chosen octets, and offers their documents to the collector.
 
-Terms are added a few at a time, heaviest first. Each then counts with its true weights in place of
-its share of the bound, and most octets fall under the threshold long before the last term.
+Terms are added a few at a time, by descending weight in the query. Each then counts with its true
+weights in place of its share of the bound, and most octets fall under the threshold long before
+the last term.
 
 Reaching a term's weights in an octet takes two dependent loads from memory. So a step goes in
 stages (find the entries, resolve them to postings, add the weights), and each stage prefetches
@@ -124,11 +125,15 @@ cdef class Scorer:
         return found
 
     cdef void sift(self) noexcept nogil:
-        """An octet's maximum is at most its segment's, so this is safe for large segments too."""
-        cdef double least = ROUNDING * self.collector.threshold / self.eta
+        """Drops the octets that are bounded under θ/η.
+
+        `unspent` starts as the segment's bound and loses the octet's shares, which are no larger
+        than the segment's, so it stays a bound where a segment has many octets.
+        """
+        cdef double least = self.collector.threshold / self.eta
         cdef size_t before = self.batch.count
-        self.kernels.sift(&self.batch, self.bounds.unit, least)
-        if self.batch.count < before:
+        self.kernels.sift(&self.batch, self.bounds.unit, ROUNDING * least)
+        if self.eta < 1 and self.batch.count < before:
             self.collector.skip(min(least, self.bounds.highest * self.bounds.unit))
 
     cdef void harvest(self) noexcept nogil:

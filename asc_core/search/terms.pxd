@@ -16,7 +16,8 @@ cdef struct Lookup:
 
 @cython.final
 cdef class QueryTerms:
-    # The terms that the part has, heaviest first and then by name: the order of every sum.
+    # The terms that the part has, in the order of every sum: by their weight in the query, before
+    # any idf, and then by name.
     cdef Postings *postings
     cdef size_t count
     cdef Part part

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Literal, Self
 
 from asc_client.errors import AscError, InvalidQueryError
-from asc_client.fanout import FANOUTS
+from asc_client.fanout import FANOUTS, default_fanout
 from asc_client.merge import Merge, sole_result
 from asc_client.results import Result
 from asc_client.transport import Job, Query, Request, Topology, Transport
@@ -124,7 +124,7 @@ class Client:
         # A larger k could return no more, and this one fits the wire.
         k = min(_checked_k(k), transport.topology.documents + 1)
         if fanout is None:
-            fanout = "quota" if transport.is_parallel and count == 1 else "chain"
+            fanout = default_fanout(k, transport.is_parallel)
         elif str(fanout) not in FANOUTS:
             raise InvalidQueryError(f"fanout must be {' or '.join(FANOUTS)}, not {fanout!r}")
         if transport.topology.shards == 1:

@@ -13,6 +13,7 @@ Fanout = Callable[[Sequence[Merge], int, int], Iterator[list[Request]]]
 
 # The share of queries that may need a second round, if hits fall evenly on the shards.
 SECOND_ROUND_SHARE = 0.03
+LARGE_K = 100
 
 
 def quota(merges: Sequence[Merge], k: int, shards: int) -> Iterator[list[Request]]:
@@ -35,6 +36,11 @@ def chain(merges: Sequence[Merge], k: int, shards: int) -> Iterator[list[Request
 
 
 FANOUTS: dict[str, Fanout] = {"quota": quota, "chain": chain}
+
+
+def default_fanout(k: int, is_parallel: bool) -> str:
+    """Chain scores less only at small k, and daemons lose more than that to its round trips."""
+    return "chain" if k < LARGE_K and not is_parallel else "quota"
 
 
 @lru_cache

@@ -16,7 +16,7 @@ cdef enum:
     # The fields' numbers in search.proto, over the wire type of bytes with a length.
     IDS_TAG = 1 << 3 | 2
     SCORES_TAG = 2 << 3 | 2
-    LONGEST_PREFIX = 11
+    LONGEST_PREFIX = 11  # a tag and a 64-bit varint
 
 
 def encode_hits(Answer answer):

@@ -32,7 +32,7 @@ class Benchmark:
         self.indexes, self.cache, self.plan = indexes, cache, plan
         self.corpus, self.launcher = indexes.corpus, indexes.launcher
         size = len(self.corpus), len(self.corpus.terms)
-        self.results = Results(name, *size, plan.rounds, describe_machine())
+        self.results = Results(name, *size, plan.rounds, plan.lean, describe_machine())
 
     def run(self, query_sets: list[QuerySet]) -> Results:
         depth = max(1000, *self.plan.ks)  # one scan serves all the usual values of k

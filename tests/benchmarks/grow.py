@@ -15,8 +15,7 @@ from two parents keeps the larger weight, as in SPLADE's pooling. Integer weight
 
 Near-duplicates would cluster perfectly and flatter any pruning, so the command prints the cosine
 of children to their first parents beside that of real documents to their nearest neighbours.
-Random halves break up terms that go together, so the result, if anything, clusters worse than a
-real corpus of its size. The vocabulary does not grow.
+The vocabulary does not grow.
 """
 
 import argparse

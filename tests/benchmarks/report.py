@@ -21,7 +21,7 @@ def _paragraphs(results: Results) -> Iterator[str]:
         f"of {PASSES} passes; mean and p99 are over queries.\n"
         "A safe setting gives the true top k of the engine's own scores, which it may have rounded."
     )
-    if rows := [row for table in results.tables for row in _speed_ups(table)]:
+    if rows := [row for table in results.tables for row in _speed_ups(table, results.lean)]:
         yield "## Speed-up of exact ASC"
         yield grid(
             ["Queries", "k", "Over the fastest peer", "Which", "`search`", "`search_batch`", "p99"],
@@ -39,13 +39,15 @@ def _paragraphs(results: Results) -> Iterator[str]:
         yield "\n".join(f"- {what}: {why}" for what, why in results.could_not_run.items())
 
 
-def _speed_ups(table: Table) -> Iterator[list[object]]:
+def _speed_ups(table: Table, lean: bool) -> Iterator[list[object]]:
     ours = {m.batch: m for m in table.measurements if m.engine == OURS and m.setting == "default"}
     peers = [m for m in table.measurements if m.engine != OURS]
     classes = {
         "exact or safe": [m for m in peers if m.safe],
         f"at recall ≥ {GOOD_RECALL}": [m for m in peers if m.recall >= GOOD_RECALL],
     }
+    if lean:  # the peers' approximate indexes were left out
+        classes.popitem()
     for name, rivals in classes.items():
         if not rivals or False not in ours:
             continue

@@ -70,6 +70,7 @@ class Results:
     documents: int
     postings: int
     rounds: int
+    lean: bool
     machine: str
     tables: list[Table] = field(default_factory=list)
     footprints: list[Footprint] = field(default_factory=list)

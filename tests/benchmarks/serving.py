@@ -3,7 +3,8 @@
     python tests/benchmarks/serving.py corpus.jsonl queries.jsonl --work bench
 
 The ways being compared take turns on each slice of the queries, and a slice counts with its
-fastest round.
+fastest round. The empty call is Describe. Indexes are kept in WORK/*/shards: delete them there
+to build them again.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from asc_core import build
 from asc_protos.v1.search_pb2 import DescribeRequest
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from asc_server.supervisor import daemons
-from records import fingerprint, read_records
+from records import as_vector, fingerprint, read_records
 from report import grid
 
 Way = Callable[[Sequence[Query]], object]
@@ -129,6 +130,8 @@ def main() -> None:
 
     FANOUTS["naive"] = naive
     queries = [query for _, query in read_records(arguments.queries)][: arguments.limit]
+    if not isinstance(next(read_records(arguments.corpus))[1], str):
+        queries = list(map(as_vector, queries))
     for shards in arguments.shards:
         folder = arguments.work / fingerprint(arguments.corpus) / "shards" / str(shards)
         if not (folder / "manifest.json").exists():

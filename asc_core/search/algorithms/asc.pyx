@@ -65,7 +65,7 @@ cdef class Asc(Algorithm):
         self.scored.documents = self.scorer.documents_scored
 
     cdef inline size_t first_band(self) noexcept nogil:
-        """Enough segments for a useful threshold: an octet for each hit, and a few more."""
+        """Enough segments for a useful threshold: an octet a hit, and a few more at small k."""
         cdef size_t k = self.collector.k
         return 1 + (k + min(k - 1, <size_t>6)) // self.part.octets_per_segment
 
