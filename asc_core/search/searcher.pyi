@@ -1,15 +1,11 @@
-from collections.abc import Mapping
-
 from asc_core.search.answer import Answer
 from asc_core.search.part import Part
-
-ALGORITHMS: Mapping[str, type]
 
 class Searcher:
     def __init__(self, part: Part) -> None: ...
     def search(
         self,
-        weights: Mapping[str, float],
+        weights: dict[str, float],
         k: int,
         threshold: float,
         name: str,

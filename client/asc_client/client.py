@@ -14,7 +14,7 @@ from asc_client.results import Result
 from asc_client.transport import Job, Query, Request, Topology, Transport
 
 DEFAULT_TIMEOUT = 30.0
-MAX_TIMEOUT = 1e6
+MAX_TIMEOUT = 1e6  # gRPC takes a deadline that overflows as already passed
 
 FanoutName = Literal["quota", "chain"]
 
@@ -40,10 +40,9 @@ class Client:
         from asc_client.remote import RemoteTransport
 
         listed = addresses.split(",") if isinstance(addresses, str) else addresses
+        stripped = (str(address).strip() for address in listed)
         timeout = _checked_timeout(timeout)
-        return cls(
-            RemoteTransport([a for each in listed if (a := str(each).strip())], timeout), timeout
-        )
+        return cls(RemoteTransport(list(filter(None, stripped)), timeout), timeout)
 
     @property
     def topology(self) -> Topology:
@@ -171,6 +170,4 @@ def _checked_k(k: int) -> int:
 def _checked_timeout(timeout: float) -> float:
     if not (isinstance(timeout, (float, int, Real)) and timeout > 0):
         raise InvalidQueryError(f"timeout must be a number of seconds above 0, not {timeout!r}")
-    return min(
-        float(timeout), MAX_TIMEOUT
-    )  # gRPC takes a deadline that overflows as already passed
+    return min(float(timeout), MAX_TIMEOUT)
