@@ -5,9 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+import xxhash
 
 from asc_client import Client
 from asc_core import ALGORITHMS, Writer
+from asc_core.storage.locate import place_at
 from support.commands import run
 from support.scan import assert_is_full_ranking, hits, scan
 
@@ -52,6 +54,36 @@ def test_it_opens_whole_and_can_be_changed(manifest, tmp_path):
         check(folder, documents)
         writer.compact()
     check(folder, documents)
+
+
+@pytest.mark.parametrize(
+    ("kind", "index_id", "generation_id"),
+    [
+        ("text", "43d26e50e56cf42c", "4-81a2a33da8b942b5"),
+        ("vectors", "61c8fc06771a246a", "4-190dde59b1805379"),
+    ],
+)
+def test_a_stored_generation_keeps_its_id(kind, index_id, generation_id, tmp_path):
+    """Or the daemons of two releases would have no generation in common."""
+    stored = Path(__file__).parent / "data/format-1" / kind
+    run("push", stored, tmp_path / "pushed")
+    run("pull", tmp_path / "pushed", pulled := tmp_path / "pulled")
+    for folder in (stored, tmp_path / "pushed", pulled):
+        topology = Client.open(folder).topology
+        assert (topology.index_id, topology.generation_id) == (index_id, generation_id)
+    run("compact", pulled)
+    assert place_at(pulled).current().index_id == index_id
+    assert place_at(pulled).generation(generation_id).generation_id == generation_id
+
+
+def test_a_field_of_a_later_release_counts_in_the_id(tmp_path):
+    folder = shutil.copytree(STORED[0].parent, tmp_path / "i")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["index"]["schema"]["later"] = 1
+    checksum = xxhash.xxh3_64_hexdigest(json.dumps(manifest["index"], separators=",:").encode())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"checksum": checksum}))
+    run("pull", folder, tmp_path / "copy")
+    assert Client.open(tmp_path / "copy").topology.generation_id == f"4-{checksum}"
 
 
 def test_each_format_has_one_of_text_and_one_of_vectors():

@@ -1,6 +1,7 @@
 """The one mutable file of an index: it names all the others, and holds what the shards share."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +60,7 @@ class ShardEntry(msgspec.Struct, frozen=True):
         return [file for file in (*files, self.deletions_file, self.frequencies_file) if file]
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, dict=True):
     """One generation of an index."""
 
     schema: Schema
@@ -97,10 +98,18 @@ class Manifest(msgspec.Struct, frozen=True):
     def files(self) -> list[FileEntry]:
         return self.files_of(*range(len(self.shards)))
 
+    @cached_property
+    def _json(self) -> bytes:
+        """A manifest that was read keeps its stored text, which `decode` puts here.
+
+        Releases differ in their fields, so encoding it again would give the generation a new id.
+        """
+        return msgspec.json.encode(self)
+
     @property
     def checksum(self) -> str:
         """A digest of the whole generation, as the manifest holds every file's checksum."""
-        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(self))
+        return xxhash.xxh3_64_hexdigest(self._json)
 
     @property
     def generation_id(self) -> str:
@@ -127,7 +136,7 @@ class Manifest(msgspec.Struct, frozen=True):
     def after(self, earlier: "Manifest | None") -> "Manifest":
         """This content as the generation that follows `earlier`, or as a place's first."""
         if earlier is None:
-            return replace(self, index_id=self.index_id or self.checksum)
+            return self if self.index_id else replace(self, index_id=self.checksum)
         if changed := self.schema.differences(earlier.schema):
             log.warning("This generation differs from the last in its %s.", ", ".join(changed))
         if len(self.shards) != len(earlier.shards):
@@ -137,14 +146,14 @@ class Manifest(msgspec.Struct, frozen=True):
                 *(len(each.shards) for each in (earlier, self)),
             )
         generation = max(self.generation, earlier.generation + 1)
-        return replace(self, index_id=earlier.index_id, generation=generation)
+        successor = replace(self, index_id=earlier.index_id, generation=generation)
+        return self if successor == self else successor  # an unchanged copy keeps its id
 
     def has_content_of(self, other: "Manifest") -> bool:
         return replace(self, index_id=other.index_id, generation=other.generation) == other
 
     def encode(self) -> bytes:
-        index = msgspec.Raw(msgspec.json.encode(self))
-        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, index)
+        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, msgspec.Raw(self._json))
         return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"
 
     @staticmethod
@@ -155,13 +164,12 @@ class Manifest(msgspec.Struct, frozen=True):
                 raise ValueError(f"its format is {envelope.format!r}")
             check_version(path, envelope.version)
             manifest = msgspec.json.decode(envelope.index, type=Manifest)
-            # Of the text as it stands, so that it holds however a later release would write it.
-            checksum = xxhash.xxh3_64_hexdigest(msgspec.json.format(envelope.index, indent=-1))
+            vars(manifest)["_json"] = msgspec.json.format(envelope.index, indent=-1)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise CorruptIndexError(f"{path} is damaged or is not ASC's: {error}") from error
-        if checksum != envelope.checksum:
+        if manifest.checksum != envelope.checksum:
             raise CorruptIndexError(
-                f"{path} is damaged: checksum {checksum}, not {envelope.checksum}"
+                f"{path} is damaged: checksum {manifest.checksum}, not {envelope.checksum}"
             )
         return manifest
 
