@@ -1,35 +1,91 @@
-"""The fields that the collection's documents have, which no one shard could tell."""
+"""The fields and types that an index has had since its build, which no one shard could tell.
 
-from collections.abc import Iterable
+An entry is the start of a key: a field's path, SEPARATOR and a kind. Entries are never removed, so
+a filter that works goes on working when the last document with its field is deleted.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from functools import cached_property
+from heapq import merge
+from itertools import groupby, islice
 from pathlib import Path
 from reprlib import repr as brief
+from weakref import WeakValueDictionary
 
 import msgspec
 
 from asc_core.errors import QueryError
 from asc_core.filtering.filter import Filter, Match
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
-from asc_core.storage.keys import BOOLEAN, KIND_NAMES, LIST, NULL, NUMBER, SEPARATOR, STRING, TIME
+from asc_core.storage.keys import KIND_NAMES, LIST, NULL, SEPARATOR, TIME
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 
 MAX_CATALOGUE_BYTES = 1 << 30
+# A commit with a new field rewrites a file of up to so many entries, in a millisecond. A larger one
+# stays until the files after it are half its size, so that an entry is seldom written again.
+SMALL_RUN = 4096
 SUGGESTED_AMONG = 1000
 SHOWN = 20
 DATE_ADVICE = "; in documents and in filters, dates are written as 2024-12-31"
 
 
-class Catalogue:
-    """Its entries are the starts of keys: a path, SEPARATOR and a kind."""
+@dataclass(eq=False)
+class _Run:
+    """The sorted entries of one file."""
 
-    def __init__(self, entries: Iterable[bytes], stores_fields: bool) -> None:
-        self.entries, self._stores_fields = sorted(entries), stores_fields
-        self._kinds: dict[str, set[bytes]] = {}
-        for entry in self.entries:
+    file: FileEntry
+    entries: list[bytes]
+
+    def kinds(self, path: bytes) -> set[bytes]:
+        first = bisect_left(self.entries, start := path + SEPARATOR)
+        near = self.entries[first : first + len(KIND_NAMES)]
+        return {entry[len(start) :] for entry in near if entry.startswith(start)}
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return {path.casefold(): path for path in map(_path_of, self.entries)}
+
+
+# A file is named after its content, so all the shards and generations that have it share its run.
+_open_runs: WeakValueDictionary[FileEntry, _Run] = WeakValueDictionary()
+
+
+class Catalogue:
+    def __init__(self, runs: list[_Run], stores_fields: bool) -> None:
+        self._runs, self._stores_fields = runs, stores_fields
+        self._unwritten: dict[bytes, set[bytes]] = {}  # kinds by path
+
+    def add(self, entries: Iterable[bytes]) -> None:
+        for entry in entries:
             path, _, kind = entry.partition(SEPARATOR)
-            self._kinds.setdefault(path.decode(), set()).add(kind)
+            if not any(kind in run.kinds(path) for run in self._runs):
+                self._unwritten.setdefault(path, set()).add(kind)
+
+    def write(self, folder: Path) -> list[FileEntry]:
+        """Writes what has been added, and returns all the catalogue's files, the largest first."""
+        if entries := self._unwritten_entries():
+            while self._runs and len(self._runs[-1].entries) <= max(SMALL_RUN, 2 * len(entries)):
+                entries = sorted(self._runs.pop().entries + entries)
+            file = write_packed(folder, "index", "catalogue", msgspec.msgpack.encode(entries))
+            self._runs.append(_open_runs.setdefault(file, _Run(file, entries)))
+            self._unwritten = {}
+        return [run.file for run in self._runs]
+
+    def kinds(self, path: str) -> set[bytes]:
+        written = (run.kinds(path.encode()) for run in self._runs)
+        return set(self._unwritten.get(path.encode(), ())).union(*written)
+
+    def spelling(self, name: str) -> str:
+        """The field that differs from the name in case at most, or else the name."""
+        if self.kinds(name):
+            return name
+        unwritten = {path.decode().casefold(): path.decode() for path in self._unwritten}
+        known = (unwritten, *(run.spellings for run in self._runs))
+        return next(filter(None, (each.get(name.casefold()) for each in known)), name)
 
     def check(self, filter_: Filter) -> None:
         """Raises QueryError where a filter could only be a mistake."""
@@ -38,43 +94,47 @@ class Catalogue:
                 continue
             if not self._stores_fields:
                 raise QueryError("filter: with no stored fields, only the id can be filtered on")
-            if match.path not in self._kinds:
+            if not (kinds := self.kinds(match.path)):
                 raise QueryError(f"filter: {self._absence(match.path)}")
-            _check_kinds(match, self._kinds[match.path])
-
-    def column_types(self) -> dict[str, str]:
-        """The type that a table's cells must take, for each field that has strings or one type."""
-        types = {}
-        for path, kinds in self._kinds.items():
-            scalars = {STRING} & kinds or {BOOLEAN, NUMBER, TIME} & kinds
-            if len(scalars) == 1:
-                types[path] = KIND_NAMES[scalars.pop()]
-        return types
+            _check_kinds(match, kinds)
 
     def __str__(self) -> str:
-        shown = [f"{path} ({_names(kinds)})" for path, kinds in islice(self._kinds.items(), SHOWN)]
-        more = [f"and {len(self._kinds) - SHOWN:,} more"] * (len(self._kinds) > SHOWN)
-        return ", ".join(shown + more) or "none"
+        paths = self._paths()
+        shown = [f"{path} ({_names(self.kinds(path))})" for path in islice(paths, SHOWN)]
+        more = sum(1 for _ in paths)
+        return ", ".join(shown + [f"and {more:,} more"] * bool(more)) or "none"
+
+    def _unwritten_entries(self) -> list[bytes]:
+        unwritten = self._unwritten.items()
+        return sorted(path + SEPARATOR + kind for path, kinds in unwritten for kind in kinds)
+
+    def _paths(self) -> Iterator[str]:
+        entries = merge(self._unwritten_entries(), *(run.entries for run in self._runs))
+        return (path for path, _ in groupby(entries, _path_of))
 
     def _absence(self, path: str) -> str:
-        known = {name.casefold(): name for name in islice(self._kinds, SUGGESTED_AMONG)}
+        known = {name.casefold(): name for name in islice(self._paths(), SUGGESTED_AMONG)}
         close = get_close_matches(path.casefold()[:100], known, 1)
         advice = f"did you mean {brief(known[close[0]])}?" if close else ""
         advice = advice or f"the fields are {brief(['id', *known.values()])}"
         return f"no document has the field {brief(path)}; {advice}"
 
 
-def write_catalogue(folder: Path, entries: set[bytes]) -> FileEntry | None:
-    content = msgspec.msgpack.encode(sorted(entries))
-    return write_packed(folder, "index", "catalogue", content) if entries else None
-
-
 def read_catalogue(place: Place, manifest: Manifest) -> Catalogue:
-    if not (file := manifest.catalogue_file):
-        return Catalogue((), manifest.schema.store_fields)
-    with verifying(f"{place.name}/{file.name}"):
-        content = unpack(place.load(file)["packed"], MAX_CATALOGUE_BYTES)
-        return Catalogue(msgspec.msgpack.decode(content, type=list[bytes]), True)
+    runs = []
+    for file in manifest.catalogue_files:
+        packed = place.load(file)["packed"]  # which verifies it, even if its run is open already
+        if not (run := _open_runs.get(file)):
+            with verifying(f"{place.name}/{file.name}"):
+                content = unpack(packed, MAX_CATALOGUE_BYTES)
+                run = _Run(file, msgspec.msgpack.decode(content, type=list[bytes]))
+            _open_runs[file] = run
+        runs.append(run)
+    return Catalogue(runs, manifest.schema.store_fields)
+
+
+def _path_of(entry: bytes) -> str:
+    return entry.partition(SEPARATOR)[0].decode(errors="replace")
 
 
 def _check_kinds(match: Match, held: set[bytes]) -> None:

@@ -9,7 +9,7 @@ from asc_core.reading.corpus import Corpus
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import GRACE_SECONDS, checked_grace
-from asc_core.storage.publishing import publish, staging
+from asc_core.storage.publishing import staging
 
 
 def build(
@@ -33,13 +33,13 @@ def build(
     grace, earlier = checked_grace(grace), Folder(Path(out)).replaceable()
     # Daemons could not follow a rebuild to another shard count.
     recipe = Recipe.of({"shards": len(earlier.shards) if earlier else 1, **options})
-    with staging(Path(out), overwrite) as stage:
-        plan = partition_corpus(source, stage, recipe, progress)
+    with staging(Path(out), overwrite) as stage, stage.explaining_failures():
+        plan = partition_corpus(source, stage.path, recipe, progress)
         total = sum(plan.documents)
         with progress_bar("indexing", progress, total=total, bar_format=SHARE_DONE) as bar:
             for shard in range(recipe.shards):
-                build_shard(stage, plan, shard, bar.update)
-            manifest = assemble(stage, plan)
-        manifest = manifest.after(Folder(Path(out)).replaceable())
-        publish(stage, manifest, grace)
+                build_shard(stage.path, plan, shard, bar.update)
+            manifest = assemble(stage.path, plan)
+        manifest = manifest.after(stage.base, stage.folder.identity())
+        stage.publish(manifest, grace)
     return manifest

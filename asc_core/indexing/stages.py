@@ -5,8 +5,7 @@ can be run again. What one stage leaves for another is checksummed, as it crosse
 """
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from hashlib import file_digest
 from pathlib import Path
 from typing import TypeVar
@@ -16,19 +15,22 @@ import xxhash
 
 from asc_core.encoder import Encoder
 from asc_core.errors import InputError, StorageError
-from asc_core.filtering.catalogue import write_catalogue
+from asc_core.filtering.catalogue import Catalogue
 from asc_core.indexing.frequencies import count_frequencies, vocabulary_path, write_vocabulary
 from asc_core.indexing.part import PartBuilder
 from asc_core.indexing.partition import Spool, partition
 from asc_core.indexing.preparing import Preparer
 from asc_core.indexing.recipe import Recipe
 from asc_core.reading.corpus import Corpus, read_corpus
+from asc_core.reading.file_ids import Root
+from asc_core.reading.options import Habits
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, check_version
 from asc_core.storage.folder import Folder
+from asc_core.storage.locking import FileLock
 from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import StoredPart
-from asc_core.storage.publishing import check_is_no_url, lock, write_durably
+from asc_core.storage.publishing import check_is_no_url, write_durably
 
 Note = TypeVar("Note")
 
@@ -44,6 +46,7 @@ class Plan(msgspec.Struct, frozen=True):
     pruned_postings: int
     documents: list[int]  # by shard
     spool_digests: list[str]
+    roots: list[Root]
 
     @staticmethod
     def read(work: Path) -> "Plan":
@@ -79,7 +82,8 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
         Encoder(query_encoder, "query").model if query_encoder else None,
     )
     preparer = Preparer(schemas["vector"], encoder)
-    records = preparer.prepare(read_corpus(source, recipe, progress))
+    habits = Habits.of(recipe)
+    records = preparer.prepare(read_corpus(source, recipe, progress, habits))
     kind, spools = partition(records, int(recipe.shards), work)
     recipe.check_suits(kind)
     return Plan(
@@ -88,6 +92,7 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
         preparer.pruned_postings,
         [spool.count for spool in spools],
         [_digest(spool.path) for spool in spools],
+        habits.file_ids.roots,
     )
 
 
@@ -109,7 +114,7 @@ def _describe(work: Path, schema: Schema, entry: PartEntry, stem: str) -> _Built
     if schema.bm25:
         write_vocabulary(work, stem, part)
         digest = _digest(vocabulary_path(work, stem))
-    fields = part.attributes.fields(part.marks(part.occupied)) if part.attributes else ()
+    fields = part.attributes.fields() if part.attributes else ()
     return _Built(entry, digest, list(fields))
 
 
@@ -127,8 +132,10 @@ def assemble(work: Path, plan: Plan) -> Manifest:
             ShardEntry([each.part], each.part.documents, each.part.tokens, None, file)
             for each, file in zip(built, frequencies, strict=True)
         ]
-        catalogue_file = write_catalogue(work, {field for each in built for field in each.fields})
-    return Manifest(plan.schema, entries, catalogue_file, plan.pruned_postings)
+        catalogue = Catalogue([], plan.schema.store_fields)
+        catalogue.add(field for each in built for field in each.fields)
+        catalogue_files = catalogue.write(work)
+    return Manifest.of(plan.schema, entries, catalogue_files, plan.pruned_postings, plan.roots)
 
 
 def _check_unused(work: Path) -> None:
@@ -140,12 +147,9 @@ def _check_unused(work: Path) -> None:
             raise StorageError(f"{work} holds {path.name!r}; a build needs a new or empty folder")
 
 
-@contextmanager
-def _alone(work: Path, name: str) -> Iterator[None]:
+def _alone(work: Path, name: str) -> FileLock:
     """A pod that is being replaced can overlap its successor."""
-    with (work / f"{name}.lock").open("a") as file:  # NFS locks only what is open for writing
-        lock(file.fileno(), work)
-        yield
+    return FileLock(work / f"{name}.lock")
 
 
 def _digest(path: Path) -> str:

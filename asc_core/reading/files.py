@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from asc_core.errors import InputError
+from asc_core.reading.file_ids import DOCUMENT_SUFFIXES
 from asc_core.reading.formats.arrow import read_parquet
 from asc_core.reading.formats.ciff import read_ciff
 from asc_core.reading.formats.csr import read_csr
@@ -37,9 +38,7 @@ BY_SUFFIX: dict[str, Reader] = {
         for name in ("json", "jsonl", "csv", "tsv", "parquet", "ciff", "csr")
     },
     ".ndjson": read_json,
-    ".md": read_document,
-    ".markdown": read_document,
-    ".txt": read_document,
+    **dict.fromkeys(DOCUMENT_SUFFIXES, read_document),
 }
 
 

@@ -1,14 +1,16 @@
 """How users' files are to be read, where they cannot say so themselves."""
 
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
-from typing import Any, NamedTuple, Self
+from typing import Any, Protocol, Self
 
 import msgspec
 
 from asc_core.errors import InputError
+from asc_core.reading.file_ids import FileIds, Indexed, Root
 
 CIFF_CONTENTS = ("frequencies", "impacts")
 
@@ -22,11 +24,36 @@ class FieldNames(msgspec.Struct, frozen=True):
     vector_field: str | None = None
 
 
-class Habits(NamedTuple):
+class Columns(Protocol):
+    def column(self, name: str) -> tuple[str, str | None]:
+        """The index's spelling of a table's column, and any type that its cells must take."""
+
+
+@dataclass(frozen=True)
+class Habits:
     """What the documents so far have settled, so that more of them are read alike."""
 
     names: FieldNames
-    column_types: dict[str, str]  # "strings", "numbers", "booleans" or "ISO dates"
+    # "strings", "numbers", "booleans" or "ISO dates", for the columns that have been read.
+    column_types: dict[str, str]
+    file_ids: FileIds
+    index: Columns | None
+
+    @staticmethod
+    def of(reading: "Reading") -> "Habits":
+        """Where there is no index yet."""
+        return Habits(FieldNames(), {}, reading.file_ids([], None), None)
+
+    def spelled(self, columns: list[str]) -> list[str]:
+        """A header's case changes nothing, so a column that has come before keeps its spelling."""
+        known = {name.casefold(): name for name in self.column_types}
+        spellings = []
+        for name in (known.get(column.casefold(), column) for column in columns):
+            spelling, type_ = self.index.column(name) if self.index else (name, None)
+            if type_:
+                self.column_types.setdefault(spelling, type_)
+            spellings.append(spelling)
+        return spellings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +63,7 @@ class Reading:
     format: str | None = None
     encoding: str = "utf-8"
     id_field: str | None = None
+    id_root: str | os.PathLike[str] | None = None
     title_field: str | None = None
     text_field: str | Sequence[str] | None = None
     vector_field: str | None = None  # empty, to read records by their text alone
@@ -54,7 +82,7 @@ class Reading:
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
+        known = [each.name for each in fields(cls)]
         for name in options.keys() - known:
             close = get_close_matches(name, known, 1)
             advice = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
@@ -64,6 +92,9 @@ class Reading:
     def field_names(self) -> FieldNames:
         texts = tuple(listed(self.text_field)) or None
         return FieldNames(self.id_field, self.title_field, texts, self.vector_field)
+
+    def file_ids(self, roots: list[Root], indexed: Indexed | None) -> FileIds:
+        return FileIds(roots, indexed, self.id_field == "path", self.id_root)
 
     def with_defaults(self, names: FieldNames) -> "Reading":
         defaults = msgspec.structs.asdict(names).items()

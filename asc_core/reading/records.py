@@ -13,7 +13,7 @@ import numpy as np
 from asc_core.errors import InputError
 from asc_core.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
 from asc_core.reading.names import OF_QUERIES, Roles, Usual, shown
-from asc_core.reading.options import FieldNames, Habits, Reading
+from asc_core.reading.options import Habits, Reading
 from asc_core.reading.vectors import as_weights
 from asc_core.reading.weights import pack_vector
 
@@ -43,7 +43,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 class RecordParser:
     def __init__(self, usual: Usual, reading: Reading, habits: Habits | None = None) -> None:
         self.usual, self.are_queries, self._reading = usual, usual is OF_QUERIES, reading
-        self.habits = habits or Habits(FieldNames(), {})
+        self.habits = habits or Habits.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
         self.has_met_a_title = False
 

@@ -52,20 +52,23 @@ class Attributes:
             and (self._slots < slots).all(),
             "its offsets or slots do not fit its part",
         )
-        self._spans = dict(self._find_fields())
         self.column = Column(self._keys, self._offsets, self._slots)
 
-    def fields(self, live: NDArray[np.bool_]) -> Iterator[bytes]:
-        """The paths and kinds that live documents have, as the starts of their keys."""
-        for field, span in self._spans.items():
-            if live[self._slots[span.start]] or live[self._slots[span]].any():
-                yield field
-
-    def _find_fields(self) -> Iterator[tuple[bytes, slice]]:
+    def fields(self) -> Iterator[bytes]:
+        """Each path with each of its kinds, as the starts of their keys."""
         rank = 0
         while rank < len(self._offsets) - 1:
             path, _, value = self._keys[rank].partition(SEPARATOR)
             require(value[:1] in KIND_NAMES, f"a key of {path.decode()!r} has no kind")
-            end = self._keys.count_before(path + SEPARATOR + bytes([value[0] + 1]))
-            yield path + SEPARATOR + value[:1], slice(self._offsets[rank], self._offsets[end])
-            rank = end
+            yield path + SEPARATOR + value[:1]
+            rank = self._ranks(path, value[:1]).stop
+
+    def has(self, path: bytes, kind: bytes, among: NDArray[np.bool_]) -> bool:
+        """Whether any of these slots has a value of that kind in the field."""
+        ranks = self._ranks(path, kind)
+        slots = self._slots[self._offsets[ranks.start] : self._offsets[ranks.stop]]
+        return bool(among[slots[:1]].any() or among[slots].any())
+
+    def _ranks(self, path: bytes, kind: bytes) -> range:
+        start, next_kind = path + SEPARATOR, bytes([kind[0] + 1])
+        return range(*map(self._keys.count_before, (start + kind, start + next_kind)))

@@ -69,6 +69,14 @@ class Folder(Place):
                 times[path.name] = path.stat().st_mtime
         return times
 
+    def put(self, name: str, content: bytes) -> None:
+        self.delete(name)  # it may be another user's
+        (self.path / name).write_bytes(content)
+
+    def identity(self) -> str:
+        """Its inode is the same from every host and under every name, and a copy has another."""
+        return str(self.path.stat().st_ino)
+
     def delete(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import logging
 from functools import cached_property
 from pathlib import Path
+from secrets import token_hex
 from typing import Annotated
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from asc_core.clustering import Shape
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.limits import MAX_SHARDS
+from asc_core.reading.file_ids import Root
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, FileEntry, check_version
 
@@ -65,13 +67,33 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
     schema: Schema
     shards: Annotated[list[ShardEntry], msgspec.Meta(min_length=1, max_length=MAX_SHARDS)]
-    catalogue_file: FileEntry | None  # if any document has metadata
+    catalogue_file: FileEntry | None  # if any document has had metadata
     pruned_postings: Count
     index_id: str = ""  # the same in all the generations that follow each other in one place
     generation: Count = 1
+    # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
+    # changed each in its own place. Empty until the first change.
+    lineage: str = ""
+    later_catalogue_files: list[FileEntry] = []  # the fields that came after a large first file
+    roots: list[Root] = []  # the folders in which documents' ids are paths
+
+    @staticmethod
+    def of(
+        schema: Schema,
+        shards: list[ShardEntry],
+        catalogue_files: list[FileEntry],
+        pruned_postings: int,
+        roots: list[Root],
+    ) -> "Manifest":
+        """Content that is no generation yet; `after` makes it one."""
+        first, later = next(iter(catalogue_files), None), catalogue_files[1:]
+        return Manifest(
+            schema, shards, first, pruned_postings, later_catalogue_files=later, roots=roots
+        )
 
     def __post_init__(self) -> None:
-        _check_kinds(catalogue=self.catalogue_file)
+        for file in self.catalogue_files:
+            _check_kinds(catalogue=file)
         if any(bool(shard.frequencies_file) != bool(self.schema.bm25) for shard in self.shards):
             raise ValueError("text, and only text, has frequencies")
         if any(bool(part.fields_file) != self.schema.store_fields for part in self.parts):
@@ -93,6 +115,10 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     def postings(self) -> int:
         """Those of deleted documents count until their part is merged."""
         return sum(part.postings for part in self.parts)
+
+    @property
+    def catalogue_files(self) -> list[FileEntry]:
+        return list(filter(None, (self.catalogue_file, *self.later_catalogue_files)))
 
     @property
     def files(self) -> list[FileEntry]:
@@ -126,15 +152,15 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
     def files_of(self, *shards: int) -> list[FileEntry]:
         files = [file for number in shards for file in self.shard(number).files]
-        return list(dict.fromkeys(filter(None, (*files, self.catalogue_file))))
+        return list(dict.fromkeys(files + self.catalogue_files))
 
     def shapes(self, *shards: int) -> list[Shape]:
         """Of the parts of these shards, or of all."""
         parts = [part for number in shards for part in self.shard(number).parts] or self.parts
         return [Shape(self.schema.layout, part.documents) for part in parts]
 
-    def after(self, earlier: "Manifest | None") -> "Manifest":
-        """This content as the generation that follows `earlier`, or as a place's first."""
+    def after(self, earlier: "Manifest | None", place_identity: str) -> "Manifest":
+        """This content as the generation that follows `earlier` in a place, or as its first."""
         if earlier is None:
             return self if self.index_id else replace(self, index_id=self.checksum)
         if changed := self.schema.differences(earlier.schema):
@@ -145,12 +171,24 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 "that, and will not work together once some have restarted.",
                 *(len(each.shards) for each in (earlier, self)),
             )
-        generation = max(self.generation, earlier.generation + 1)
-        successor = replace(self, index_id=earlier.index_id, generation=generation)
+        successor = replace(
+            self,
+            index_id=earlier.index_id,
+            generation=max(self.generation, earlier.generation + 1),
+            lineage=self._lineage_after(earlier, place_identity),
+        )
         return self if successor == self else successor  # an unchanged copy keeps its id
 
+    def _lineage_after(self, earlier: "Manifest", place_identity: str) -> str:
+        """A lineage starts with a digest of the place where it began, so that a copy can tell."""
+        if self.index_id == earlier.index_id and earlier.lineage in ("", self.lineage):
+            return self.lineage  # a push that brings a copy up to date
+        home = xxhash.xxh32_hexdigest(place_identity.encode())
+        return earlier.lineage if earlier.lineage.startswith(home) else home + token_hex(8)
+
     def has_content_of(self, other: "Manifest") -> bool:
-        return replace(self, index_id=other.index_id, generation=other.generation) == other
+        history = {name: getattr(other, name) for name in ("index_id", "generation", "lineage")}
+        return replace(self, **history) == other
 
     def encode(self) -> bytes:
         envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, msgspec.Raw(self._json))

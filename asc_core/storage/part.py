@@ -51,6 +51,9 @@ class StoredPart:
         norms = self._bm25.norms(self.arrays["lengths"], mean) if self._bm25 else None
         for _ in self.fields.read(range(self.entry.documents)) if self.fields else ():
             pass
+        if self.attributes and (file := self.entry.attributes_file):
+            with verifying(file.name):
+                list(self.attributes.fields())
         with verifying(self._name):
             occupied = self.marks(self.occupied).view(np.uint8)
             return self._auditor().check_content(live.view(np.uint8), occupied, norms)

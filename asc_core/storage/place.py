@@ -1,8 +1,10 @@
 """Where an index is kept: a folder, or a prefix in an object store."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from numbers import Real
 from time import time
 
@@ -13,6 +15,14 @@ from asc_core.storage.manifest import MANIFEST, Manifest
 # How long a generation stays once another has replaced it, for those who are still on their way.
 GRACE_SECONDS = 300.0
 RETIRED = re.compile(r"generation-\d{1,20}-[0-9a-f]{16}\.json")
+
+# A sweep writes this file to learn the time by the place's own clock, which dates all its files.
+SWEPT = ".asc-swept"
+# A sweep reads every retired manifest. Where there are more than these, it leaves that file
+# behind, and the commits in the next tenth of a grace period do not sweep. So the sweeps' cost
+# for each commit stays the same, however fast commits come.
+MANY_RETIRED = 16
+SWEEPS_A_GRACE_PERIOD = 10
 
 
 def checked_grace(seconds: object) -> float:
@@ -48,7 +58,15 @@ class Place(ABC):
         """When each file was written."""
 
     @abstractmethod
+    def put(self, name: str, content: bytes) -> None:
+        """For a file that need not outlast a crash."""
+
+    @abstractmethod
     def delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def identity(self) -> str:
+        """What tells this place from a copy of it."""
 
     def manifest(self, name: str = MANIFEST) -> Manifest | None:
         content = self.read(name)
@@ -84,16 +102,48 @@ class Place(ABC):
 
     def sweep(self, current: Manifest, grace: float) -> None:
         """Deletes the generations that were replaced more than `grace` seconds ago."""
-        times, now = self.modified(), time()
+        if self._was_swept_within(grace / SWEEPS_A_GRACE_PERIOD):
+            return
+        self.put(SWEPT, b"")
+        times = self.modified()
+        # A store has no lock, so a later push may have published since. That one sweeps.
+        is_current = self.replaceable() == current
+        if is_current and self._delete_expired(current, grace, times) > MANY_RETIRED:
+            self.put(SWEPT, str(time()).encode())
+        else:
+            self.delete(SWEPT)
+
+    @contextmanager
+    def cleaning_up(self) -> Iterator[None]:
+        """A generation that is published stands, whatever fails afterwards."""
+        try:
+            yield
+        except (OSError, StorageError) as error:
+            logging.getLogger("asc_core").warning("Old files could not be removed: %s", error)
+
+    def _was_swept_within(self, seconds: float) -> bool:
+        """By the hosts' clocks. A wrong one changes when we sweep, but never what is deleted."""
+        with suppress(ValueError):
+            return 0 <= time() - float(self.read(SWEPT) or "") < seconds
+        return False
+
+    def _delete_expired(self, current: Manifest, grace: float, times: dict[str, float]) -> int:
+        """Returns how many retired generations remain."""
+        published = times.get(MANIFEST, 0.0)
+        now, remaining = times.get(SWEPT, published), 0
         kept, expired = {file.name for file in current.files}, set()
         for name in filter(RETIRED.fullmatch, times):
             manifest = self.replaceable(name)
             files = {file.name for file in manifest.files} if manifest else set()
             if grace and now - times[name] < grace:
                 kept |= files
+                remaining += 1
             else:
                 expired |= files
                 self.delete(name)
         for name in filter(DATA_FILE.fullmatch, times.keys() - kept):
-            if name in expired or now - times[name] >= self.abandoned_after:
+            # A file that is newer than the manifest has been sent again, by a push under way.
+            has_expired = name in expired and times[name] <= published
+            if has_expired or now - times[name] >= self.abandoned_after:
                 self.delete(name)
+        return remaining

@@ -1,44 +1,99 @@
 """Changes a folder from one whole generation to the next, or not at all."""
 
 import errno
-import fcntl
-import logging
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 
 from asc_core.errors import StorageError
 from asc_core.storage.container import DATA_FILE
 from asc_core.storage.folder import Folder
+from asc_core.storage.locking import FileLock
 from asc_core.storage.manifest import MANIFEST, Manifest, is_manifest
-from asc_core.storage.place import RETIRED, retired_name
+from asc_core.storage.place import RETIRED, SWEPT, retired_name
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-STAGING = ".asc-staging"
+LOCK, STAGING = ".asc-lock", ".asc-staging"
+
+
+class Stage:
+    """An empty folder inside a locked index, in which the next generation's files are written."""
+
+    def __init__(self, folder: Folder, lock: FileLock) -> None:
+        self.folder, self._lock = folder, lock
+        # If another index is moved into this one's place, its writer has a stage of another name.
+        self.path = folder.path / STAGING / token_hex(8)
+        self._base_text = folder.read(MANIFEST)
+        self.base = folder.replaceable()  # the generation that the next one follows
+
+    def check_base(self) -> None:
+        """The lock keeps other writers out, but not `mv`, `cp` or `rm`."""
+        if not (self._lock.is_held() and self.folder.read(MANIFEST) == self._base_text):
+            raise StorageError(
+                f"{self.folder.name} was moved, replaced or changed after this process began to "
+                "write to it, or the process has forked since; nothing more was committed"
+            )
+
+    def publish(self, manifest: Manifest, grace: float) -> None:
+        """Moves in the manifest's files, and then swaps the manifest itself.
+
+        Until then readers see the earlier generation, whole. That then stays for `grace` seconds.
+        """
+        names = [file.name for file in manifest.files if (self.path / file.name).exists()]
+        if grace and self.base and self.base != manifest:
+            names.append(retired_name(self.base.generation_id))
+            write_durably(self.path / names[-1], [self.base.encode()])
+        write_durably(self.path / MANIFEST, [text := manifest.encode()])
+        with _opened(self.folder.path) as descriptor:
+            for name in names:
+                (self.path / name).replace(self.folder.path / name)
+            os.fsync(descriptor)
+            self.check_base()
+            (self.path / MANIFEST).replace(self.folder.path / MANIFEST)
+            self.base, self._base_text = manifest, text
+            Folder.swaps += 1
+            os.fsync(descriptor)
+        with self.folder.cleaning_up():
+            for path in self.path.iterdir():
+                path.unlink()
+            self.folder.sweep(manifest, grace)
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """A file that has vanished from the stage most likely went with its whole folder."""
+        try:
+            with naming_a_full_disk(self.folder.path):
+                yield
+        except OSError:
+            self.check_base()
+            raise
+
+    def remove(self) -> None:
+        if self._lock.is_held():
+            shutil.rmtree(self.path.parent, ignore_errors=True)
 
 
 @contextmanager
-def staging(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """Locks the folder and yields an empty one inside it, to write in and then `publish`."""
+def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
+    """Locks the folder, which it makes if there is none."""
     check_is_no_url(folder)
     with naming_a_full_disk(folder), ExitStack() as cleanup:
-        created = not folder.exists()
+        if not folder.exists():
+            cleanup.callback(_remove_if_empty, folder.absolute())
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except FileExistsError as error:
             raise StorageError(f"{error.filename} exists and is not a folder") from error
-        lock(descriptor := cleanup.enter_context(_opened(folder)), folder)
-        cleanup.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child shares the lock
-        if created:
-            cleanup.callback(_remove_if_empty, folder)
+        lock = cleanup.enter_context(FileLock(folder / LOCK))
         _check_replaceable(folder, overwrite)
-        stage = folder.absolute() / STAGING
-        shutil.rmtree(stage, ignore_errors=True)  # a killed writer leaves one
-        stage.mkdir()
-        cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+        stage = Stage(Folder(folder), lock)
+        stage.remove()  # a killed writer leaves one
+        cleanup.callback(stage.remove)
+        stage.path.mkdir(parents=True)
         yield stage
 
 
@@ -69,44 +124,21 @@ def write_durably(path: Path, chunks: Iterable[bytes]) -> None:
     unfinished.replace(path)
 
 
-def publish(stage: Path, manifest: Manifest, grace: float) -> None:
-    """Moves in the manifest's files from the stage, and then swaps the manifest itself.
-
-    Until then readers see the earlier generation, whole. That then stays for `grace` seconds.
-    """
-    folder = Folder(stage.parent)
-    names = [file.name for file in manifest.files if (stage / file.name).exists()]
-    if grace and (earlier := folder.replaceable()) and earlier != manifest:
-        names.append(retired_name(earlier.generation_id))
-        write_durably(stage / names[-1], [earlier.encode()])
-    write_durably(stage / MANIFEST, [manifest.encode()])
-    with _opened(folder.path) as descriptor:
-        for name in names:
-            (stage / name).replace(folder.path / name)
-        os.fsync(descriptor)
-        (stage / MANIFEST).replace(folder.path / MANIFEST)
-        Folder.swaps += 1
-        os.fsync(descriptor)
-    try:
-        for path in stage.iterdir():
-            path.unlink()
-        folder.sweep(manifest, grace)
-    except (OSError, StorageError) as error:  # the commit stands, and the next one sweeps again
-        logging.getLogger("asc_core").warning("Old files could not be removed: %s", error)
-
-
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
-    names = {path.name for path in folder.iterdir()} - {STAGING, "lost+found"}
-    ours = {name for name in names if DATA_FILE.fullmatch(name) or RETIRED.fullmatch(name)}
-    if MANIFEST in names and (ours or is_manifest(folder / MANIFEST)):
-        if not overwrite:
+    # A busy index has thousands of files, so they are listed only if its manifest is in doubt.
+    if not is_manifest(folder / MANIFEST):
+        names = {path.name for path in folder.iterdir()} - {LOCK, STAGING, SWEPT, "lost+found"}
+        ours = {name for name in names if DATA_FILE.fullmatch(name) or RETIRED.fullmatch(name)}
+        if names == ours:
+            return
+        if not (MANIFEST in names and ours):
             raise StorageError(
-                f"{folder} already holds an index; replace it with --overwrite (overwrite=True)"
+                f"{folder} is not an index and holds other files, such as {min(names - ours)!r}; "
+                "choose a new or empty folder"
             )
-    elif others := names - ours:
+    if not overwrite:
         raise StorageError(
-            f"{folder} is not an index and holds other files, such as {min(others)!r}; "
-            "choose a new or empty folder"
+            f"{folder} already holds an index; replace it with --overwrite (overwrite=True)"
         )
 
 
@@ -117,15 +149,6 @@ def _opened(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def lock(descriptor: int, folder: Path) -> None:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        raise StorageError(
-            f"another process is writing to {folder}, or another Writer in this one"
-        ) from error
 
 
 def _remove_if_empty(folder: Path) -> None:

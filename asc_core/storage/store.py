@@ -8,11 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import from_url
 
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
+from asc_core.storage.manifest import MANIFEST
 from asc_core.storage.place import Place
 
 # Each request has its own time limit and retries, so a file of any size is many of these.
@@ -20,6 +21,8 @@ CHUNK_BYTES = 8 << 20
 RETRIES: Any = {"max_retries": 5, "retry_timeout": timedelta(seconds=60)}
 # Other schemes would be read-only, or would forget what they are given.
 SCHEMES = ("s3", "gs", "az")
+
+Version = dict[str, str]  # of an object, as a conditional put takes it
 
 
 class Store(Place):
@@ -62,10 +65,32 @@ class Store(Place):
                 end = min(start + CHUNK_BYTES, size)
                 yield bytes(self._store.get_range(file.name, start=start, end=end))
 
-    def put(self, name: str, content: Path | bytes, only_if_new: bool = False) -> None:
-        mode = "create" if only_if_new else None
-        with self._blaming(name):
-            self._store.put(name, content, mode=mode, chunk_size=CHUNK_BYTES, max_concurrency=2)
+    def put(self, name: str, content: Path | bytes) -> None:
+        with self._blaming(name, CorruptIndexError if isinstance(content, Path) else StorageError):
+            self._store.put(name, content, chunk_size=CHUNK_BYTES, max_concurrency=2)
+
+    def manifest_version(self) -> Version | None:
+        with self._blaming(MANIFEST), suppress(FileNotFoundError):
+            found = self._store.head(MANIFEST)
+            return {key: found[key] for key in ("e_tag", "version") if found[key]}
+        return None
+
+    def swap_manifest(self, content: bytes, base: Version | None) -> None:
+        """Replaces the manifest only if it is still the version `base`, or still absent."""
+        # The first check is for providers that ignore the condition on a put.
+        if self.manifest_version() == base:
+            with self._blaming(MANIFEST), suppress(AlreadyExistsError, PreconditionError):
+                self._store.put(MANIFEST, content, mode=base or "create")
+                return
+        # If the answer to our put was lost, then its retry was refused because of the put itself.
+        if self.read(MANIFEST) != content:
+            raise StorageError(
+                f"{self.name}/{MANIFEST} was changed while this push was under way, so nothing "
+                "was published; push again to replace what is there now"
+            )
+
+    def identity(self) -> str:
+        return self.name
 
     def modified(self) -> dict[str, float]:
         with self._blaming(""):

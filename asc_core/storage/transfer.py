@@ -1,6 +1,7 @@
 """Copies an index, or one shard of it, between a folder and a store. The manifest goes last."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from asc_core.errors import CorruptIndexError, StorageError
@@ -8,9 +9,9 @@ from asc_core.progress import progress_bar
 from asc_core.storage.container import FileEntry
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import local_folder, place_at
-from asc_core.storage.manifest import MANIFEST, Manifest
+from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import GRACE_SECONDS, Place, retired_name
-from asc_core.storage.publishing import publish, staging, write_durably
+from asc_core.storage.publishing import staging, write_durably
 from asc_core.storage.store import Store
 
 
@@ -23,82 +24,118 @@ def pull(
 ) -> Manifest:
     """Copies the current generation as it is. Files that the folder has, whole, are not fetched."""
     place = place_at(source)
-    while True:
-        manifest = place.current()
-        try:
-            return _copy(place, manifest, folder, shard, overwrite, grace, as_successor=False)
-        except CorruptIndexError:
-            if place.current() == manifest:  # or else it was replaced as it was being read
-                raise
+    return _copy(place, place.current, folder, shard, overwrite, grace, as_successor=False)
 
 
 def push(
-    folder: Path, target: str, overwrite: bool = False, grace: float = GRACE_SECONDS
+    folder: Path,
+    target: str,
+    overwrite: bool = False,
+    grace: float = GRACE_SECONDS,
+    manifest: Manifest | None = None,
 ) -> Manifest:
-    """Makes the folder's index the target's next generation, and returns that."""
+    """Makes the folder's index the target's next generation, and returns that.
+
+    `manifest` is for a folder that has an index's files and no manifest of its own.
+    """
     source = Folder(folder)
-    return push_generation(source, source.current(), target, overwrite, grace)
-
-
-def push_generation(
-    source: Folder, manifest: Manifest, target: str, overwrite: bool, grace: float = GRACE_SECONDS
-) -> Manifest:
-    """The same for a manifest whose files are in the folder."""
+    current = (lambda: manifest) if manifest else source.current
     if target_folder := local_folder(target):
-        return _copy(source, manifest, target_folder, None, overwrite, grace, as_successor=True)
-    store = Store(target)
+        return _copy(source, current, target_folder, None, overwrite, grace, as_successor=True)
+    return _upload(source, current, Store(target), overwrite, grace)
+
+
+def _upload(
+    source: Folder, current: Callable[[], Manifest], store: Store, overwrite: bool, grace: float
+) -> Manifest:
+    base = store.manifest_version()
     earlier = store.replaceable() if overwrite else store.manifest()
-    pushed = _successor(manifest, earlier)
-    if earlier and pushed != earlier and not overwrite:
-        raise StorageError(f"{target} already holds another index; replace it with --overwrite")
+    sent: set[FileEntry] = set()
     # To push the same again is the way to mend a store, so then nothing is taken as sound.
-    there = set(earlier.files if earlier and pushed != earlier else ())
-    present = store.modified()
-    _upload(source, [f for f in pushed.files if not (f in there and f.name in present)], store)
+    if earlier and not earlier.has_content_of(current()):
+        if not overwrite:
+            raise StorageError(
+                f"{store.name} already holds another index; replace it with --overwrite"
+            )
+        present = store.modified()
+        sent = {file for file in earlier.files if file.name in present}
+
+    def send(manifest: Manifest) -> None:
+        missing = [file for file in manifest.files if file not in sent]
+        with _transferring("pushing", missing) as advance:
+            for file in missing:
+                source.load(file)  # which refuses a damaged one
+                store.put(file.name, source.path / file.name)
+                sent.add(file)
+                advance(file.size)
+
+    pushed = _successor(_with_current(current, send), earlier, store)
     if pushed != earlier:
         if earlier:
             store.put(retired_name(earlier.generation_id), earlier.encode())
-        store.put(MANIFEST, pushed.encode(), only_if_new=not overwrite)
-    store.sweep(pushed, grace)
+        store.swap_manifest(pushed.encode(), base)
+    elif store.manifest_version() != base:
+        raise StorageError(f"{store.name} was changed while this push was under way; push again")
+    with store.cleaning_up():
+        store.sweep(pushed, grace)
     return pushed
-
-
-def _successor(manifest: Manifest, earlier: Manifest | None) -> Manifest:
-    return earlier if earlier and earlier.has_content_of(manifest) else manifest.after(earlier)
-
-
-def _upload(source: Folder, files: list[FileEntry], store: Store) -> None:
-    total = sum(file.size for file in files)
-    with progress_bar("pushing", True, total=total, unit="B", delay=1) as bar:
-        for file in files:
-            source.load(file)  # which refuses a damaged one
-            store.put(file.name, source.path / file.name)
-            bar.update(file.size)
 
 
 def _copy(
     source: Place,
-    manifest: Manifest,
+    current: Callable[[], Manifest],
     folder: Path,
     shard: int | None,
     overwrite: bool,
     grace: float,
     as_successor: bool,
 ) -> Manifest:
-    target = Folder(folder)
-    wanted = manifest.files if shard is None else manifest.files_of(shard)
-    earlier = target.replaceable()
-    with staging(folder, overwrite or bool(earlier and earlier.has_content_of(manifest))) as stage:
-        missing = [file for file in wanted if not _is_whole(target, file)]
-        total = sum(file.size for file in missing)
-        with progress_bar("copying", True, total=total, unit="B", delay=1) as bar:
-            for file in missing:
-                write_durably(stage / file.name, _counted(source.chunks(file), bar.update))
-                if not _is_whole(Folder(stage), file):
-                    raise CorruptIndexError(f"{source.name}/{file.name} is damaged")
-        copied = _successor(manifest, target.replaceable()) if as_successor else manifest
-        publish(stage, copied, grace)
+    latest, earlier = current(), Folder(folder).replaceable()
+    may_replace = overwrite or bool(earlier and earlier.has_content_of(latest))
+    with staging(folder, may_replace) as stage, stage.explaining_failures():
+        staged, whole = Folder(stage.path), set[FileEntry]()
+
+        def fetch(manifest: Manifest) -> None:
+            wanted = manifest.files if shard is None else manifest.files_of(shard)
+            whole.update([f for f in wanted if f not in whole and _is_whole(stage.folder, f)])
+            missing = [file for file in wanted if file not in whole]
+            with _transferring("copying", missing) as advance:
+                for file in missing:
+                    write_durably(stage.path / file.name, _counted(source.chunks(file), advance))
+                    if not _is_whole(staged, file):
+                        raise CorruptIndexError(f"{source.name}/{file.name} is damaged")
+                    whole.add(file)
+
+        copied = _with_current(current, fetch)
+        if as_successor:
+            copied = _successor(copied, stage.base, stage.folder)
+        stage.publish(copied, grace)
     return copied
+
+
+def _with_current(current: Callable[[], Manifest], copy: Callable[[Manifest], None]) -> Manifest:
+    """Copies again if a commit removes the generation while it is being copied."""
+    while True:
+        manifest = current()
+        try:
+            copy(manifest)
+            return manifest
+        except CorruptIndexError:
+            if current() == manifest:
+                raise
+
+
+def _successor(manifest: Manifest, earlier: Manifest | None, place: Place) -> Manifest:
+    if earlier and earlier.has_content_of(manifest):
+        return earlier
+    return manifest.after(earlier, place.identity())
+
+
+@contextmanager
+def _transferring(label: str, files: Iterable[FileEntry]) -> Iterator[Callable[[int], object]]:
+    total = sum(file.size for file in files)
+    with progress_bar(label, True, total=total, unit="B", delay=1) as bar:
+        yield bar.update
 
 
 def _counted(chunks: Iterable[bytes], advance: Callable[[int], object]) -> Iterator[bytes]:

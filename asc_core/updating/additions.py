@@ -27,6 +27,9 @@ class Additions:
             raise
         return positions
 
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._positions
+
     def admit(self, positions: dict[str, int]) -> None:
         self._positions |= positions
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from asc_core.filtering.catalogue import Catalogue, read_catalogue, write_catalogue
+from asc_core.filtering.catalogue import read_catalogue
 from asc_core.filtering.filter import Filter
 from asc_core.indexing.part import PartBuilder
 from asc_core.progress import SHARE_DONE, progress_bar
@@ -15,6 +14,7 @@ from asc_core.reading.records import Record
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest, ShardEntry, shard_stem
 from asc_core.storage.part import StoredPart
+from asc_core.storage.publishing import Stage
 from asc_core.storage.shard import OpenParts, StoredShard, write_deletions, write_frequencies
 from asc_core.updating.draft import DraftPart, draft_of
 from asc_core.updating.merging import count_to_merge, live_records
@@ -24,24 +24,21 @@ from asc_core.updating.statistics import Tally
 class NextGeneration:
     """Its new files are written in `stage`."""
 
-    def __init__(self, folder: Folder, stage: Path, progress: bool) -> None:
-        self._folder, self._stage, self._progress = folder, stage, progress
+    def __init__(self, stage: Stage, base: Manifest, progress: bool) -> None:
+        self._folder, self._stage, self._progress = stage.folder, stage.path, progress
         self._open: OpenParts = WeakValueDictionary()
-        self.restart()
+        self.restart(base)
 
-    def restart(self) -> None:
-        """From the folder's current generation."""
-        self.last = last = self._folder.current()
-        self.pruned_postings = last.pruned_postings
+    def restart(self, last: Manifest) -> None:
+        self.last, self.pruned_postings, self.roots = last, last.pruned_postings, last.roots
         numbers = range(len(last.shards))
         self.shards = [draft_of(StoredShard(self._folder, last, n, self._open)) for n in numbers]
-        # A field stays known until the commit that deletes its last document.
         self.catalogue = read_catalogue(self._folder, last)
 
     def add_part(self, shard: int, records: Iterable[Record], count: int) -> None:
         self.shards[shard].append(part := self._build(shard, records, count))
-        fields = {*self.catalogue.entries, *_fields_of(part)}
-        self.catalogue = Catalogue(fields, self.last.schema.store_fields)
+        if part.stored.attributes:
+            self.catalogue.add(part.stored.attributes.fields())
 
     def delete_where(self, filter_: Filter) -> int:
         return sum(part.delete_where(filter_) for part in chain(*self.shards))
@@ -53,13 +50,11 @@ class NextGeneration:
         if not (is_changed or (compacting and not all(map(_is_compact, self.shards)))):
             return None
         tally = Tally(self.shards) if schema.bm25 else None
-        entries, fields = [], set[bytes]()
-        for shard in range(len(self.shards)):
-            parts = self._merged(shard, compacting)
-            entries.append(self._entry(shard, parts, tally))
-            fields.update(*map(_fields_of, parts))
-        catalogue_file = write_catalogue(self._stage, fields)
-        return Manifest(schema, entries, catalogue_file, self.pruned_postings).after(self.last)
+        shards = range(len(self.shards))
+        entries = [self._entry(n, self._merged(n, compacting), tally) for n in shards]
+        catalogue_files = self.catalogue.write(self._stage)
+        content = Manifest.of(schema, entries, catalogue_files, self.pruned_postings, self.roots)
+        return content.after(self.last, self._folder.identity())
 
     def _merged(self, shard: int, compacting: bool) -> list[DraftPart]:
         """A shard whose documents are all gone keeps one empty part."""
@@ -91,10 +86,6 @@ class NextGeneration:
             entry = PartBuilder(schema, self._stage, bar.update).build(records, shard_stem(shard))
         self._open[entry] = stored = StoredPart(Folder(self._stage), entry, schema)
         return DraftPart.new(stored)
-
-
-def _fields_of(part: DraftPart) -> Iterable[bytes]:
-    return part.stored.attributes.fields(part.live) if part.stored.attributes else ()
 
 
 def _is_compact(parts: list[DraftPart]) -> bool:

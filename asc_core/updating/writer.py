@@ -20,9 +20,11 @@ from asc_core.reading.options import Habits, Reading
 from asc_core.reading.records import Record, checked_id
 from asc_core.reading.source import log
 from asc_core.storage.folder import Folder
+from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import GRACE_SECONDS, checked_grace
-from asc_core.storage.publishing import naming_a_full_disk, publish, staging
+from asc_core.storage.publishing import staging
 from asc_core.updating.additions import Additions
+from asc_core.updating.contents import Contents
 from asc_core.updating.generation import NextGeneration
 
 
@@ -53,13 +55,15 @@ class Writer:
         self._folder.current()
         with ExitStack() as stack:
             self._stage = stack.enter_context(staging(Path(folder), overwrite=True))
-            self._next = NextGeneration(self._folder, self._stage, progress)
+            self._next = NextGeneration(self._stage, self._folder.current(), progress)
             self._cleanup: ExitStack | None = stack.pop_all()
         self._schema = self._next.last.schema
-        self._column_types = self._next.catalogue.column_types()
-        self._additions = Additions(self._stage, len(self._next.last.shards))
+        self._additions = Additions(self._stage.path, len(self._next.last.shards))
+        self._column_types: dict[str, str] = {}  # of the tables that this commit has read
+        self._unchecked_filters: list[Filter] = []
         self._report = Commit()
-        self._is_compacting = self._is_behind = self._has_failed = False
+        self._published: Manifest | None = None  # the last commit, until it has been read back
+        self._is_compacting = self._has_failed = False
 
     def add(self, source: Corpus, **options: Any) -> int:
         """Adds documents, each in place of any that has its id, and returns how many.
@@ -68,15 +72,18 @@ class Writer:
         bad or the source fails, none of them is added, and the writer can go on.
         """
         self._begin()
-        habits = Habits(self._schema.field_names, dict(self._column_types))
+        reading, names = Reading.of(options), self._schema.field_names
+        contents = Contents(self._next, self._additions)
+        file_ids = reading.with_defaults(names).file_ids(self._next.roots, contents)
+        habits = Habits(names, dict(self._column_types), file_ids, contents)
         preparer = Preparer(self._schema, self._encoder)
-        records = preparer.prepare(read_corpus(source, Reading.of(options), self._progress, habits))
-        with naming_a_full_disk(self._folder.path):
+        records = preparer.prepare(read_corpus(source, reading, self._progress, habits))
+        with self._stage.explaining_failures():
             spooled = self._additions.spool(self._of_our_kind(records))
         with self._all_or_close():
             replaced = sum(map(self._delete, spooled))
             self._additions.admit(spooled)
-            self._column_types = habits.column_types
+            self._column_types, self._next.roots = habits.column_types, file_ids.roots
             self._report.added += len(spooled) - replaced
             self._report.replaced += replaced
             self._next.pruned_postings += preparer.pruned_postings
@@ -85,7 +92,11 @@ class Writer:
     def delete(
         self, ids: Iterable[str | int] | str | int = (), *, filter: Mapping[str, Any] | None = None
     ) -> int:
-        """Deletes by ids, or else by a filter, and returns how many."""
+        """Deletes by ids, or else by a filter, and returns how many.
+
+        Documents that are added later in this commit may be the first to have the filter's fields,
+        so a misspelt field is reported by `commit`, which then changes nothing.
+        """
         self._begin()
         if (checked := _checked_ids(ids)) and filter is not None:
             raise InputError(
@@ -109,13 +120,15 @@ class Writer:
         self._begin()
         with self._all_or_close():
             self._settle_additions()
+            while self._unchecked_filters:
+                self._next.catalogue.check(self._unchecked_filters.pop(0))
             if manifest := self._next.write(self._is_compacting):
-                publish(self._stage, manifest, self._grace)
+                self._stage.publish(manifest, self._grace)
+                self._published = manifest
             else:
                 self._folder.sweep(manifest := self._next.last, self._grace)
         report, self._report, self._is_compacting = self._report, Commit(), False
         report.generation, report.documents = manifest.generation, manifest.documents
-        self._is_behind = manifest is not self._next.last
         return report
 
     def close(self) -> None:
@@ -128,7 +141,7 @@ class Writer:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if (self._has_failed or (self._cleanup and not self._is_behind)) and not error:
+        if (self._has_failed or (self._cleanup and not self._published)) and not error:
             self.commit()
         self._release()
 
@@ -149,8 +162,9 @@ class Writer:
             raise QueryError("filter: it or a part of it is empty, which every document passes")
         with self._all_or_close():
             self._settle_additions()
+        # An empty index takes any filter, as it does in a search.
         if any(part.live.any() for parts in self._next.shards for part in parts):
-            self._next.catalogue.check(filter_)
+            self._unchecked_filters.append(filter_)
         return filter_
 
     def _delete(self, id_: str) -> bool:
@@ -171,21 +185,22 @@ class Writer:
         if not self._cleanup:
             cause = ", as a step failed; its changes were not committed" * self._has_failed
             raise StorageError(f"the writer of {self._folder.name} is closed{cause}")
-        if self._is_behind:
-            with self._all_or_close():
-                self._next.restart()
-            self._column_types, self._is_behind = self._next.catalogue.column_types(), False
+        with self._all_or_close():
+            self._stage.check_base()
+            if self._published:
+                self._next.restart(self._published)
+                self._column_types, self._published = {}, None
 
     @contextmanager
     def _all_or_close(self) -> Iterator[None]:
         """For a step that must never be committed half done, even after Ctrl-C."""
-        with naming_a_full_disk(self._folder.path):
-            try:
+        try:
+            with self._stage.explaining_failures():
                 yield
-            except BaseException:
-                self._has_failed = True
-                self._release()
-                raise
+        except BaseException:
+            self._has_failed = True
+            self._release()
+            raise
 
 
 def _checked_ids(ids: Any) -> list[str]:

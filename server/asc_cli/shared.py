@@ -86,6 +86,11 @@ reading_options = together(
     ),
     encoding_option,
     field_options,
+    click.option(
+        "--id-root",
+        type=click.Path(exists=True, file_okay=False),
+        help="The ids of .txt and .md files are their paths from this folder.",
+    ),
     click.option("--title-field", metavar="NAME", help="[default: title]"),
     click.option("--keep-strings", is_flag=True, help="Give a table's metadata no types."),
     click.option("--ciff", metavar="frequencies|impacts", help="What a CIFF file holds."),

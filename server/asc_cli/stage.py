@@ -57,11 +57,10 @@ def shard(work: Path, number: int) -> None:
 def publish(work: Path, out: str, overwrite: bool) -> None:
     """Add the collection's statistics to the shards, and publish the index."""
     from asc_core.indexing.stages import Plan, assemble
-    from asc_core.storage.folder import Folder
     from asc_core.storage.locate import local_folder
-    from asc_core.storage.transfer import push_generation
+    from asc_core.storage.transfer import push
 
     if (folder := local_folder(out)) and folder.resolve().is_relative_to(work.resolve()):
         raise click.UsageError("--out must lie outside --work, which is for deleting afterwards")
-    manifest = push_generation(Folder(work), assemble(work, Plan.read(work)), out, overwrite)
+    manifest = push(work, out, overwrite, manifest=assemble(work, Plan.read(work)))
     click.echo(f"Published generation {manifest.generation_id}. The work folder can go.", err=True)

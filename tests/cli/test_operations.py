@@ -215,7 +215,8 @@ def test_of_two_first_pushes_one_wins(s3, index, one_shard, monkeypatch):
     run("push", index, place := "s3://indexes/raced")
     assert "cannot hold #" in run("push", index, f"{place}#2", status=1)
     with monkeypatch.context() as patch:
-        patch.setattr(store.Store, "manifest", lambda _: None)  # as it looked a moment earlier
+        for look in ("manifest", "manifest_version"):
+            patch.setattr(store.Store, look, lambda _: None)  # as it was a moment earlier
         assert "manifest.json" in run("push", one_shard, place, status=1)
     assert store.Store(place).manifest() == place_at(index).current()
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from asc_client import Client, InvalidQueryError
+from asc_client import Client
 from asc_core import Commit, InputError, QueryError, StorageError, Writer, build
 from asc_core.storage import place
 from asc_core.storage.locate import place_at
 from asc_core.updating.draft import DraftPart
 from asc_core.updating.merging import count_to_merge
+from support.ageing import age
 from support.commands import invoke, run
 from support.corpora import write_jsonl
 from support.daemons import asc
-from support.formats import write
 from support.killing import killed_at_each_step
 from support.scan import hits
 
@@ -124,7 +124,7 @@ def test_bad_input_loses_nothing_and_an_exception_commits_nothing(folder):
         ):
             with pytest.raises(InputError, match=message):
                 writer.add(rows)
-        for filter_ in ({}, {"$or": [{}, {"n": 1}]}, {"m": 1}, {"n": "1"}):
+        for filter_ in ({}, {"$or": [{}, {"n": 1}]}, {"n": {"$near": 1}}):
             with pytest.raises(QueryError):
                 writer.delete(filter=filter_)
         writer.delete(["7", "07"])
@@ -192,41 +192,17 @@ def test_an_emptied_index_takes_any_filter_until_it_has_documents(folder, caplog
         filter=filter_
     )
     writer.add(NEW)
-    with pytest.raises(QueryError, match="no document has the field 'm'"):
-        writer.delete(filter=filter_)
     writer.close()
     assert "closed without a commit" in caplog.text
+    with pytest.raises(QueryError, match="no document has the field 'm'"), Writer(folder) as writer:
+        writer.add(NEW)
+        writer.delete(filter=filter_)
 
 
 def test_a_commit_stands_though_old_files_cannot_be_removed(folder, states, monkeypatch, caplog):
     monkeypatch.setattr(place.Place, "sweep", lambda *_: folder.rmdir())
     change(folder)
     assert state(folder) == states[1] and "could not be removed" in caplog.text
-
-
-def test_a_note_is_replaced_by_its_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("notes/a/todo.md", "notes/b/todo.md"):
-        write(Path(name), "word")
-    build("notes", "index")
-    monkeypatch.chdir("notes")
-    with Writer("../index") as writer:
-        writer.add(write(Path("b/todo.md"), "new"))
-    assert [r.ids for r in Client.open("../index").search_batch(["word", "new"])] == [
-        ["a/todo"],
-        ["b/todo"],
-    ]
-
-
-def test_a_field_goes_with_its_last_document(folder):
-    client = Client.open(folder)
-    with Writer(folder) as writer:
-        writer.add([{"id": "a", "text": "word", "m": 1}, {"id": "b", "text": "word"}])
-        writer.commit()
-        assert client.search("word", filter={"m": 1}).ids == ["a"]
-        writer.delete("a")
-    with pytest.raises(InvalidQueryError, match="no document has the field 'm'"):
-        client.search("word", filter={"m": 1})
 
 
 def test_added_vectors_are_pruned_as_the_build_was(tmp_path):
@@ -248,14 +224,13 @@ def test_parts_stay_few_and_documents_are_seldom_merged():
         assert work < 12 * 3000 * batch
 
 
-def test_deleted_text_leaves_the_disk_with_the_old_generation(folder, monkeypatch):
+def test_deleted_text_leaves_the_disk_with_the_old_generation(folder):
     def has_secret():
         return any(b"own5" in path.read_bytes() for path in folder.iterdir())
 
     run("delete", folder, 5)
     assert "--grace 0" in invoke("compact", folder).stderr and has_secret()
-    later = place.time() + place.GRACE_SECONDS + 1
-    monkeypatch.setattr(place, "time", lambda: later)
+    age(folder, place.GRACE_SECONDS + 1)
     assert "Already compact. Generation 3 has 7" in invoke("compact", folder).stderr
     assert strays(folder) == {"manifest.json"} and not has_secret()
 

@@ -36,9 +36,7 @@ def read_table(source: Source) -> Iterator[Record]:
         if not any(line.strip(f"{SEPARATORS} \n") for line in sample):
             return
         layout = _find_layout(source, sample)
-        # A header's case changes nothing, so a column that has come before keeps its spelling.
-        spellings = {name.casefold(): name for name in source.parser.habits.column_types}
-        names = [spellings.get(name.casefold(), name) for name in layout.names]
+        names = source.parser.habits.spelled(layout.names)
         layout = replace(layout, names=names) if len(set(names)) == len(names) else layout
         if any(line.strip(f"{SEPARATORS} \n") for line in sample[: max(0, layout.start - 1)]):
             log.warning("%r is read from its header, on line %d.", source.name, layout.start)

@@ -1,0 +1,64 @@
+"""What the readers of new documents need to know of those that an index already has."""
+
+from itertools import chain
+
+import msgspec
+import numpy as np
+
+from asc_core.filtering.evaluation import admitted
+from asc_core.filtering.filter import Filter
+from asc_core.indexing.partition import shard_of
+from asc_core.storage.keys import BOOLEAN, KIND_NAMES, NUMBER, STRING, TIME
+from asc_core.updating.additions import Additions
+from asc_core.updating.generation import NextGeneration
+
+SAMPLE_SIZE = 256
+SCALARS = {STRING, BOOLEAN, NUMBER, TIME}
+
+
+class Contents:
+    """A document that this commit deletes still counts, as it is often about to come again."""
+
+    def __init__(self, generation: NextGeneration, additions: Additions) -> None:
+        self._next, self._additions = generation, additions
+
+    def column(self, name: str) -> tuple[str, str | None]:
+        """The index's spelling of a table's column, and any type that its cells must take."""
+        field = self._next.catalogue.spelling(name)
+        ever = self._next.catalogue.kinds(field) & SCALARS
+        kinds = {kind for kind in ever if self._has(field, kind)}
+        # With no document left to agree with, any cell can still be a string, as filters expect.
+        if STRING in kinds or ever == {STRING}:
+            return field, KIND_NAMES[STRING]
+        return field, KIND_NAMES[kinds.pop()] if len(kinds) == 1 else None
+
+    def path_of(self, id_: str) -> str | None:
+        if id_ in self._additions:
+            return ""
+        for part in self._next.shards[shard_of(id_, len(self._next.shards))]:
+            stored, rank = part.stored, part.stored.ids.find(id_.encode())
+            if rank is not None and part.live[stored.slots_by_rank[rank]]:
+                if not stored.fields:
+                    return ""
+                ((_, (*_, metadata)),) = stored.fields.read([rank])
+                return str(msgspec.json.decode(metadata).get("path", ""))
+        return None
+
+    def sample(self) -> list[str]:
+        has_path, ids = Filter({"path": {"$exists": True}}).root, []
+        parts = list(chain(*self._next.shards))
+        for part in parts:
+            stored, marks = part.stored, part.live | part.committed
+            if stored.fields:
+                marks = stored.marks(admitted(has_path, stored, stored.bitmap(marks)))
+            ranks = np.flatnonzero(marks[stored.slots_by_rank])
+            step = 1 + len(ranks) * len(parts) // SAMPLE_SIZE
+            ids += [stored.ids[rank].decode() for rank in ranks[::step].tolist()]
+        return ids
+
+    def _has(self, field: str, kind: bytes) -> bool:
+        return any(
+            attributes.has(field.encode(), kind, part.live | part.committed)
+            for part in chain(*self._next.shards)
+            if (attributes := part.stored.attributes)
+        )
