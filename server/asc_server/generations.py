@@ -33,6 +33,7 @@ class Generation:
             id=self.id,
             number=self.number,
             index_id=manifest.index_id,
+            lineage=manifest.lineage,
             kind=schema.kind,
             documents=manifest.documents,
             clusters=sum(shape.clusters for shape in manifest.shapes()),

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import combinations
 from queue import Empty, SimpleQueue
 from time import monotonic
 
 import grpc
 
 from asc_client.errors import AuthenticationError, ShardUnavailableError, TopologyError
+from asc_client.remote.generations import Identity, follows
 from asc_client.remote.replica import Replica
 from asc_protos.v1 import search_pb2 as pb
 
@@ -22,13 +24,7 @@ def discover(
 ) -> Described:
     """Returns those that answered. `failures` are the names that had no address."""
     described, errors = _ask(replicas, timeout, allow_partial)
-    indexes = [{(g.index_id, d.shard_count) for g in d.generations} for d in described.values()]
-    if indexes and not set.intersection(*indexes):
-        served = (
-            f"{r.endpoint} serves {d.generations[-1].index_id}, of {d.shard_count} shards"
-            for r, d in described.items()
-        )
-        raise TopologyError(f"the daemons are of different indexes: {', '.join(served)}")
+    _check_one_index(described)
     if described and not _missing(described):
         return described
     for replica, error in errors.items():
@@ -45,6 +41,25 @@ def discover(
     if failures:
         raise ShardUnavailableError("; ".join(gaps + failures))
     raise TopologyError(gaps[0])
+
+
+def _check_one_index(described: Described) -> None:
+    """Daemons may lag, so it is enough that, of any two, one has come by way of the other."""
+    by_latest: dict[str, list[pb.DescribeResponse]] = {}
+    for daemon in described.values():
+        by_latest.setdefault(daemon.generations[-1].id, []).append(daemon)
+
+    def is_behind(these: list[pb.DescribeResponse], others: list[pb.DescribeResponse]) -> bool:
+        return any(follows(other, these[0].generations[-1]) for other in others)
+
+    pairs = combinations(by_latest.values(), 2)
+    are_related = all(is_behind(one, other) or is_behind(other, one) for one, other in pairs)
+    if not are_related or len({daemon.shard_count for daemon in described.values()}) > 1:
+        served = (
+            f"{r.endpoint} serves {Identity.of(d.generations[-1])}, of {d.shard_count} shards"
+            for r, d in described.items()
+        )
+        raise TopologyError(f"the daemons are of different indexes: {', '.join(served)}")
 
 
 def _ask(

@@ -1,10 +1,37 @@
-"""Which generation to search, given those that the daemons hold."""
+"""Which generations belong to one index, and which of them to search."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from asc_protos.v1 import search_pb2 as pb
 
 Held = dict[str, pb.Generation]  # one daemon's, by id, the latest last
+
+
+class Identity(NamedTuple):
+    """Which index a generation belongs to. search.proto explains the two fields."""
+
+    index_id: str
+    lineage: str
+
+    @staticmethod
+    def of(generation: pb.Generation) -> "Identity":
+        return Identity(generation.index_id, generation.lineage)
+
+    def __str__(self) -> str:
+        return f"{self.index_id} (lineage {self.lineage})" if self.lineage else self.index_id
+
+
+def follows(daemon: pb.DescribeResponse, generation: pb.Generation) -> bool:
+    """Whether the daemon serves that generation's index, or whatever has replaced it since."""
+    index, latest = Identity.of(generation), Identity.of(daemon.generations[-1])
+    if index.index_id == latest.index_id and "" in (index.lineage, latest.lineage):
+        return True
+    # A copy's daemon may still hold what both had in common, but nothing that came after the split.
+    return index == latest or any(
+        Identity.of(held) == index and held.number >= generation.number
+        for held in daemon.generations
+    )
 
 
 def latest_in_common(by_shard: Sequence[Sequence[Held]]) -> pb.Generation | None:

@@ -10,7 +10,7 @@ import grpc
 from asc_client.errors import AuthenticationError, TopologyError
 from asc_client.remote.dialler import Dialler, Endpoint, Name
 from asc_client.remote.discovery import discover
-from asc_client.remote.generations import latest_in_common, next_in_reach
+from asc_client.remote.generations import Identity, follows, latest_in_common, next_in_reach
 from asc_client.remote.replica import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, log
 from asc_client.remote.replica_set import ReplicaSet
 from asc_client.remote.wire import read_topology
@@ -35,7 +35,9 @@ class Pool:
             raise TopologyError("no daemon addresses were given")
         self.shards: list[ReplicaSet] = []
         self._dialler = dialler
-        self._index_ids: set[str] = set()  # ours, and any that its daemons have passed on to
+        self._in_use: pb.Generation
+        # A daemon of ours that lags serves one of these indexes, up to that generation's number.
+        self._reached: dict[Identity, int] = {}
         self._wanted_generations: list[str] = []  # the one in use, and any that is awaited
         self._current_at = monotonic()
         self._is_settled = False  # whether all shards hold the one in use
@@ -93,8 +95,9 @@ class Pool:
         described = discover(self._replicas.values(), failures, timeout, allow_partial)
         first = next(iter(described.values()))
         self.shards = list(map(ReplicaSet, range(first.shard_count)))
-        self._index_ids = {each.index_id for each in first.generations}
-        self.topology = read_topology(first.generations[-1], first.shard_count)
+        for description in described.values():
+            self._note_as_ours(description.generations[-1])
+        self._use(first.generations[-1])
         for replica, description in described.items():
             self._place(replica, description)
         if not (self._is_settled or self.settle(timeout)):
@@ -126,15 +129,16 @@ class Pool:
         with self._lock:
             if self._replicas.get(replica.endpoint.target) is not replica:
                 return
-            index_ids = {each.index_id for each in description.generations}
-            if description.shard_count != len(self.shards) or index_ids.isdisjoint(self._index_ids):
+            latest = description.generations[-1]
+            lags = latest.number <= self._reached.get(Identity.of(latest), -1)
+            is_ours = lags or follows(description, self._in_use)
+            if description.shard_count != len(self.shards) or not is_ours:
                 replica.generations = {}
                 replica.mark_down(OTHER_INDEX)
                 return
             if replica not in (shard := self.shards[description.shard]).replicas:
                 self._unplace(replica)
                 shard.replicas += (replica,)
-            self._index_ids |= index_ids
             replica.generations = {each.id: each for each in description.generations}
             replica.mark_up()
             self._choose_generation()
@@ -157,7 +161,7 @@ class Pool:
         if chosen and chosen.id != self.topology.generation_id:
             if chosen.number < self.topology.generation:
                 log.warning("going back to generation %d: a shard has no later one", chosen.number)
-            self.topology, self._current_at = read_topology(chosen, len(self.shards)), now
+            self._use(chosen)
         wanted = (self.topology.generation_id, next_in_reach(by_shard).id)
         self._wanted_generations[:] = dict.fromkeys(wanted)
         if all(wanted[0] == next(reversed(held)) for shard in by_shard for held in shard):
@@ -167,6 +171,15 @@ class Pool:
             log.warning(
                 "generation %s stays in use, as not every daemon has a later one", wanted[0]
             )
+
+    def _use(self, generation: pb.Generation) -> None:
+        self._note_as_ours(generation)
+        self._in_use, self._current_at = generation, monotonic()
+        self.topology = read_topology(generation, len(self.shards))
+
+    def _note_as_ours(self, generation: pb.Generation) -> None:
+        index = Identity.of(generation)
+        self._reached[index] = max(generation.number, self._reached.get(index, 0))
 
     def _unplace(self, replica: Replica) -> None:
         for shard in self.shards:

@@ -5,7 +5,8 @@ The contract of one ASC daemon, which serves one shard of an index.
 
 To search a whole index:
  1. Call Describe on every daemon. Check that every shard from 0 to shard_count - 1 is there,
-    and choose the latest generation that all shards hold. Do so again every second or so.
+    and that all have one index_id and lineage. Choose the latest generation that all shards
+    hold. Do so again every second or so.
  2. Send the query to one daemon of each shard, and name that generation.
  3. Merge the hits by descending score, breaking ties by ascending id (as UTF-8 bytes), and keep
     the first k. Scores use statistics of the whole collection, so they compare across shards.
@@ -630,6 +631,7 @@ class Generation(google.protobuf.message.Message):
     ANALYSIS_FIELD_NUMBER: builtins.int
     QUERY_MODEL_FIELD_NUMBER: builtins.int
     STORES_FIELDS_FIELD_NUMBER: builtins.int
+    LINEAGE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Its number, and a digest of its content. The same in all shards."""
     number: builtins.int
@@ -648,6 +650,12 @@ class Generation(google.protobuf.message.Message):
     """
     stores_fields: builtins.bool
     """Whether there are titles, texts and metadata to return."""
+    lineage: builtins.str
+    """Copies of an index, and builds of one corpus, share an index_id. Once they are changed, each in
+    its own folder or store, they differ in this. It is empty until the first change, and an empty
+    one goes with any other. A daemon that holds generations of two lineages, or of two index_ids,
+    has followed its folder or store from the first to the second.
+    """
     @property
     def analysis(self) -> Global___Analysis:
         """How text becomes terms. Unset for an index of vectors that takes no text."""
@@ -673,9 +681,10 @@ class Generation(google.protobuf.message.Message):
         analysis: Global___Analysis | None = ...,
         query_model: Global___Model | None = ...,
         stores_fields: builtins.bool = ...,
+        lineage: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["analysis", b"analysis", "query_model", b"query_model"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "id", b"id", "index_id", b"index_id", "kind", b"kind", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "segments", b"segments", "shard_documents", b"shard_documents", "stores_fields", b"stores_fields"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "id", b"id", "index_id", b"index_id", "kind", b"kind", "lineage", b"lineage", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "segments", b"segments", "shard_documents", b"shard_documents", "stores_fields", b"stores_fields"]) -> None: ...
 
 Global___Generation: typing_extensions.TypeAlias = Generation
 

@@ -5,7 +5,8 @@ The contract of one ASC daemon, which serves one shard of an index.
 
 To search a whole index:
  1. Call Describe on every daemon. Check that every shard from 0 to shard_count - 1 is there,
-    and choose the latest generation that all shards hold. Do so again every second or so.
+    and that all have one index_id and lineage. Choose the latest generation that all shards
+    hold. Do so again every second or so.
  2. Send the query to one daemon of each shard, and name that generation.
  3. Merge the hits by descending score, breaking ties by ascending id (as UTF-8 bytes), and keep
     the first k. Scores use statistics of the whole collection, so they compare across shards.
