@@ -22,7 +22,7 @@ from asc_protos.v1 import search_pb2 as pb
 from asc_server.gate import Gate, SearchQueue
 from asc_server.generations import Generations
 from asc_server.health import Health
-from asc_server.listening import NO_SHARED_PORT, check_free, listen, resolve, serving_metrics
+from asc_server.listening import SERVER_OPTIONS, check_free, listen, resolve, serving_metrics
 from asc_server.logs import log
 from asc_server.monitor import Monitor
 from asc_server.security import Security
@@ -30,11 +30,10 @@ from asc_server.service import GET, SEARCH, SEARCH_BATCH, SERVICE, SearchService
 from asc_server.settings import Settings
 
 OPTIONS = (
-    NO_SHARED_PORT,
+    *SERVER_OPTIONS,
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     # By default, gRPC would hang up on the SDK for pinging more than once in five minutes.
     ("grpc.http2.min_ping_interval_without_data_ms", 5000),
-    ("grpc.keepalive_permit_without_calls", 1),
 )
 # For health checks, Describe and refusals, which must never wait behind a search.
 OTHER_THREADS = 4

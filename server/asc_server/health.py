@@ -9,12 +9,12 @@ from grpc_health.v1.health import HealthServicer
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
-from asc_server.listening import NO_SHARED_PORT, listen
+from asc_server.listening import SERVER_OPTIONS, listen
 from asc_server.service import SERVICE
 
 LIVENESS = "liveness"
 # Its port is open to all, and a check is a few bytes.
-OPTIONS = (NO_SHARED_PORT, ("grpc.max_receive_message_length", 1024))
+OPTIONS = (*SERVER_OPTIONS, ("grpc.max_receive_message_length", 1024))
 
 
 class Health:

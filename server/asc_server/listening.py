@@ -7,10 +7,15 @@ from contextlib import contextmanager
 import grpc
 from prometheus_client import CollectorRegistry, start_http_server
 
+from asc_protos.keepalive import KEEPALIVE_OPTIONS
 from asc_server.settings import ServeError
 
-# gRPC's default would let two daemons share a port, each getting some of the calls.
-NO_SHARED_PORT = ("grpc.so_reuseport", 0)
+SERVER_OPTIONS = (
+    # gRPC's default would let two daemons share a port, each getting some of the calls.
+    ("grpc.so_reuseport", 0),
+    # By default, a client that has vanished would keep its connection and its calls for two hours.
+    *KEEPALIVE_OPTIONS,
+)
 
 
 def resolve(host: str) -> str:

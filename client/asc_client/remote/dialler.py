@@ -12,6 +12,7 @@ import grpc
 from asc_client.errors import AuthenticationError, TopologyError
 from asc_client.security import File, Tls
 from asc_protos import TOKEN_KEY, TOKEN_PREFIX
+from asc_protos.keepalive import KEEPALIVE_OPTIONS
 
 CHANNEL_OPTIONS = (
     # Batches are split to fit the usual limit, but one query's answer cannot be.
@@ -21,8 +22,7 @@ CHANNEL_OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 250),
     ("grpc.min_reconnect_backoff_ms", 2000),  # despite its name, the time allowed for connecting
     # Or a connection that a partition has cut would be kept for as long as TCP retries.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 10_000),
+    *KEEPALIVE_OPTIONS,
     ("grpc.use_local_subchannel_pool", 1),
     # Queries must not leave through a web proxy that the environment happens to name.
     ("grpc.enable_http_proxy", 0),
