@@ -11,6 +11,7 @@ from pathlib import Path
 import grpc
 
 from asc_protos import TOKEN_KEY, TOKEN_PREFIX
+from asc_protos.handshake import certificate_fault
 from asc_server.settings import ServeError, Settings
 
 TOKEN_VARIABLE = "ASC_TOKEN"
@@ -78,19 +79,28 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
     pair = _read("--tls-key", key), _read("--tls-cert", cert)
     roots = None if client_ca is None else _read("--tls-client-ca", client_ca)
     # gRPC would report any of these faults as a port that it cannot bind.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        context.load_cert_chain(cert, key, password="")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
     except ssl.SSLError as error:
         raise ServeError(
             f"{cert} and {key} are not a PEM certificate and its unencrypted key: {error.strerror}"
         ) from error
-    try:
-        if client_ca is not None:
-            context.load_verify_locations(client_ca)
-    except ssl.SSLError as error:
-        raise ServeError(f"{client_ca} holds no PEM certificate") from error
+    if client_ca is not None:
+        _check_authorities(client_ca)
+    if fault := certificate_fault(*pair):
+        raise ServeError(f"no client could connect: the certificate {cert} {fault}")
     return grpc.ssl_server_credentials([pair], roots, require_client_auth=roots is not None)
+
+
+def _check_authorities(file: str) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_verify_locations(file)
+        count = context.cert_store_stats()["x509"]  # a revocation list alone loads without error
+    except ssl.SSLError:
+        count = 0
+    if not count:
+        raise ServeError(f"{file} holds no PEM certificate")
 
 
 def _read(option: str, file: str) -> bytes:

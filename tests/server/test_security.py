@@ -112,7 +112,7 @@ def test_a_token_from_the_environment(fleet, one_shard, monkeypatch):
 
 @pytest.mark.parametrize("ip", ["0.0.0.0", "::", "192.0.2.1"])
 def test_beyond_loopback_takes_tls_and_authentication_or_consent(ip, tls, ours, token_file):
-    """It opens no socket."""
+    """It binds none of these addresses."""
     for lacking in ({}, tls, {"token_file": token_file}):
         with pytest.raises(ServeError, match=r"beyond loopback.*--insecure"):
             Security(Settings(host=ip, **lacking), ip)

@@ -12,6 +12,7 @@ import grpc
 from asc_client.errors import AuthenticationError, TopologyError
 from asc_client.security import File, Tls
 from asc_protos import TOKEN_KEY, TOKEN_PREFIX
+from asc_protos.handshake import certificate_fault
 from asc_protos.keepalive import KEEPALIVE_OPTIONS
 
 CHANNEL_OPTIONS = (
@@ -98,6 +99,10 @@ def _credentials(tls: Tls) -> grpc.ChannelCredentials:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(tls.cert, tls.key, "")
     except ssl.SSLError:
         raise AuthenticationError("the TLS cert and key are not an unencrypted pair") from None
+    if key and cert and (fault := certificate_fault(key, cert)):
+        raise AuthenticationError(f"the TLS cert, {tls.cert}, {fault}")
+    if ca and b"CERTIFICATE-----" not in ca:
+        raise AuthenticationError(f"the TLS ca, {tls.ca}, holds no certificate")
     return grpc.ssl_channel_credentials(ca, key, cert)
 
 
