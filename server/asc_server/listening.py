@@ -1,15 +1,22 @@
 """A daemon's ports."""
 
+import logging
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from threading import Thread
 
 import grpc
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, MetricsHandler
 
 from asc_protos.keepalive import KEEPALIVE_OPTIONS
+from asc_server.logs import log
 from asc_server.settings import ServeError
 
+# The first covers IPv4 and IPv6. The second stands in for it on a kernel without IPv6.
+EVERY_ADDRESS, EVERY_IPV4_ADDRESS = "::", "0.0.0.0"
 SERVER_OPTIONS = (
     # gRPC's default would let two daemons share a port, each getting some of the calls.
     ("grpc.so_reuseport", 0),
@@ -21,14 +28,13 @@ SERVER_OPTIONS = (
 def resolve(host: str) -> str:
     """One address, which is then both judged and bound. gRPC would settle for some of a name's."""
     with _blaming(host):
-        return str(socket.getaddrinfo(host.strip("[]"), 0, type=socket.SOCK_STREAM)[0][4][0])
+        ip = str(socket.getaddrinfo(host.strip("[]"), 0, type=socket.SOCK_STREAM)[0][4][0])
+    return EVERY_IPV4_ADDRESS if ip == EVERY_ADDRESS and not socket.has_dualstack_ipv6() else ip
 
 
 def check_free(ip: str, port: int) -> None:
     """gRPC would hide the cause, and only once the shard has been loaded."""
-    with _blaming(_address(ip, port)):
-        family = socket.AF_INET6 if ":" in ip else socket.AF_INET
-        socket.create_server((ip, port), family=family).close()
+    _bind(ip, port).close()
 
 
 def listen(
@@ -44,13 +50,32 @@ def listen(
 
 @contextmanager
 def serving_metrics(registry: CollectorRegistry, ip: str, port: int) -> Iterator[str]:
-    with _blaming(_address(ip, port)):
-        server, _ = start_http_server(port, ip, registry)
-    with server:
+    with _MetricsServer(_bind(ip, port), registry) as server:
+        Thread(target=server.serve_forever, name="metrics", daemon=True).start()
         try:
-            yield _address(ip, server.server_port)
+            yield _address(ip, server.socket.getsockname()[1])
         finally:
             server.shutdown()
+
+
+class _MetricsServer(ThreadingHTTPServer):
+    """prometheus_client's own server would leave it to the system whether :: includes IPv4."""
+
+    def __init__(self, listener: socket.socket, registry: CollectorRegistry) -> None:
+        handler = MetricsHandler.factory(registry)
+        super().__init__(listener.getsockname(), handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """The default prints a traceback among the JSON logs whenever a scraper hangs up."""
+        log(logging.DEBUG, "scrape failed", error=repr(sys.exception()))
+
+
+def _bind(ip: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    with _blaming(_address(ip, port)):
+        return socket.create_server((ip, port), family=family, dualstack_ipv6=ip == EVERY_ADDRESS)
 
 
 def _address(ip: str, port: int) -> str:

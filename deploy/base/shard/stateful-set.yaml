@@ -51,7 +51,8 @@ spec:
             - serve
             - $(INDEX_URL)
             - --shard=$(SHARD)
-            - --host=$(POD_IP)
+            # Every address, IPv4 and IPv6. kubectl port-forward comes in through loopback.
+            - "--host=::"
             - --port=50051
             - --health-port=50052
             - --metrics-port=9090
@@ -63,10 +64,6 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.labels['asc/shard']
-            - name: POD_IP
-              valueFrom:
-                fieldRef:
-                  fieldPath: status.podIP
             - {name: INDEX_URL, value: unset}
           envFrom:
             - secretRef:
