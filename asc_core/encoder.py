@@ -13,6 +13,7 @@ import msgspec
 from asc_core.errors import InputError
 from asc_core.reading.records import Record
 from asc_core.reading.weights import pack_vector
+from asc_core.windows import count_tokens, windows
 
 Task = Literal["query", "document"]
 Vector = dict[str, float]
@@ -44,7 +45,7 @@ class Encoder:
             reader = reader.sub_modules[reader._resolve_route(task=task, modality="text")][0]
         self._tokenizer = reader.tokenizer
         prompts = [network.prompts.get(key) or "" for key in (task, "passage", "corpus")]
-        longest_prompt = max(len(self._spans(prompt)) for prompt in prompts)
+        longest_prompt = max(count_tokens(self._tokenizer, prompt) for prompt in prompts)
         window = getattr(reader, f"{task}_length", None) or reader.max_seq_length
         self._room = max(1, window - self._tokenizer.num_special_tokens_to_add() - longest_prompt)
         self.model = Model(self._name, round(sum(self.encode([PROBE])[0].values()), 3))
@@ -62,9 +63,13 @@ class Encoder:
         # Padding moves the last bits, and a CPU gains little from batches.
         is_batched = self._task == "document" and network.device.type != "cpu"
         with self._lock:
-            windows = [(vectors[i], w) for i, text in enumerate(texts) for w in self._windows(text)]
-            for start in range(0, len(windows), RECORDS_AT_ONCE):
-                these = windows[start : start + RECORDS_AT_ONCE]
+            pieces = [
+                (vector, window)
+                for vector, text in zip(vectors, texts, strict=True)
+                for window in windows(self._tokenizer, text, self._room)
+            ]
+            for start in range(0, len(pieces), RECORDS_AT_ONCE):
+                these = pieces[start : start + RECORDS_AT_ONCE]
                 encoded = getattr(network, f"encode_{self._task}")(
                     [window for _, window in these],
                     batch_size=ACCELERATOR_BATCH if is_batched else 1,
@@ -83,32 +88,6 @@ class Encoder:
             for record, vector in zip(bare, vectors, strict=True):
                 record.terms, record.weights = pack_vector(vector)
             yield from batch
-
-    def _spans(self, text: str) -> list[tuple[int, int]]:
-        options = {"add_special_tokens": False, "return_offsets_mapping": True, "verbose": False}
-        spans: list[tuple[int, int]] = self._tokenizer(text, **options)["offset_mapping"]
-        return spans
-
-    def _windows(self, text: str) -> Iterator[str]:
-        """Pieces that fit the model, cut between words where a window has more than one."""
-        spans = self._spans(text) if text.strip() else []
-        if 0 < len(spans) <= self._room:
-            yield text
-            return
-        first = 0
-        while first < len(spans):
-            end = min(first + self._room, len(spans))
-            if end < len(spans):
-                cuts = range(end, (first + end) // 2, -1)
-                end = next((i for i in cuts if _starts_a_word(text, spans[i][0])), end)
-            # A word that is cut in two can take more tokens than it did.
-            piece = text[spans[first][0] : spans[end - 1][1]]
-            yield from self._windows(piece) if len(piece) < len(text) else [piece]
-            first = end
-
-
-def _starts_a_word(text: str, at: int) -> bool:
-    return not text[at - 1 : at + 1].isalnum()
 
 
 def _load(name: str) -> Any:

@@ -1,14 +1,17 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 
 from asc_client import AsyncClient, Client, EncoderError
 from asc_core import InputError, QueryError, Writer, build, open_shard
+from asc_core.windows import count_tokens, windows
 from support.commands import run
 from support.daemons import served
 from support.scan import hits
@@ -22,6 +25,24 @@ def model():
     if "ASC_TEST_MODEL" not in os.environ:
         pytest.skip("ASC_TEST_MODEL does not name the folder of a SPLADE model")
     return Path(os.environ["ASC_TEST_MODEL"])
+
+
+@pytest.fixture(scope="module")
+def model_without_offsets(model, tmp_path_factory):
+    """The same model, with a tokenizer that is written in Python, as the Japanese BERTs have."""
+    folder = tmp_path_factory.mktemp("model")
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(model / name, folder)
+    vocabulary = json.loads((model / "tokenizer.json").read_bytes())["model"]["vocab"]
+    (folder / "vocab.txt").write_text("\n".join(sorted(vocabulary, key=vocabulary.get)), "utf-8")
+    settings = {"tokenizer_class": "BertJapaneseTokenizer", "do_lower_case": True}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"model_max_length": 512}))
+    return folder
+
+
+@pytest.fixture(params=["model", "model_without_offsets"])
+def either_model(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -70,17 +91,43 @@ def test_a_daemons_model_is_not_loaded_without_consent(model, tmp_path, monkeypa
         assert client.search({"cats": 1}).ids == ["1"]
 
 
-def test_a_long_text_is_the_maximum_of_its_windows(model, splade, tmp_path):
+def test_a_long_text_is_the_maximum_of_its_windows(either_model, splade, tmp_path):
     windows = ["the cat sat " * 170, "the tax fell " * 170, "volcano"]  # 510 tokens fit
     build(
         [{"id": "long", "text": "".join(windows)}, {"id": "x", "text": "x"}],
         tmp_path,
-        encoder=model,
+        encoder=either_model,
     )
     truth = np.max(list(map(splade, windows)), axis=0)
     client = Client.open(tmp_path)
     assert client.search("volcano")[0].score == pytest.approx(truth @ splade("volcano"), rel=1e-4)
     assert client.search("".join(windows))[0].score == pytest.approx(truth @ truth, rel=1e-4)
+
+
+@pytest.mark.parametrize("room", [4, 9, 64])
+def test_windows_fit_and_lose_nothing(room, either_model):
+    from transformers import AutoTokenizer
+
+    tokenizer, random = AutoTokenizer.from_pretrained(either_model), Random(0)
+    words = "the volcano hedges unaffordable 1923 naïve rates, (swaps)".split()
+    prose = " ".join(random.choices(words, k=300))
+    unspaced = "".join(random.choices("日本語の文字", k=300))
+    for text in (prose, unspaced, "zq" * 45, "cats" + " " * 5000 + prose, "", " \n"):
+        pieces = list(windows(tokenizer, text, room))
+        assert all(0 < count_tokens(tokenizer, piece) <= room for piece in pieces)
+        assert "".join("".join(pieces).split()) == "".join(text.split())
+    pieces = list(windows(tokenizer, prose, room))
+    assert len(pieces) <= 2 * count_tokens(tokenizer, prose) / room + 1
+    if room > 8:  # no word is then longer than half a window
+        assert re.findall(r"\w+", " ".join(pieces)) == re.findall(r"\w+", prose)
+
+
+def test_a_tokenizer_without_offsets_gives_the_same_scores(model, model_without_offsets, tmp_path):
+    results = []
+    for number, each in enumerate((model, model_without_offsets)):
+        build(ROWS, tmp_path / str(number), encoder=each)
+        results.append(hits(Client.open(tmp_path / str(number)).search("cat tax")))
+    assert results[0] and results[0] == results[1]
 
 
 @pytest.mark.parametrize("has_own_routes", [False, True])
