@@ -1,5 +1,6 @@
 """The manifests on a real API server, whose controllers make the pods that are then run here."""
 
+import csv
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from asc_client import AuthenticationError, Client, Tls
 from asc_core import build
 from support.certificates import issue
-from support.cluster import Kubelet, control_plane
+from support.cluster import CLAIM_GROUP, Kubelet, control_plane
 from support.commands import run
 from support.corpora import Corpus, write_jsonl
 from support.daemons import PATIENCE, eventually
@@ -23,6 +24,12 @@ from support.scraping import metrics
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 NAME = "asc.search.svc"
+CSV_PATCH = """\
+patches:
+  - target: {name: asc-partition}
+    patch: |-
+      - {op: replace, path: /spec/template/spec/containers/0/command/3, value: /build/corpus.csv}
+"""
 
 
 @pytest.fixture
@@ -33,6 +40,17 @@ def deploy(tmp_path):
 def resize(deploy, shards, replicas):
     counts = [f"--shards={shards}", f"--replicas={replicas}"]
     subprocess.run([sys.executable, deploy / "resize.py", deploy / "example", *counts], check=True)
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def write_csv(path, documents):
+    """A column of metadata makes the reader hold the rows in a temporary file."""
+    with path.open("w", newline="") as file:
+        rows = ([each["id"], each["text"], 2020] for each in documents)
+        csv.writer(file).writerows([["id", "text", "year"], *rows])
 
 
 def texts(folder):
@@ -57,16 +75,20 @@ def test_the_example_is_what_resize_writes(deploy):
     assert texts(deploy) == texts(DEPLOY)
 
 
-@pytest.mark.parametrize(("store", "shards", "replicas"), [("s3", 2, 2), ("volume", 3, 1)])
+@pytest.mark.parametrize(
+    ("store", "form", "shards", "replicas"), [("s3", "jsonl", 2, 2), ("volume", "csv", 3, 1)]
+)
 def test_build_serve_and_search(
-    store, shards, replicas, deploy, tmp_path, request, dns, monkeypatch
+    store, form, shards, replicas, deploy, tmp_path, request, dns, monkeypatch
 ):
     example, settings = deploy / "example", deploy / "example/settings/kustomization.yaml"
     resize(deploy, shards, replicas)
+    edit(settings, "value: [10001]", f"value: [{CLAIM_GROUP}]")
+    if form == "csv":
+        edit(settings, "patches:\n", CSV_PATCH)
     if store == "volume":
         settings.write_text(f"{settings.read_text()}components:\n  - ../../components/volume\n")
-        index = example / "settings/index.yaml"
-        index.write_text(index.read_text().replace("s3://indexes/", "/store/"))
+        edit(example / "settings/index.yaml", "s3://indexes/", "/store/")
     corpus, files = Corpus(0, 3000, "text"), issue(tmp_path / "tls", NAME)
     build(corpus.documents, tmp_path / "local")
 
@@ -81,7 +103,8 @@ def test_build_serve_and_search(
             cluster.kubectl(*secret, "generic", "asc-store", *pairs)
 
         cluster.kubectl("apply", "--kustomize", example / "build", "--selector=asc/step=volume")
-        write_jsonl(kubelet.claim("asc-build") / "corpus.jsonl", corpus.documents)
+        write = write_csv if form == "csv" else write_jsonl
+        write(kubelet.claim("asc-build") / f"corpus.{form}", corpus.documents)
         for step, count in (("partition", 1), ("shards", shards), ("publish", 1)):
             cluster.kubectl(
                 "apply", "--kustomize", example / "build", f"--selector=asc/step={step}"

@@ -29,6 +29,7 @@ class Certificate:
         self, *names, issuer=None, kind="P-256", is_ca=False, usage=None, years=(2000, 2100)
     ):
         self.key, self.issuer = KEYS[kind](), issuer
+        self.is_edwards = kind.startswith("Ed")
         self.subject = x509.Name.from_rfc4514_string(f"CN={uuid4()}")
         signer, (start, end) = issuer or self, (datetime(year, 1, 1) for year in years)
         serial, public = x509.random_serial_number(), self.key.public_key()
@@ -38,8 +39,7 @@ class Certificate:
             builder = builder.add_extension(x509.SubjectAlternativeName(map(_name, names)), False)
         if usage:
             builder = builder.add_extension(x509.ExtendedKeyUsage([usage]), False)
-        is_edwards = isinstance(signer.key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
-        signed = builder.sign(signer.key, None if is_edwards else hashes.SHA256())
+        signed = builder.sign(signer.key, None if signer.is_edwards else hashes.SHA256())
         self.pem = signed.public_bytes(Encoding.PEM)
 
     def write(self, folder):
@@ -47,10 +47,12 @@ class Certificate:
         chain = [self]
         while chain[-1].issuer:
             chain.append(chain[-1].issuer)
+        # Kubernetes reads a service account's ECDSA key only in the traditional form.
+        form = PrivateFormat.PKCS8 if self.is_edwards else PrivateFormat.TraditionalOpenSSL
         contents = {
             "ca": chain[-1].pem,
             "cert": b"".join(each.pem for each in chain[:-1] or chain),
-            "key": self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+            "key": self.key.private_bytes(Encoding.PEM, form, NoEncryption()),
         }
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in contents.items():

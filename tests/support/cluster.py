@@ -4,15 +4,27 @@ import base64
 import json
 import os
 import re
+import shutil
 import subprocess
+import sys
 from contextlib import ExitStack, contextmanager
 
 from support.certificates import issue
-from support.daemons import ASC, PATIENCE, eventually, free_port, program, running
+from support.daemons import PATIENCE, eventually, free_port, program, running
 
 CONTROLLERS = "statefulset,job,serviceaccount,disruption"
 # What an image would provide. A build with the sanitizers needs the last three.
 INHERITED = ("PATH", "PYTHONPATH", "LD_PRELOAD", "ASAN_OPTIONS", "PYTHONMALLOC")
+# Who owns a new claim. As on most ReadWriteMany volumes, a pod's fsGroup changes nothing.
+CLAIM_OWNER, CLAIM_GROUP = 65534, 2000
+# Only root can give a folder away and choose a process's groups.
+ENFORCES_GROUPS = os.geteuid() == 0 and shutil.which("setpriv")
+# The command, with its temporary folder as the first argument. Given an unusable TMPDIR instead,
+# Python would fall back on this machine's /tmp.
+LAUNCHER = (
+    "import sys, tempfile; tempfile.tempdir = sys.argv.pop(1); "
+    "from asc_cli.main import main; main()"
+)
 
 
 class Cluster:
@@ -112,16 +124,19 @@ class Kubelet:
 
     def claim(self, name):
         (folder := self.root / "claims" / name).mkdir(parents=True, exist_ok=True)
+        if ENFORCES_GROUPS:
+            os.chown(folder, CLAIM_OWNER, CLAIM_GROUP)
+            folder.chmod(0o770)
         return folder
 
     @contextmanager
     def started(self, pod, ip=None):
-        """Yields its container's process."""
-        pod = pod | {"status": {"podIP": ip}}
+        """Yields its container's process. The loopback address `ip` stands in for all the pod's."""
         volumes = {volume["name"]: self._volume(pod, volume) for volume in pod["spec"]["volumes"]}
         (container,) = pod["spec"]["containers"]
         command, environment = self._process(pod, container, volumes)
-        with running(*command, env=environment) as process:
+        command = [f"--host={ip}" if each == "--host=::" else each for each in command]
+        with running(*_with_groups_of(pod), *command, env=environment) as process:
             yield process
 
     def _volume(self, pod, volume):
@@ -159,7 +174,20 @@ class Kubelet:
         name, *arguments = container["command"]
         assert name == "asc"
         image = {key: os.environ[key] for key in INHERITED if key in os.environ}
-        return [*ASC, *map(local, arguments)], image | environment
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        temporary = mounts.get("/tmp", self.root / "no writable folder")
+        launcher = [sys.executable, "-P", "-c", LAUNCHER, temporary]
+        return [*launcher, *map(local, arguments)], image | environment
+
+
+def _with_groups_of(pod):
+    """A command's prefix. The process stays root, to read the code, but loses root's privileges."""
+    if not ENFORCES_GROUPS:
+        return []
+    context = pod["spec"]["securityContext"]
+    groups = ",".join(map(str, [context["fsGroup"], *context.get("supplementalGroups", [])]))
+    identity = [f"--regid={context['runAsGroup']}", f"--groups={groups}"]
+    return ["setpriv", *identity, "--bounding-set=-all", "--inh-caps=-all"]
 
 
 def _field(pod, reference):

@@ -22,7 +22,9 @@ spec:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
+        # Most ReadWriteMany volumes ignore fsGroup: docs/kubernetes.md says how to open those.
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch  # or each pod would first go through every file
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -30,6 +32,7 @@ spec:
           image: asc-search
           volumeMounts:
             - {name: build, mountPath: /build}
+            - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -39,3 +42,6 @@ spec:
         - name: build
           persistentVolumeClaim:
             claimName: asc-build
+        # A CSV or compressed Parquet corpus is read through a temporary copy.
+        - name: tmp
+          emptyDir: {}

@@ -8,6 +8,12 @@ images:
     newTag: 0.1.0
 resources:
   - index.yaml
+patches:
+  # The groups that own your ReadWriteMany volumes. Most of those ignore a pod's fsGroup, so the
+  # pods must join a group that has access: see "Volumes" in docs/kubernetes.md.
+  - target: {kind: Job|StatefulSet}
+    patch: |-
+      - {op: add, path: /spec/template/spec/securityContext/supplementalGroups, value: [10001]}
 replacements:
   - source: {name: index, fieldPath: data.url}
     targets:
