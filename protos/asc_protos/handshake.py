@@ -54,7 +54,8 @@ def _call(port: int, leaf: bytes) -> str:
     """Returns gRPC's account of the failure, which is certain as there is no method to call."""
     credentials = grpc.ssl_channel_credentials(leaf)
     with grpc.secure_channel(f"{LOOPBACK}:{port}", credentials, CLIENT_OPTIONS) as channel:
-        return channel.unary_unary("/asc/Trial").future(b"", TIMEOUT_SECONDS).details() or ""
+        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary("/asc/Trial")
+        return method.future(b"", TIMEOUT_SECONDS).details() or ""
 
 
 def _has_loopback() -> bool:
