@@ -9,6 +9,7 @@ from asc_core.errors import InputError
 from asc_core.progress import progress_bar
 from asc_core.reading.files import named_reader, read_file
 from asc_core.reading.folders import corpus_files
+from asc_core.reading.hive import partition_values
 from asc_core.reading.names import OF_DOCUMENTS
 from asc_core.reading.objects import items_of
 from asc_core.reading.options import Habits, Reading
@@ -25,7 +26,7 @@ def read_corpus(
     corpus: Corpus, reading: Reading, progress: bool, habits: Habits | None = None
 ) -> Iterator[Record]:
     parser = RecordParser(OF_DOCUMENTS, reading, habits)
-    items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus)
+    items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus, parser)
     with progress_bar("reading", progress, unit=" records", delay=1) as bar:
         for number, item in enumerate(items, 1):
             if isinstance(item, str | os.PathLike):
@@ -46,11 +47,13 @@ def _read_path(
         size = sum(file.stat().st_size for file in files if file.is_file()) or None
     except OSError as error:
         raise InputError(f"cannot read {error.filename!r:.200}: {error.strerror}") from error
+    partitions = partition_values(folder, files, reading, parser.habits) if folder else {}
     label = f"reading {name_of(Path(path.name))!r}"
     with progress_bar(label, progress, total=size, unit="B", position=0) as bar:
         for file in files:
-            record = None
+            record, parser.partition = None, partitions.get(file, {})
             for record in read_file(file, reading, parser, bar.update, folder):
                 yield record
             if record is None:
                 log.warning("%r has no records.", name_of(file))
+    parser.partition = {}

@@ -1,21 +1,28 @@
 """What a document must look like, whichever format it comes in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral
 from reprlib import repr as brief
 from typing import Any, Literal
+from uuid import UUID
 
 import msgspec
 import numpy as np
 
 from asc_core.errors import InputError
 from asc_core.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
-from asc_core.reading.names import OF_QUERIES, Roles, Usual, shown
+from asc_core.reading.document_objects import fields_of, is_document
+from asc_core.reading.names import OF_DOCUMENTS, OF_QUERIES, Roles, Usual, shown
 from asc_core.reading.options import Habits, Reading
+from asc_core.reading.values import from_library, from_numpy, iso_duration
 from asc_core.reading.vectors import as_weights
 from asc_core.reading.weights import pack_vector
+
+Id = str | int | UUID | Decimal
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -46,6 +53,8 @@ class RecordParser:
         self.habits = habits or Habits.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
         self.has_met_a_title = False
+        self.partition: dict[str, Any] = {}  # fields that the current file's folders give its rows
+        self.misfits: dict[str, tuple[str, str]] = {}  # `with_types` keeps these between files
 
     def _roles(self, names: tuple[Any, ...]) -> Roles:
         """Where the options name no field, the index's own name holds, if the record has it."""
@@ -53,11 +62,16 @@ class RecordParser:
             return Roles.among(names, self.usual, self._reading.with_defaults(self.habits.names))
         return Roles.among(names, self.usual, self._reading)
 
-    def parse(self, origin: str, fields: object) -> Record:
-        if not isinstance(fields, dict | Mapping):
-            raise InputError(f"{origin}: expected an object with an id, not {brief(fields)}")
+    def weight_fields(self, names: Iterable[Any]) -> list[Any]:
+        """Which of these fields hold a vector's weights. If no record could have them, none."""
+        with suppress(ValueError):
+            roles = self.roles(tuple({**self.partition, **dict.fromkeys(names)}))
+            return roles.vectors + roles.values
+        return []
+
+    def parse(self, origin: str, item: object) -> Record:
         try:
-            roles = self.roles(tuple(fields))
+            fields, roles = self._fields_and_roles(item)
             record = Record(origin, checked_id(_sole(fields, roles.ids, "--id-field")))
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from error
@@ -66,6 +80,15 @@ class RecordParser:
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise record.error(str(error)) from error
         return record
+
+    def _fields_and_roles(self, item: object) -> tuple[Mapping[Any, Any], Roles]:
+        if isinstance(item, dict | Mapping):
+            fields = {**self.partition, **item} if self.partition else item
+            return fields, self.roles(tuple(fields))
+        if not is_document(item):
+            raise ValueError(f"expected an object with an id, not {brief(item)}")
+        fields = fields_of(item, self._reading, self.habits.names)
+        return fields, _usual_roles(tuple(fields))
 
     def _fill(self, record: Record, fields: Mapping[Any, Any], roles: Roles) -> None:
         self.has_met_a_title |= bool(roles.titles)
@@ -94,10 +117,20 @@ class RecordParser:
             _check_depth(msgspec.json.decode(record.metadata))
 
 
+@lru_cache
+def _usual_roles(names: tuple[str, ...]) -> Roles:
+    """A document object has named its own fields, whatever the index's files called them."""
+    return Roles.among(names, OF_DOCUMENTS, Reading())
+
+
 def checked_id(value: object) -> str:
-    """Raises ValueError."""
-    if type(value) is not str and isinstance(value, Integral) and not isinstance(value, bool):
-        value = str(value)
+    """An integer or a whole decimal becomes its digits, and a UUID its text. Raises ValueError."""
+    if type(value) is not str:
+        # The size is checked first, because 1E+999999999 would take minutes to write out.
+        if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < MAX_ID_BYTES:
+            value = int(value) if value == int(value) else value
+        if isinstance(value, Integral | UUID) and not isinstance(value, bool):
+            value = str(value)
     if value is None:
         raise ValueError("the id is empty")
     if not isinstance(value, str):
@@ -124,7 +157,7 @@ def _text(name: str, value: object) -> str:
     """A title such as 1984 may well be typed as a number, and tokenised text as a list."""
     if type(value) is str:
         return value.encode().decode()  # which refuses a lone surrogate
-    value = value.tolist() if hasattr(value, "tolist") else value
+    value = from_library(value)
     if isinstance(value, list) and all(isinstance(token, str) for token in value):
         value = " ".join(value)
     elif value is None or type(value) in (int, float):
@@ -162,10 +195,13 @@ def _check_depth(metadata: object) -> None:
 
 def _for_json(value: Any) -> object:
     """For pandas' times, and NumPy's arrays and scalars."""
+    if isinstance(value, timedelta):
+        microseconds = timedelta.__floordiv__(value, timedelta(microseconds=1))
+        return iso_duration(1000 * microseconds + getattr(value, "nanoseconds", 0))
     if hasattr(value, "isoformat"):
         return value.isoformat() if value == value else None
     if isinstance(value, np.ndarray | np.generic):
-        return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+        return from_numpy(value)
     raise TypeError(f"metadata holds {brief(value)}, which JSON cannot")
 
 

@@ -13,7 +13,11 @@ from typing import Any, BinaryIO, TextIO
 from asc_core.errors import InputError
 
 STDIN = Path("-")
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}  # by their first bytes
+# By their first bytes. A zstd file can start with any of 16 skippable frames, as pzstd's do.
+COMPRESSIONS = {
+    "gzip": (b"\x1f\x8b",),
+    "zstd": (b"\x28\xb5\x2f\xfd", *((0x184D2A50 + n).to_bytes(4, "little") for n in range(16))),
+}
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
 BUFFER_BYTES = 1 << 16
 
@@ -53,7 +57,7 @@ def opened(
             file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
             stream: io.BufferedReader[Any]
             stream = io.BufferedReader(_Watched(file, lambda b: advance(len(b))), BUFFER_BYTES)
-            for magic, codec in COMPRESSIONS.items():
+            for codec, magic in COMPRESSIONS.items():
                 if stream.peek().startswith(magic):
                     import pyarrow  # unlike zstandard, it notices a file that is cut short
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 from datetime import date
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,8 @@ from asc_core.reading.options import Reading
 from asc_core.reading.queries import read_queries
 from support import formats
 from support.corpora import Corpus
-from support.formats import write
+from support.formats import read, write
 from support.scan import assert_is_full_ranking, hits, scan
-
-
-def read(source, **options):
-    records = read_corpus(source, Reading(**options), False)
-    return [(r.id, r.text, json.loads(r.metadata)) for r in records]
 
 
 def numbered(vector):
@@ -153,10 +149,24 @@ def test_dates_and_missing_values(cells, values, tmp_path):
 
 
 def test_a_column_that_loses_its_type_is_named(tmp_path, caplog):
-    read(write(tmp_path / "a.csv", "id,text,n,day,tag\n1,,5,1/2/2024,a\n2,,few,3/4/2024,7\n"))
+    read(write(tmp_path / "a.csv", "id,text,n,day,tag\n1,,5,1/2/2024,a\n2,,few,3/4/2024,b\n"))
     number, day = caplog.messages
     assert "a.csv:3': the column 'n' holds strings, as 'few' is not" in number
     assert "'day' holds strings, as its dates could have the day or the month first" in day
+
+
+@pytest.mark.parametrize("cells", list(permutations(["about 7", "5", "6"])))
+def test_the_cell_that_costs_a_type_is_named_wherever_it_stands(cells, tmp_path, caplog):
+    read(write(tmp_path / "a.csv", "id,text,n\n" + "".join(f"1,,{cell}\n" for cell in cells)))
+    (message,) = caplog.messages
+    line = cells.index("about 7") + 2
+    assert f"a.csv:{line}': the column 'n' holds strings, as 'about 7' is not" in message
+
+
+def test_that_cell_is_named_though_the_numbers_are_in_a_later_file(tmp_path, caplog):
+    write(tmp_path / "a.csv", "id,text,n\n1,,about 7\n")
+    read(write(tmp_path / "b.csv", "id,text,n\n2,,5\n").parent)
+    assert "a.csv:2': the column 'n' holds strings, as 'about 7' is not" in caplog.text
 
 
 @pytest.mark.parametrize("day", ["1/31/24", "31.01.24", "31-Jan-24", "1/31/24 3:04 PM"])
@@ -221,6 +231,7 @@ LINES = b"".join(b'{"id": %d, "text": "x%d"}\n' % (i, i * i) for i in range(20_0
         ("a.json", '{"id": 1,\n\n"text" ""}\n', "a.json:1: not valid JSON.*line 3"),
         ("a.jsonl.gz", gzip.compress(LINES)[:-9], "cannot read .*Truncated"),
         ("a.jsonl.zst", zstandard.compress(LINES)[:-9], "cannot read .*Truncated"),
+        ("a.jsonl.zst", formats.pzstd(LINES)[:-9], "cannot read .*Truncated"),
         ("a.parquet", "PAR1 and no more", "not sound Parquet"),
         ("a.csr", bytes(40), "cut short, or is not a big-ann"),
         ("a.xlsx", b"PK\3\4\0\0", "save it as CSV"),

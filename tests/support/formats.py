@@ -1,8 +1,9 @@
-"""Writes a corpus in each format, with no code of ours."""
+"""Writes a corpus in each format, with no code of ours, and reads one back."""
 
 import csv
 import gzip
 import json
+import struct
 from collections import Counter
 
 import numpy as np
@@ -12,7 +13,14 @@ import pyarrow.parquet as pq
 import scipy.sparse
 import zstandard
 
+from asc_core.reading.corpus import read_corpus
+from asc_core.reading.options import Reading
 from support.corpora import write_jsonl
+
+
+def read(source, **options):
+    records = read_corpus(source, Reading(**options), False)
+    return [(r.id, r.text, json.loads(r.metadata)) for r in records]
 
 
 def ciff(path, vectors, lengths):
@@ -78,11 +86,18 @@ def parquet(path, arrow_table):
     return path
 
 
+def pzstd(*pieces):
+    """Before each frame, pzstd writes a skippable frame that holds its size."""
+    frames = map(zstandard.compress, pieces)
+    return b"".join(struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame for frame in frames)
+
+
 def _of_any_rows(folder, rows):
     lines = write_jsonl(folder / "plain.jsonl", rows).read_bytes()
     yield "gzip", write(folder / "c.jsonl.gz", gzip.compress(lines)), {}
     halves = zstandard.compress(lines[:999]) + zstandard.compress(lines[999:])
     yield "zstd, in two frames and with no suffix", write(folder / "c", halves), {}
+    yield "pzstd", write(folder / "p.jsonl.zst", pzstd(lines[:999], lines[999:])), {}
     yield "array", write(folder / "array.json", json.dumps(rows)), {}
     pretty = "".join(json.dumps(row, indent=1) for row in rows)
     yield "concatenated", write(folder / "objects.json", pretty), {}

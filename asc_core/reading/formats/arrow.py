@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from asc_core.errors import InputError
-from asc_core.reading.records import Record
+from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import seekable
 
@@ -16,10 +16,15 @@ def read_parquet(source: Source) -> Iterator[Record]:
 
     with seekable(source.stream, source.path) as file:
         try:
-            table = pyarrow.parquet.ParquetFile(file)
+            # Spark's INT96 times are read as nanoseconds by default, which wrap around after 2262.
+            table = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
             counters = _counters(table.schema_arrow.pandas_metadata or {})
-            for number, row in enumerate(batch_rows(table.iter_batches(ROWS_AT_ONCE))):
-                row |= {name: start + number * step for name, start, step in counters}
+            names = table.schema_arrow.names + [name for name, _, _ in counters]
+            weights = source.parser.weight_fields(names)
+            rows = _batch_rows(source.name, table.iter_batches(ROWS_AT_ONCE), weights)
+            for number, row in enumerate(rows):
+                for name, start, step in counters:
+                    row[name] = start + number * step
                 yield source.parser.parse(f"{source.name}: row {number + 1}", row)
         except InputError:
             raise
@@ -33,22 +38,33 @@ def _counters(pandas_metadata: dict[str, Any]) -> list[tuple[str, int, int]]:
     return [(each["name"], each["start"], each["step"]) for each in indexes if each["name"]]
 
 
-def table_rows(table: Any) -> Iterator[dict[str, Any]]:
+def table_rows(table: Any, parser: RecordParser) -> Iterator[dict[str, Any]]:
     import pyarrow
 
-    return batch_rows(pyarrow.RecordBatchReader.from_stream(table))
+    batches = pyarrow.RecordBatchReader.from_stream(table)
+    return _batch_rows("the table", batches, parser.weight_fields(batches.schema.names))
 
 
-def batch_rows(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
+def checked_column(origin: str, name: str, array: Any, are_weights: bool) -> list[Any]:
+    from asc_core.reading.formats.columns import column_values
+
+    try:
+        return column_values(array, are_weights)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"{origin}: cannot read the column {name!r}: {error}") from error
+
+
+def rows_of(columns: dict[Any, list[Any]]) -> Iterator[dict[Any, Any]]:
+    return (dict(zip(columns, row, strict=False)) for row in zip(*columns.values(), strict=True))
+
+
+def _batch_rows(
+    origin: str, batches: Iterable[Any], weights: list[str]
+) -> Iterator[dict[str, Any]]:
     for batch in batches:
+        names = batch.schema.names
+        if len(set(names)) < len(names):
+            raise InputError(f"two columns of {origin} share a name")
         for start in range(0, len(batch), ROWS_AT_ONCE):
-            rows = batch.slice(start, ROWS_AT_ONCE).to_pylist(maps_as_pydicts="strict")
-            yield from map(without_padding, rows)
-
-
-def without_padding(row: dict[str, Any]) -> dict[str, Any]:
-    """Arrow gives every object of a column the keys of them all, with None for those it lacks."""
-    return {
-        name: {k: v for k, v in value.items() if v is not None} if type(value) is dict else value
-        for name, value in row.items()
-    }
+            arrays = zip(names, batch.slice(start, ROWS_AT_ONCE).columns, strict=True)
+            yield from rows_of({n: checked_column(origin, n, a, n in weights) for n, a in arrays})

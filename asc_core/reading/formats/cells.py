@@ -90,30 +90,41 @@ NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#n/a|#(?:div/0|value|ref|num)!", re
 
 
 def with_types(
-    rows: Iterable[Row], columns: list[str], separator: str, settled: dict[str, str]
+    rows: Iterable[Row],
+    columns: list[str],
+    separator: str,
+    settled: dict[str, str],
+    misfits: dict[str, tuple[str, str]],
 ) -> Iterator[Row]:
     """Empty cells are left out. The rows wait on disk until the last has been seen.
 
     A column that `settled` has must keep its type, or filters would miss some of its documents.
-    The others are added to it.
+    The others are added to it. If a column's first cell fits no type, that cell and its origin wait
+    in `misfits`, and are named once a later cell, of this file or another, does fit one.
     """
     if not columns:
         yield from rows
         return
     choices = [*TYPES, SURE_POINT if separator == ";" else DECIMAL_POINT, DECIMAL_COMMA]
     possible = {n: [t for t in choices if t.name == settled[n]] for n in columns if n in settled}
+    fits_a_type = _any_of(choices).fullmatch
     count, origin = 0, ""
     with tempfile.TemporaryFile() as waiting:
         for origin, row in rows:
             for name in columns:
                 if cell := row.pop(name).strip():
                     row[name] = cell
-                if cell and not NO_VALUE.fullmatch(cell):
-                    types = possible.get(name, choices)
+                types = possible.get(name, choices)
+                if types and cell and not NO_VALUE.fullmatch(cell):
                     possible[name] = [each for each in types if each.pattern.fullmatch(cell)]
-                    if types and not possible[name]:
-                        doubt = f"{brief(cell)} is not clearly one of its {types[0].name}"
-                        _fall_back(origin, name, None if types is choices else doubt, settled)
+                    if not possible[name] and types is choices:
+                        settled[name], misfits[name] = STRINGS, (origin, cell)
+                    elif not possible[name]:
+                        _fall_back(origin, name, _doubt(cell, types[0]), settled)
+                elif name in misfits and fits_a_type(cell):
+                    where, misfit = misfits.pop(name)
+                    lost = next(each for each in choices if each.pattern.fullmatch(cell))
+                    _warn(where, name, _doubt(misfit, lost))
             marshal.dump((origin, row), waiting)
             count += 1
         waiting.seek(0)
@@ -131,13 +142,26 @@ def with_types(
             yield origin, row
 
 
-def _fall_back(origin: str, column: str, doubt: str | None, settled: dict[str, str]) -> None:
-    """To strings. There is no `doubt` about a column that never looked like anything else."""
+def _any_of(types: list[_Type]) -> re.Pattern[str]:
+    """One pattern is several times faster than each in turn. Its groups must lose their names."""
+    either = "|".join(each.pattern.pattern for each in types)
+    return re.compile(re.sub(r"\?P<\w+>", "?:", either), types[0].pattern.flags)
+
+
+def _doubt(cell: str, lost: _Type) -> str:
+    return f"{brief(cell)} is not clearly one of its {lost.name}"
+
+
+def _fall_back(origin: str, column: str, doubt: str, settled: dict[str, str]) -> None:
+    """Makes it a column of strings, unless earlier documents have given it another type."""
     if column in settled:
         raise InputError(
             f"{origin}: earlier documents have {settled[column]} in the column {column!r}, but "
             f"{doubt}. Only a build with --keep-strings can hold both"
         )
     settled[column] = STRINGS
-    if doubt:
-        log.warning("%r: the column %r holds strings, as %s.", origin, column, doubt)
+    _warn(origin, column, doubt)
+
+
+def _warn(origin: str, column: str, doubt: str) -> None:
+    log.warning("%r: the column %r holds strings, as %s.", origin, column, doubt)

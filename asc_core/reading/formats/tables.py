@@ -49,7 +49,8 @@ def read_table(source: Source) -> Iterator[Record]:
         settled = source.parser.habits.column_types
         if source.reading.keep_strings:
             settled |= {name: STRINGS for name in roles.others if name not in settled}
-        for origin, row in with_types(rows, roles.others, layout.separator, settled):
+        misfits = source.parser.misfits
+        for origin, row in with_types(rows, roles.others, layout.separator, settled, misfits):
             for name in roles.ids:
                 row[name] = row[name].strip()
             yield source.parser.parse(origin, row)

@@ -1,0 +1,64 @@
+"""Hive's partitions: columns that are kept in the names of folders, such as year=2024."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from asc_core.errors import InputError
+from asc_core.reading.files import BY_SUFFIX, named_reader
+from asc_core.reading.formats.cells import STRINGS
+from asc_core.reading.formats.documents import read_document
+from asc_core.reading.options import Habits, Reading
+from asc_core.reading.source import log
+from asc_core.reading.streams import suffix_of
+
+NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def partition_values(
+    folder: Path, files: list[Path], reading: Reading, habits: Habits
+) -> dict[Path, dict[str, Any]]:
+    """Each file's values, with the types that `pyarrow.dataset` infers over the whole folder."""
+    if (named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))) is read_document:
+        return {}
+    if _is_partition(folder.name):
+        log.warning(
+            "%r is one partition, so its column %r is not read. For that, name the folder above.",
+            str(folder),
+            folder.name.partition("=")[0],
+        )
+    texts = {parent: _texts(folder, parent) for parent in dict.fromkeys(f.parent for f in files)}
+    values: dict[Path, dict[str, Any]] = {parent: {} for parent in texts}
+    for name in dict.fromkeys(name for each in texts.values() for name in each):
+        column = [each.get(name) for each in texts.values()]
+        # A column that the index already has keeps its type, or filters would miss the new rows.
+        known = habits.column_types.get(name, STRINGS if reading.keep_strings else None)
+        typed = column if known == STRINGS else _inferred(column)
+        for each, value in zip(values.values(), typed, strict=True):
+            each[name] = value
+    return {file: values[file.parent] for file in files}
+
+
+def _is_partition(name: str) -> bool:
+    return name.find("=") > 0
+
+
+def _texts(folder: Path, parent: Path) -> dict[str, str | None]:
+    texts: dict[str, str | None] = {}
+    for part in filter(_is_partition, parent.relative_to(folder).parts):
+        try:
+            name, text = (unquote_to_bytes(each).decode() for each in part.split("=", 1))
+        except UnicodeError as error:
+            raise InputError(f"{str(parent)!r}: a partition's name is not UTF-8") from error
+        texts.setdefault(name, None if text == NULL else text)
+    return texts
+
+
+def _inferred(column: list[str | None]) -> list[Any]:
+    """Integers if they all fit in 32 bits, and otherwise strings."""
+    import pyarrow
+
+    with suppress(pyarrow.ArrowInvalid):
+        return list(pyarrow.array(column, pyarrow.string()).cast(pyarrow.int32()).to_pylist())
+    return column
