@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from decimal import Decimal
 from hashlib import blake2b
 from numbers import Integral, Real
 from reprlib import repr as brief
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
 from asc_core import limits
 from asc_core.errors import QueryError
+from asc_core.reading.records import checked_id
+from asc_core.reading.values import from_library
 from asc_core.storage import keys
 
 Range = tuple[bytes, bytes]  # from the first up to the second
@@ -117,7 +121,7 @@ class _Parser:
             case "$eq" | "$ne":
                 node = self._among(path, [operand])
             case "$in" | "$nin":
-                operand = list(operand) if getattr(operand, "ndim", 0) == 1 else operand
+                operand = from_library(operand)
                 if not isinstance(operand, list | tuple | set | frozenset):
                     raise ValueError(f"{operator} takes a list, not {brief(operand)}")
                 node = self._among(path, list(operand))
@@ -136,7 +140,7 @@ class _Parser:
         return Not(node) if operator in ("$ne", "$nin") else node
 
     def _among(self, path: str | None, operands: list[Any]) -> Node:
-        values = list(map(self._plain, operands))
+        values = list(map(self._id if path is None else self._plain, operands))
         node = self._match(path, [_range_of(path, value) for value in values], values)
         is_missing = Not(Match(path, [EVERY_KEY]))
         return Either([node, is_missing]) if None in values else node
@@ -157,25 +161,39 @@ class _Parser:
         self.matches.append(match := Match(path, ranges, examples))
         return match
 
+    def _id(self, value: Any) -> Any:
+        """A whole number of any size stands for its digits, as it does in a corpus."""
+        if type(value) is not str:
+            value = from_library(value)
+            if isinstance(value, int | Decimal) and not isinstance(value, bool):
+                value = checked_id(value)
+        return self._plain(value)
+
     def _plain(self, value: Any, is_within_list: bool = False) -> Any:
         """As JSON would have it."""
         self._count(0, 1)
         if value is None or type(value) in (str, bool):
             return value
+        if type(value) is int and -(2**63) <= value < 2**64:
+            return value
         if isinstance(value, float) and value == value:
             return float(value)
         if isinstance(value, str | date):
             return str.__str__(value) if isinstance(value, str) else value.isoformat()
+        if isinstance(value, UUID):
+            return str(value)
+        if (converted := from_library(value)) is not value:
+            self._count(0, -1)  # it is counted again in its new form
+            return self._plain(converted, is_within_list)
+        if isinstance(value, Decimal) and not value.is_nan():
+            # Stored metadata is JSON, in which only bare digits are read as an integer.
+            value = int(value) if value.as_tuple().exponent == 0 else float(value)
         if isinstance(value, int | Integral) and -(2**63) <= int(value) < 2**64:
             return int(value)
         if isinstance(value, Real) and not isinstance(value, Integral) and value == value:
             return float(value)
         if isinstance(value, list | tuple) and not is_within_list:
             return [self._plain(each, True) for each in value]
-        if getattr(getattr(value, "dtype", None), "kind", "") == "M":  # nanoseconds give integers
-            value = value.astype("datetime64[us]")
-        if hasattr(value, "tolist"):
-            return self._plain(value.tolist(), is_within_list)
         raise ValueError(
             "expected a string, number (of up to 64 bits), boolean, date or null, or a list of "
             f"those, not {brief(value)}"

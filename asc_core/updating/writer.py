@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +15,9 @@ from asc_core.filtering.filter import Filter
 from asc_core.indexing.partition import shard_of
 from asc_core.indexing.preparing import Preparer
 from asc_core.reading.corpus import Corpus, read_corpus
+from asc_core.reading.objects import ids_of
 from asc_core.reading.options import Habits, Reading
-from asc_core.reading.records import Record, checked_id
+from asc_core.reading.records import Id, Record
 from asc_core.reading.source import log
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest
@@ -90,7 +90,7 @@ class Writer:
         return len(spooled)
 
     def delete(
-        self, ids: Iterable[str | int] | str | int = (), *, filter: Mapping[str, Any] | None = None
+        self, ids: Iterable[Id] | Id = (), *, filter: Mapping[str, Any] | None = None
     ) -> int:
         """Deletes by ids, or else by a filter, and returns how many.
 
@@ -204,11 +204,7 @@ class Writer:
 
 
 def _checked_ids(ids: Any) -> list[str]:
-    ids = [ids] if isinstance(ids, str | Integral) else ids
-    is_table = isinstance(ids, Mapping) or hasattr(ids, "columns")
     try:
-        if is_table or isinstance(ids, bytes) or not isinstance(ids, Iterable):
-            raise ValueError(f"expected ids, or filter=, and not a {type(ids).__name__}")
-        return list(dict.fromkeys(map(checked_id, ids)))
+        return list(dict.fromkeys(ids_of(ids)))
     except ValueError as error:
         raise InputError(f"cannot delete: {error}") from None

@@ -1,15 +1,19 @@
 """The calls that `Client` and `AsyncClient` share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from reprlib import repr as brief
 from time import monotonic
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from asc_client.checks import checked_ids, checked_options, checked_queries, checked_timeout
+from asc_client.checks import (
+    checked_ids,
+    checked_options,
+    checked_queries,
+    checked_timeout,
+    listed_queries,
+)
 from asc_client.encoding import EncoderChoice, QueryEncoder
-from asc_client.errors import InvalidQueryError
 from asc_client.job import Filter, Job, Options, Query
 from asc_client.lookup import IDS_AT_ONCE, Lookup
 from asc_client.results import Document, Result
@@ -62,11 +66,7 @@ class Searches(ABC, Generic[One, Many, Documents]):
 
         A `timeout` covers the whole batch. Without one, each 128 queries have the client's.
         """
-        if hasattr(queries, "tocsr"):
-            queries = queries.tocsr()
-        if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
-            raise InvalidQueryError(f"queries must be a list of queries, not {brief(queries)}")
-        return self._many(*self._search(list(queries), k, True, **options))
+        return self._many(*self._search(listed_queries(queries), k, True, **options))
 
     def get(self, ids: Iterable[str | int], *, timeout: float | None = None) -> Documents:
         """The stored document for each id, in order, or None where there is none."""

@@ -4,16 +4,20 @@ The shards check the values, so that every client gets the same messages.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from numbers import Real
 from operator import index
 from reprlib import repr as brief
 from typing import Any
+from uuid import UUID
 
 from asc_client.errors import InvalidQueryError
 from asc_client.job import Options, Query
 
 MAX_TIMEOUT = 1e6  # gRPC takes a deadline that overflows as already passed
 MAX_COUNT = 2**63  # more than any shard holds, and it fits the wire
+MAX_ID_DIGITS = 4000  # more than any id has; writing out 1E+999999999 would take minutes
+QUERY_IDS = ("id", "_id", "qid", "query_id")
 
 
 def checked_queries(queries: Sequence[Any], is_batch: bool) -> Sequence[Query]:
@@ -32,15 +36,54 @@ def checked_queries(queries: Sequence[Any], is_batch: bool) -> Sequence[Query]:
     return checked
 
 
-def checked_ids(ids: Iterable[str | int]) -> list[str]:
+def listed_queries(queries: Any) -> list[Any]:
+    """From an iterable, a sparse matrix, or a table that has one column besides its ids."""
+    if hasattr(queries, "tocsr"):
+        return list(queries.tocsr())
+    if (names := _column_names(queries)) is not None:
+        others = [name for name in names if str(name).lower() not in QUERY_IDS]
+        if len(others) != 1:
+            raise InvalidQueryError(
+                f"the table has {brief(names)}; pass its column of queries alone"
+            )
+        queries = queries[others[0]]
+    if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
+        raise InvalidQueryError(f"queries must be a list of queries, not {brief(queries)}")
+    if hasattr(queries, "to_pylist"):
+        return list(map(_without_nulls, queries.to_pylist(maps_as_pydicts="strict")))
+    return list(queries)
+
+
+def checked_ids(ids: Any) -> list[str]:
+    """From an iterable, or a table of one column: any of several could be the index's id."""
+    if (names := _column_names(ids)) is not None:
+        labels = list(filter(None, getattr(getattr(ids, "index", None), "names", ())))
+        if len(names) != 1 or labels:
+            shown = brief(labels + names)
+            raise InvalidQueryError(f"the table has {shown}; pass its column of ids alone")
+        ids = ids[names[0]]
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise InvalidQueryError(f"ids must be a list of strings or integers, not {brief(ids)}")
     try:
-        if not isinstance(ids, str | bytes):
-            return [
-                id_.encode().decode() if isinstance(id_, str) else str(index(id_)) for id_ in ids
-            ]
+        return list(map(id_text, ids.to_pylist() if hasattr(ids, "to_pylist") else ids))
+    except ValueError as error:
+        raise InvalidQueryError(f"ids must be a list of ids: {error}") from None
+
+
+def id_text(id_: Any) -> str:
+    """An integer or a whole decimal becomes its digits, and a UUID its text, as in a corpus."""
+    try:
+        if isinstance(id_, str):
+            return id_.encode().decode()
+        if isinstance(id_, UUID):
+            return str(id_)
+        if isinstance(id_, Decimal) and id_.is_finite() and id_.adjusted() < MAX_ID_DIGITS:
+            id_ = int(id_) if id_ == int(id_) else id_
+        if not isinstance(id_, bool):
+            return str(index(id_))
     except (TypeError, UnicodeEncodeError):
         pass
-    raise InvalidQueryError(f"ids must be a list of strings or integers, not {brief(ids)}")
+    raise ValueError(f"the id must be a string or an integer, not {brief(id_)}")
 
 
 def checked_count(name: str, count: int) -> int:
@@ -56,6 +99,19 @@ def checked_timeout(seconds: float, name: str = "timeout") -> float:
     if not (isinstance(seconds, (float, int, Real)) and seconds > 0):
         raise InvalidQueryError(f"{name} must be a number of seconds above 0, not {seconds!r}")
     return float(min(seconds, MAX_TIMEOUT))
+
+
+def _column_names(given: Any) -> list[Any] | None:
+    """None unless it is a table. Iterating over a table gives its columns, and not its rows."""
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(given), attribute):  # a pandas Series has an attribute for each label
+            return None if (names := getattr(given, attribute)) is None else list(names)
+    return None
+
+
+def _without_nulls(query: Any) -> Any:
+    """Arrow gives every vector of a column the terms of them all, with None for those it lacks."""
+    return {k: v for k, v in query.items() if v is not None} if type(query) is dict else query
 
 
 def _is_by_term(query: Mapping[Any, Any]) -> bool:
