@@ -1,11 +1,14 @@
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from asc_cli.output import counted, total_size, what_pruning_kept
+from asc_cli.output import counted, printable, total_size, what_pruning_kept
 from asc_cli.shared import SOURCE, given, grace_option, reading_options, together
+
+if TYPE_CHECKING:
+    from asc_core import Manifest
 
 recipe_options = together(
     click.option("--shards", type=int, help="One for each daemon.  [default: 1, or as before]"),
@@ -78,3 +81,12 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
         click.echo(f"None of them has a term, so no search will find any.{advice}", err=True)
     if manifest.schema.pruning:
         click.echo(f"Pruning {what_pruning_kept(manifest)}.", err=True)
+    list_metadata(out, manifest)
+
+
+def list_metadata(folder: Path, manifest: "Manifest") -> None:
+    """Shows each column's type, so that a surprise comes now and not with the first filter."""
+    from asc_core.filtering.catalogue import read_catalogue
+    from asc_core.storage.folder import Folder
+
+    click.echo(f"Metadata: {printable(str(read_catalogue(Folder(folder), manifest)))}.", err=True)

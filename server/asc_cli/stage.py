@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from asc_cli.index import recipe_options, sources_argument
+from asc_cli.index import list_metadata, recipe_options, sources_argument
 from asc_cli.output import counted
 from asc_cli.shared import given
 from asc_cli.transfer import overwrite_option
@@ -64,3 +64,4 @@ def publish(work: Path, out: str, overwrite: bool) -> None:
         raise click.UsageError("--out must lie outside --work, which is for deleting afterwards")
     manifest = push(work, out, overwrite, manifest=assemble(work, Plan.read(work)))
     click.echo(f"Published generation {manifest.generation_id}. The work folder can go.", err=True)
+    list_metadata(work, manifest)
