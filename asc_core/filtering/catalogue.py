@@ -29,7 +29,7 @@ MAX_CATALOGUE_BYTES = 1 << 30
 # stays until the files after it are half its size, so that an entry is seldom written again.
 SMALL_RUN = 4096
 SUGGESTED_AMONG = 1000
-SHOWN = 20
+SHOWN = 100
 DATE_ADVICE = "; in documents and in filters, dates are written as 2024-12-31"
 
 

@@ -33,10 +33,11 @@ def partition_values(
     for name in dict.fromkeys(name for each in texts.values() for name in each):
         column = [each.get(name) for each in texts.values()]
         # A column that the index already has keeps its type, or filters would miss the new rows.
-        known = habits.column_types.get(name, STRINGS if reading.keep_strings else None)
+        (spelling,) = habits.spelled([name])
+        known = habits.column_types.get(spelling, STRINGS if reading.keep_strings else None)
         typed = column if known == STRINGS else _inferred(column)
         for each, value in zip(values.values(), typed, strict=True):
-            each[name] = value
+            each[spelling] = value
     return {file: values[file.parent] for file in files}
 
 

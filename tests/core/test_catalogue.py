@@ -84,4 +84,4 @@ def test_a_commit_neither_lists_nor_rewrites_the_earlier_fields(tmp_path, monkey
         assert files[0] == first and len(files) <= 6
     assert listed and all(field.startswith(b"new") for field in listed)
     assert all(passing(tmp_path, {f"new{n}": n}) == [f"new{n}"] for n in range(40))
-    assert passing(tmp_path, {"old7_3": 3}) == ["7"] and "and 2,020 more" in run("info", tmp_path)
+    assert passing(tmp_path, {"old7_3": 3}) == ["7"] and "and 1,940 more" in run("info", tmp_path)
