@@ -48,6 +48,7 @@ class Job(msgspec.Struct, gc=False):
     is_lookup: bool = False
     topology: Topology = cast(Topology, None)  # the generation that all of it searches, once pinned
     prepared: Any = None  # what the transport makes once for all the job's requests
+    has_settled: bool = False  # whether a partial job has waited for the shards to agree already
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from asc_client.errors import (
     InvalidQueryError,
     OverloadedError,
     ShardUnavailableError,
+    TopologyError,
 )
 from asc_client.job import Job
 from asc_client.remote.errand import Errand, Message, Wake
@@ -79,6 +80,9 @@ class Exchange:
         request = stream.request
         positions = request.positions[span]
         error = explain(self._job, request.shard, positions, errand.message, errand.failure)
+        if isinstance(error, TopologyError) and not self._job.has_settled:
+            # The shard may only have moved to a newer generation, on which the job can start again.
+            raise error
         if isinstance(error, ShardUnavailableError) and not isinstance(error, OverloadedError):
             error = self._pool.change_of_index() or error
         is_tolerated = self._job.allow_partial and not self._pool.is_all_down()

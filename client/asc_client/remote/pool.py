@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from threading import Event, Lock, Thread
 from time import monotonic
 
@@ -21,6 +22,8 @@ RESOLVE_INTERVAL = 1.0
 # Daemons that are up are asked this often for new generations, which also keeps ours in service.
 NEWS_INTERVAL = 1.0
 BEHIND_SECONDS = 60.0  # so long on a generation that some daemon has left is worth a warning
+# How long a call waits for the shards to come to one generation.
+SETTLING_SECONDS = 5.0
 SETTLING_PAUSE = 0.05
 OTHER_INDEX = "it serves another index"
 
@@ -39,6 +42,8 @@ class Pool:
         self._wanted_generations: list[str] = []  # the one in use, and any that is awaited
         self._current_at = monotonic()
         self._is_settled = False  # whether all shards hold the one in use
+        self._settled_at = monotonic()  # when they last did
+        self._newest: Topology | None = None  # of any shard, while they have none in common
         self._endpoints: dict[Name, list[Endpoint]] = {Name.parse(a): [] for a in addresses}
         self.follows_dns = not all(name.is_fixed for name in self._endpoints)
         self._replicas: dict[str, Replica] = {}  # by address
@@ -62,6 +67,14 @@ class Pool:
             any(r.is_up and generation in r.generations for r in s.replicas) for s in self.shards
         )
 
+    def is_split(self) -> bool:
+        """Whether the shards have had no generation in common for longer than is worth a wait."""
+        return not self._is_settled and monotonic() > self._settled_at + SETTLING_SECONDS
+
+    def partial_topology(self) -> Topology:
+        """If the shards disagree, a partial job leaves out those that are behind."""
+        return self._newest or self.topology
+
     def change_of_index(self) -> TopologyError | None:
         for replica in self._replicas.copy().values():
             if replica.fault == OTHER_INDEX:
@@ -72,7 +85,8 @@ class Pool:
         """Asks every daemon anew, until the shards have a generation in common."""
         end = monotonic() + timeout
         while True:
-            calls = {r: r.describe(PROBE_TIMEOUT) for r in self._replicas.copy().values()}
+            patience = min(PROBE_TIMEOUT, end - monotonic())
+            calls = {r: r.describe(patience) for r in self._replicas.copy().values()}
             for replica, call in calls.items():
                 with suppress(grpc.RpcError, grpc.FutureCancelledError):
                     self._place(replica, call.result())
@@ -153,12 +167,19 @@ class Pool:
         ]
         by_shard = list(filter(None, by_shard))
         chosen = latest_in_common(by_shard)
+        # Taken as the replicas of one shard, the daemons have every generation "in common".
+        newest = None if chosen else latest_in_common([list(chain(*by_shard))])
+        self._newest = read_topology(newest, len(self.shards)) if newest else None
+        if self._is_settled:
+            self._settled_at = now
         self._is_settled = chosen is not None
         if chosen and chosen.id != self.topology.generation_id:
             if chosen.number < self.topology.generation:
                 log.warning("going back to generation %d: a shard has no later one", chosen.number)
             self.topology, self._current_at = read_topology(chosen, len(self.shards)), now
-        wanted = (self.topology.generation_id, next_in_reach(by_shard).id)
+        wanted = [self.topology.generation_id, next_in_reach(by_shard).id]
+        if newest:  # asking for it makes the other daemons load it now, not at their next poll
+            wanted.append(newest.id)
         self._wanted_generations[:] = dict.fromkeys(wanted)
         if all(wanted[0] == next(reversed(held)) for shard in by_shard for held in shard):
             self._current_at = now

@@ -15,15 +15,12 @@ from asc_client.job import Job
 from asc_client.remote.errand import REPLICA_FAULTS
 from asc_client.remote.exchange import Exchange
 from asc_client.remote.failures import explain
-from asc_client.remote.pool import Pool
+from asc_client.remote.pool import SETTLING_SECONDS, Pool
 from asc_client.remote.semaphore import FairSemaphore
 from asc_client.remote.wire import pack_one, unpack
 from asc_client.topology import Topology
 from asc_client.transport import Answer, Replies, Request
 from asc_protos import MAX_K
-
-# How long a call waits for the shards to come to one generation.
-SETTLING_SECONDS = 5.0
 
 
 class RemoteTransport:
@@ -51,9 +48,18 @@ class RemoteTransport:
         pass
 
     def pin(self, job: Job) -> None:
-        job.topology = self._pool.topology
+        pool = self._pool
+        if job.allow_partial and (job.has_settled or pool.is_split()):
+            job.topology, job.has_settled = pool.partial_topology(), True
+        else:
+            job.topology = pool.topology
 
     def has_moved_on(self, job: Job, error: Exception) -> bool:
+        if isinstance(error, TopologyError) and job.allow_partial and not job.has_settled:
+            # Half the time is kept for the second try, which leaves out shards that still refuse.
+            self._pool.settle(min(job.time_left() / 2, SETTLING_SECONDS))
+            job.has_settled = True
+            return True
         if isinstance(error, TopologyError):
             self._pool.settle(min(job.time_left(), SETTLING_SECONDS))
             if self._pool.can_serve(job.topology.generation_id):  # its daemons have loaded it since
