@@ -105,6 +105,7 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
         return (await self._perform(job, make_call))[0]
 
     async def _perform(self, job: Job, make_call: MakeCall[Outcome]) -> Outcome:
+        job.restart_clock()  # the coroutine may have been made long before it was awaited
         try:
             async with asyncio.timeout(job.patience()):
                 transport = await self._opened()

@@ -50,6 +50,10 @@ class Job(msgspec.Struct, gc=False):
     prepared: Any = None  # what the transport makes once for all the job's requests
     has_settled: bool = False  # whether a partial job has waited for the shards to agree already
 
+    def restart_clock(self) -> None:
+        if self.deadline is not None:
+            self.deadline = monotonic() + self.timeout
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For loading and encoding, which a timeout does not cover."""

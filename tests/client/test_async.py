@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from asc_client import (
     DeadlineExceededError,
     InvalidQueryError,
     ShardUnavailableError,
+    api,
 )
 from support.corpora import Corpus
 from support.daemons import PATIENCE, eventually
@@ -96,3 +98,17 @@ def test_searches_keep_their_deadlines_while_it_opens():
 
     asyncio.run(main())
     assert attempts == [True]
+
+
+def test_the_deadline_starts_at_the_await(one_shard, monkeypatch):
+    async def main():
+        async with AsyncClient.open(one_shard) as client:
+            with monkeypatch.context() as an_hour_ago:
+                an_hour_ago.setattr(api, "monotonic", lambda: time.monotonic() - 3600)
+                search = client.search(QUERIES[0])
+                batch = client.search_batch(QUERIES[:2], timeout=60)
+                lookup = client.get(["absent"])
+            assert (await search).ids == (await batch)[0].ids
+            assert await lookup == [None]
+
+    asyncio.run(main())
