@@ -62,6 +62,34 @@ def test_langchain(tmp_path):
     assert (retriever | len).batch(["x", "y"]) == [2, 0]
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_langchain_keeps_its_own_filter_whatever_a_call_brings(tmp_path, fleet, remote):
+    pytest.importorskip("langchain_core")
+    from asc_client.integrations.langchain import AscRetriever
+
+    rows = [{"id": f"{t}{y}", "text": "x", "tenant": t, "year": y} for t in "ab" for y in (1, 2)]
+    build(rows, tmp_path)
+    cases = [
+        (None, ["a1", "a2"]),
+        ({}, ["a1", "a2"]),
+        ({"year": 2}, ["a2"]),
+        ([{"year": 2}], ["a2"]),
+        ({"tenant": "b"}, []),
+        ({"$or": [{"tenant": "b"}, {"year": 1}]}, ["a1"]),
+    ]
+    with Client.connect(fleet.start(tmp_path).address) if remote else Client.open(tmp_path) as c:
+        retriever = AscRetriever(client=c, search_kwargs={"filter": {"tenant": "a"}})
+        for given, expected in cases:
+            found = retriever.invoke("x", filter=given)
+            assert [document.id for document in found] == expected
+            assert asyncio.run(retriever.ainvoke("x", filter=given)) == found
+            assert retriever.batch(["x"], filter=given) == [found]
+        assert retriever.search_kwargs == {"filter": {"tenant": "a"}}
+        assert len(AscRetriever(client=c).invoke("x", filter={"year": 1})) == 2
+        with pytest.raises(ValueError, match="filter"):
+            AscRetriever(client=c, filter={"tenant": "a"})
+
+
 def test_a_hugging_face_dataset(tmp_path):
     datasets = pytest.importorskip("datasets")
     rows = [{"_id": "a", "vector": {"x": 1.0}}, {"_id": "b", "vector": {"y": 2.0}}]

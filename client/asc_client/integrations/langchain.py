@@ -6,7 +6,7 @@ from langchain_core.callbacks import CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables.config import run_in_executor
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from asc_client import Client, Hit
 
@@ -14,9 +14,14 @@ from asc_client import Client, Hit
 class AscRetriever(BaseRetriever):
     """`search_kwargs`, and the keywords of a call, are options of `Client.search`.
 
+    A call's option replaces the retriever's, except for `filter`: both filters must hold.
+
     A document's metadata gains its "score", and its "title" if it has one, unless it has fields of
     those names.
     """
+
+    # LangChain ignores unknown keywords, so `AscRetriever(filter=...)` would filter nothing.
+    model_config = ConfigDict(extra="forbid")
 
     client: Client
     k: int = 4
@@ -26,6 +31,9 @@ class AscRetriever(BaseRetriever):
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
     ) -> list[Document]:
         options.pop("verbose", None)  # which LangChain takes and also passes on
+        own, given = self.search_kwargs.get("filter"), options.get("filter")
+        if own is not None:
+            options["filter"] = own if given is None else {"$and": [own, given]}
         options = {"k": self.k, **self.search_kwargs, **options}
         result = self.client.search(query, **{"fields": ["title", "text", "metadata"], **options})
         return list(map(_document, result))
