@@ -13,6 +13,7 @@ from obstore.store import from_url
 
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
+from asc_core.storage.forks import claim_obstore
 from asc_core.storage.place import Place
 
 # Each request has its own time limit and retries, so a file of any size is many of these.
@@ -78,6 +79,7 @@ class Store(Place):
 
     @contextmanager
     def _blaming(self, name: str, if_missing: type[StorageError] = StorageError) -> Iterator[None]:
+        claim_obstore(self.name)
         try:
             yield
         except (BaseError, OSError, ValueError) as error:
