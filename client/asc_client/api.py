@@ -11,6 +11,7 @@ from asc_client.checks import checked_ids, checked_options, checked_queries, che
 from asc_client.encoding import EncoderChoice, QueryEncoder
 from asc_client.errors import InvalidQueryError
 from asc_client.job import Filter, Job, Options, Query
+from asc_client.link import Link, Opener
 from asc_client.lookup import IDS_AT_ONCE, Lookup
 from asc_client.results import Document, Result
 from asc_client.search import Search
@@ -44,9 +45,16 @@ class SearchOptions(TypedDict, total=False):
 
 
 class Searches(ABC, Generic[One, Many, Documents]):
-    def __init__(self, timeout: float, allow_partial: bool, encoder: EncoderChoice) -> None:
+    def __init__(
+        self, opener: Opener, timeout: float, allow_partial: bool, encoder: EncoderChoice
+    ) -> None:
+        self._link = Link(opener)
         self._timeout, self._allow_partial = checked_timeout(timeout), allow_partial
         self._encoder = QueryEncoder(encoder)
+
+    def __repr__(self) -> str:
+        closed = ", closed" if self._link.is_closed else ""
+        return f"<{type(self).__name__} of {self._link.opener}{closed}>"
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> One:
         """The k best documents for a text, or for a mapping of terms to weights.

@@ -2,7 +2,6 @@ import asyncio
 import os
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any, Self, TypeVar
 
 from asc_client import opening
@@ -11,6 +10,7 @@ from asc_client.checks import checked_timeout
 from asc_client.encoding import EncoderChoice
 from asc_client.errors import AscError, TopologyError
 from asc_client.job import Job
+from asc_client.link import Opener
 from asc_client.opening import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 from asc_client.results import Document, Result
 from asc_client.security import Tls
@@ -29,16 +29,16 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
 
     def __init__(
         self,
-        opener: Callable[[], Transport],
+        opener: Opener,
         timeout: float,
         allow_partial: bool = False,
         encoder: EncoderChoice = False,
     ) -> None:
-        super().__init__(timeout, allow_partial, encoder)
-        self._opener = opener
+        super().__init__(opener, timeout, allow_partial, encoder)
         self._opening: asyncio.Task[Transport] | None = None
-        self._transport: Transport | None = None
-        self._closed = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opening": None}
 
     @classmethod
     def open(
@@ -49,7 +49,7 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
         encoder: EncoderChoice = True,
     ) -> Self:
         """As `Client.open`. Searches run in the loop's threads."""
-        return cls(partial(opening.embedded, place), timeout, False, encoder)
+        return cls(opening.Embedded(place), timeout, False, encoder)
 
     @classmethod
     def connect(
@@ -60,26 +60,30 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
         allow_partial: bool = False,
         tls: Tls | bool | None = None,
         token: str | None = None,
+        pickle_token: bool = False,
         concurrency: int = DEFAULT_CONCURRENCY,
         encoder: EncoderChoice = False,
     ) -> Self:
         """As `Client.connect`. Cancelling a search cancels it on the daemons."""
         timeout = checked_timeout(timeout)
-        listed = addresses if isinstance(addresses, str) else list(addresses)
-        opener = partial(opening.remote, listed, timeout, allow_partial, tls, token, concurrency)
+        opener = opening.Remote(
+            addresses, timeout, allow_partial, tls, token, pickle_token, concurrency
+        )
         return cls(opener, timeout, allow_partial, encoder)
 
     @property
     def topology(self) -> Topology:
-        if self._transport is None:
+        if not (transport := self._link.current()):
             raise AscError("the client is not open yet; await it first")
-        return self._transport.topology
+        return transport.topology
 
     async def close(self) -> None:
-        self._closed = True
-        if self._opening:
+        self._link.is_closed = True
+        if attempt := self._attempt_to_open():
             with suppress(AscError):
-                await asyncio.to_thread((await self._opening).close)
+                await attempt
+        if self._link.current():
+            await asyncio.to_thread(self._link.close)
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -93,13 +97,19 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
 
     async def _opened(self) -> Transport:
         """All who wait share one attempt, and after a failure the next caller makes another."""
-        if self._closed:
+        if self._link.is_closed:
             raise AscError("the client is closed")
-        if self._transport is None:
-            if self._opening is None or (self._opening.done() and self._opening.exception()):
-                self._opening = asyncio.create_task(asyncio.to_thread(self._opener))
-            self._transport = await asyncio.shield(self._opening)
-        return self._transport
+        if transport := self._link.current():
+            return transport
+        if not (attempt := self._attempt_to_open()):
+            self._opening = attempt = asyncio.create_task(asyncio.to_thread(self._link.open))
+        return await asyncio.shield(attempt)
+
+    def _attempt_to_open(self) -> asyncio.Task[Transport] | None:
+        """The one under way. One that a forked child inherits is another loop's, and never ends."""
+        task = self._opening
+        is_ours = task and not task.done() and task.get_loop() is asyncio.get_running_loop()
+        return task if is_ours else None
 
     async def _one(self, job: Job, make_call: MakeCall[list[Result]]) -> Result:
         return (await self._perform(job, make_call))[0]
@@ -112,11 +122,11 @@ class AsyncClient(Searches[Later[Result], Later[list[Result]], Later[list[Docume
         except TimeoutError:
             raise job.expired("the index") from None
         queries, restarts = job.queries, MOST_RESTARTS
-        while not self._closed:
+        while not self._link.is_closed:
             try:
                 return await self._attempt(transport, job, make_call)
             except Exception as error:
-                if self._closed:  # by another task, under this call
+                if self._link.is_closed:  # by another task, under this call
                     break
                 may_wait = isinstance(error, TopologyError)
                 if not (restarts and await _run(may_wait, transport.has_moved_on, job, error)):

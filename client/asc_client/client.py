@@ -8,11 +8,12 @@ from asc_client.checks import checked_timeout
 from asc_client.encoding import EncoderChoice
 from asc_client.errors import AscError
 from asc_client.job import Job
+from asc_client.link import Opener
 from asc_client.opening import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
 from asc_client.results import Document, Result
 from asc_client.security import Tls
 from asc_client.topology import Topology
-from asc_client.transport import Outcome, Transport
+from asc_client.transport import Outcome
 
 
 class Client(Searches[Result, list[Result], list[Document | None]]):
@@ -20,16 +21,15 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
 
     def __init__(
         self,
-        transport: Transport,
+        opener: Opener,
         timeout: float = DEFAULT_TIMEOUT,
         allow_partial: bool = False,
         encoder: EncoderChoice = False,
     ) -> None:
-        if not hasattr(transport, "exchange"):
+        if not callable(opener):
             raise TypeError("make a client with Client.open(folder) or Client.connect(addresses)")
-        super().__init__(timeout, allow_partial, encoder)
-        self._transport = transport
-        self._closed = False
+        super().__init__(opener, timeout, allow_partial, encoder)
+        self._link.open()
 
     @classmethod
     def open(
@@ -44,7 +44,7 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         `timeout` is the default for each call, in seconds. Text queries are encoded with the model
         that the index records, unless `encoder` names one.
         """
-        return cls(opening.embedded(place), timeout, False, encoder)
+        return cls(opening.Embedded(place), timeout, False, encoder)
 
     @classmethod
     def connect(
@@ -55,6 +55,7 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         allow_partial: bool = False,
         tls: Tls | bool | None = None,
         token: str | None = None,
+        pickle_token: bool = False,
         concurrency: int = DEFAULT_CONCURRENCY,
         encoder: EncoderChoice = False,
     ) -> Self:
@@ -64,21 +65,24 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         `allow_partial` connects though a shard is missing, and is the default for each call.
         Calls beyond `concurrency` wait their turn in the client. Text queries for an index of
         vectors need `encoder`: a model's name or folder, or True to load the one the daemons name.
+        A pickle of the client holds `token` only if `pickle_token` is set.
         """
         timeout = checked_timeout(timeout)
-        transport = opening.remote(addresses, timeout, allow_partial, tls, token, concurrency)
-        return cls(transport, timeout, allow_partial, encoder)
+        opener = opening.Remote(
+            addresses, timeout, allow_partial, tls, token, pickle_token, concurrency
+        )
+        return cls(opener, timeout, allow_partial, encoder)
 
     @property
     def topology(self) -> Topology:
         """Of the generation that the next call would search."""
-        if self._transport.has_news():
-            self._transport.catch_up()
-        return self._transport.topology
+        transport = self._link.current() or self._link.open()
+        if transport.has_news():
+            transport.catch_up()
+        return transport.topology
 
     def close(self) -> None:
-        self._closed = True
-        self._transport.close()
+        self._link.close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,9 +96,12 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
     def _perform(
         self, job: Job, make_call: MakeCall[Outcome], restarts: int = MOST_RESTARTS
     ) -> Outcome:
-        transport, queries = self._transport, job.queries
+        link, queries = self._link, job.queries
+        if not (transport := link.current()):
+            with job.paused():
+                transport = link.open()
         try:
-            if not self._closed:
+            if not link.is_closed:
                 if transport.has_news():
                     with job.paused():
                         transport.catch_up()
@@ -106,7 +113,7 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
                     call.add(requests, transport.exchange(job, requests))
                 return call.results()
         except Exception as error:
-            if not self._closed:  # by another thread, under this call
+            if not link.is_closed:  # by another thread, under this call
                 if not (restarts and transport.has_moved_on(job, error)):
                     raise
                 job.queries = queries

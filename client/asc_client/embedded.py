@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from time import monotonic
 import msgspec
 from msgspec.structs import asdict, astuple, replace
 
+from asc_client import forks
 from asc_client.errors import EncoderError, IndexOpenError
 from asc_client.job import QUERIES_AT_ONCE, Job
 from asc_client.topology import Analysis, Model, Topology
@@ -41,9 +41,13 @@ class EmbeddedTransport:
     max_k = sys.maxsize
     _current: tuple[Topology, list[Shard]]  # replaced whole, so that a job gets both of one
 
-    def __init__(self, place: str | os.PathLike[str]) -> None:
+    def __init__(self, place: str, parent: Follower | None = None) -> None:
+        self._place = place
         try:
-            self._follower = Follower(place)
+            with forks.postponed(forks.IMPORTING):  # the first store imports obstore
+                self._follower = Follower(place)
+            if parent:
+                self._follower.inherit_parts(parent)
             self._take(self._follower.open_current())
         except CoreError as error:
             raise IndexOpenError(str(error)) from error
@@ -88,6 +92,9 @@ class EmbeddedTransport:
 
     async def exchange_async(self, job: Job, requests: Sequence[Request]) -> list[list[Answer]]:
         return await asyncio.to_thread(self.exchange, job, requests)
+
+    def for_child(self) -> "EmbeddedTransport":
+        return EmbeddedTransport(self._place, self._follower)
 
     def close(self) -> None:
         self._closed.set()

@@ -2,8 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Lock
+from typing import Any
 
+from asc_client import forks
 from asc_client.errors import EncoderError
 from asc_client.job import Job
 from asc_client.topology import Model, Topology
@@ -12,6 +16,7 @@ from asc_client.topology import Model, Topology
 EncoderChoice = str | os.PathLike[str] | bool
 
 MAX_CHARACTERS = 250_000  # as a shard allows a text
+_IMPORTED_IN = os.getpid()
 
 
 class QueryEncoder:
@@ -19,9 +24,14 @@ class QueryEncoder:
 
     def __init__(self, choice: EncoderChoice) -> None:
         self._name = None if isinstance(choice, bool | None) else os.fspath(choice)
+        if self._name and Path(self._name).is_dir():
+            self._name = str(Path(self._name).absolute())
         self._has_consent = choice is True
         self._loaded: tuple[Model | str, Callable[[Sequence[str]], list[dict[str, float]]]] | None
         self._loaded, self._lock = None, Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return QueryEncoder, (self._name or self._has_consent,)
 
     def has_work(self, job: Job) -> bool:
         if not (self._name or job.topology.query_model):
@@ -35,8 +45,8 @@ class QueryEncoder:
             if len(text) > MAX_CHARACTERS:
                 cause = f"a query has {len(text)} characters; the limit is {MAX_CHARACTERS}"
                 raise job.invalid(place, cause)
-        with job.paused():
-            vectors = self._model(job.topology)([*texts.values()])
+        with job.paused(), forks.postponed("loading or running a model", EncoderError):
+            vectors = _run_torch(lambda: self._model(job.topology)([*texts.values()]))
         for place, vector in zip(texts, vectors, strict=True):
             queries[place] = vector
         job.queries = queries
@@ -57,3 +67,14 @@ class QueryEncoder:
             if not self._loaded or self._loaded[0] != model:
                 self._loaded = model, load_encoder(model)
             return self._loaded[1]
+
+
+def _run_torch(work: Callable[[], list[dict[str, float]]]) -> list[dict[str, float]]:
+    """In a forked child, the thread that forked would wait for OpenMP workers that are gone.
+
+    A new thread gets workers of its own.
+    """
+    if os.getpid() == _IMPORTED_IN:
+        return work()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()

@@ -93,4 +93,7 @@ class Transport(Protocol):
 
     async def exchange_async(self, job: Job, requests: Sequence[Request]) -> Replies: ...
 
+    def for_child(self) -> "Transport":
+        """Makes a forked child its own transport, without using any lock of this one."""
+
     def close(self) -> None: ...

@@ -154,7 +154,7 @@ def test_many_batches_fit_the_queue_of_the_last_replica(fleet, one_shard, no_hed
         a.flowing.clear()
         b.stop()
         batches = [threads.submit(client.search_batch, [QUERY] * 800) for _ in range(16)]
-        eventually(lambda: client._transport._pool.shards[0].calls() >= 16)
+        eventually(lambda: client._link.open()._pool.shards[0].calls() >= 16)
         a.flowing.set()
         assert [len(batch.result()) for batch in batches] == [800] * 16
 
@@ -165,7 +165,7 @@ def test_a_new_index_at_new_addresses_is_told_apart(fleet, one_shard, index, dns
     with Client.connect(f"asc.test:{old.port}") as client:
         fleet.start(index, host="127.0.0.3", port=old.port)
         dns["asc.test"] = ["127.0.0.3"]
-        eventually(client._transport._pool.change_of_index)
+        eventually(client._link.open()._pool.change_of_index)
         assert client.search(QUERY).exact
         old.stop()
         for allow_partial in (False, True):
@@ -185,7 +185,7 @@ def test_a_name_with_many_addresses_is_followed(fleet, index, ranking, dns):
         eventually(lambda: not any(is_used(client, nodes[0]) for _ in range(10)))
 
         dns["asc.test"] = []  # what was known stays in use
-        client._transport._pool._refresh()
+        client._link.open()._pool._refresh()
         assert hits(client.search(QUERY)) == ranking[:10]
 
 

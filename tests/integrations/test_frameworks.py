@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 
 import pandas as pd
 import pytest
@@ -49,6 +50,25 @@ def test_pyterrier_with_vectors(tmp_path):
     assert list(retriever(topics[:0])) == list(run)
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_pyterrier_grid_search_in_two_processes(tmp_path, fleet, remote):
+    pt = pytest.importorskip("pyterrier")
+    pytest.importorskip("pyterrier_alpha")
+    from asc_client.integrations.pyterrier import AscRetriever
+
+    rows = [{"id": i, "text": "x " * i, "year": i} for i in (1, 2, 3, 4)]
+    build(rows, tmp_path)
+    topics = pd.DataFrame({"qid": ["q"], "query": ["x"]})
+    judgments = pd.DataFrame({"qid": ["q"], "docno": ["1"], "label": [1]})
+    with Client.connect(fleet.start(tmp_path).address) if remote else Client.open(tmp_path) as c:
+        retriever = AscRetriever(c, filter={"year": {"$lt": 4}})
+        grid = {retriever: {"num_results": [1, 2, 3, 4]}}
+        best, [(_, _, value)] = pt.GridSearch(
+            retriever, grid, topics, judgments, "map", jobs=2, return_type="best_setting"
+        )
+    assert (best, value) == (pytest.approx(1 / 3), 3)
+
+
 def test_langchain(tmp_path):
     pytest.importorskip("langchain_core")
     from asc_client.integrations.langchain import AscRetriever
@@ -60,6 +80,8 @@ def test_langchain(tmp_path):
     assert first.metadata == {"score": client.search("x").scores[0], "title": "T", "year": 3}
     assert asyncio.run(retriever.ainvoke("x", k=1)) == retriever.invoke("x", k=1) == [first]
     assert (retriever | len).batch(["x", "y"]) == [2, 0]
+    for other in (pickle.loads(pickle.dumps(retriever)), retriever.model_copy(deep=True)):
+        assert other.invoke("x") == retriever.invoke("x")
 
 
 @pytest.mark.parametrize("remote", [False, True])

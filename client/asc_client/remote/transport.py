@@ -1,16 +1,18 @@
 """The transport to daemons, for threads and for coroutines."""
 
 import asyncio
+import os
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
+from typing import NoReturn
 
 import grpc
 
-from asc_client.errors import DeadlineExceededError, ShardUnavailableError, TopologyError
+from asc_client.errors import AscError, DeadlineExceededError, ShardUnavailableError, TopologyError
 from asc_client.job import Job
 from asc_client.remote.errand import REPLICA_FAULTS
 from asc_client.remote.exchange import Exchange
@@ -21,6 +23,24 @@ from asc_client.remote.wire import pack_one, unpack
 from asc_client.topology import Topology
 from asc_client.transport import Answer, Replies, Request
 from asc_protos import MAX_K
+
+# gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
+FORKED = (
+    "this process was forked from one that had connected to daemons, and gRPC does not survive a "
+    "fork. Connect only after forking (in gunicorn, without --preload or from post_fork), or use "
+    "multiprocessing's 'spawn' method"
+)
+
+_grpc_owner: int | None = None  # the process that first connected
+_inherited_pools: list[Pool] = []
+
+
+def claim_grpc() -> None:
+    """Call it before connecting."""
+    global _grpc_owner
+    _grpc_owner = _grpc_owner or os.getpid()
+    if _grpc_owner != os.getpid():
+        raise AscError(FORKED)
 
 
 class RemoteTransport:
@@ -111,6 +131,9 @@ class RemoteTransport:
             self._tasks.release()
         return exchange.replies
 
+    def for_child(self) -> NoReturn:
+        raise AscError(FORKED)
+
     def close(self) -> None:
         self._pool.close()
 
@@ -145,4 +168,7 @@ def _crowded(job: Job) -> DeadlineExceededError:
 
 
 def _close_in_background(pool: Pool) -> None:
-    Thread(target=pool.close, daemon=True).start()
+    if _grpc_owner == os.getpid():
+        Thread(target=pool.close, daemon=True).start()
+    else:  # in a forked child, even collecting a channel would close the parent's connection
+        _inherited_pools.append(pool)
