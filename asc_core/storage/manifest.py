@@ -1,7 +1,9 @@
 """The one mutable file of an index: it names all the others, and holds what the shards share."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
+from secrets import token_hex
 from typing import Annotated
 
 import msgspec
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 from asc_core.clustering import Shape
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.limits import MAX_SHARDS
+from asc_core.reading.file_ids import Root
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, FileEntry, check_version
 
@@ -59,18 +62,38 @@ class ShardEntry(msgspec.Struct, frozen=True):
         return [file for file in (*files, self.deletions_file, self.frequencies_file) if file]
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, dict=True):
     """One generation of an index."""
 
     schema: Schema
     shards: Annotated[list[ShardEntry], msgspec.Meta(min_length=1, max_length=MAX_SHARDS)]
-    catalogue_file: FileEntry | None  # if any document has metadata
+    catalogue_file: FileEntry | None  # if any document has had metadata
     pruned_postings: Count
     index_id: str = ""  # the same in all the generations that follow each other in one place
     generation: Count = 1
+    # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
+    # changed each in its own place. Empty until the first change.
+    lineage: str = ""
+    later_catalogue_files: list[FileEntry] = []  # the fields that came after a large first file
+    roots: list[Root] = []  # the folders in which documents' ids are paths
+
+    @staticmethod
+    def of(
+        schema: Schema,
+        shards: list[ShardEntry],
+        catalogue_files: list[FileEntry],
+        pruned_postings: int,
+        roots: list[Root],
+    ) -> "Manifest":
+        """Content that is no generation yet; `after` makes it one."""
+        first, later = next(iter(catalogue_files), None), catalogue_files[1:]
+        return Manifest(
+            schema, shards, first, pruned_postings, later_catalogue_files=later, roots=roots
+        )
 
     def __post_init__(self) -> None:
-        _check_kinds(catalogue=self.catalogue_file)
+        for file in self.catalogue_files:
+            _check_kinds(catalogue=file)
         if any(bool(shard.frequencies_file) != bool(self.schema.bm25) for shard in self.shards):
             raise ValueError("text, and only text, has frequencies")
         if any(bool(part.fields_file) != self.schema.store_fields for part in self.parts):
@@ -94,13 +117,25 @@ class Manifest(msgspec.Struct, frozen=True):
         return sum(part.postings for part in self.parts)
 
     @property
+    def catalogue_files(self) -> list[FileEntry]:
+        return list(filter(None, (self.catalogue_file, *self.later_catalogue_files)))
+
+    @property
     def files(self) -> list[FileEntry]:
         return self.files_of(*range(len(self.shards)))
+
+    @cached_property
+    def _json(self) -> bytes:
+        """A manifest that was read keeps its stored text, which `decode` puts here.
+
+        Releases differ in their fields, so encoding it again would give the generation a new id.
+        """
+        return msgspec.json.encode(self)
 
     @property
     def checksum(self) -> str:
         """A digest of the whole generation, as the manifest holds every file's checksum."""
-        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(self))
+        return xxhash.xxh3_64_hexdigest(self._json)
 
     @property
     def generation_id(self) -> str:
@@ -117,17 +152,17 @@ class Manifest(msgspec.Struct, frozen=True):
 
     def files_of(self, *shards: int) -> list[FileEntry]:
         files = [file for number in shards for file in self.shard(number).files]
-        return list(dict.fromkeys(filter(None, (*files, self.catalogue_file))))
+        return list(dict.fromkeys(files + self.catalogue_files))
 
     def shapes(self, *shards: int) -> list[Shape]:
         """Of the parts of these shards, or of all."""
         parts = [part for number in shards for part in self.shard(number).parts] or self.parts
         return [Shape(self.schema.layout, part.documents) for part in parts]
 
-    def after(self, earlier: "Manifest | None") -> "Manifest":
-        """This content as the generation that follows `earlier`, or as a place's first."""
+    def after(self, earlier: "Manifest | None", place_identity: str) -> "Manifest":
+        """This content as the generation that follows `earlier` in a place, or as its first."""
         if earlier is None:
-            return replace(self, index_id=self.index_id or self.checksum)
+            return self if self.index_id else replace(self, index_id=self.checksum)
         if changed := self.schema.differences(earlier.schema):
             log.warning("This generation differs from the last in its %s.", ", ".join(changed))
         if len(self.shards) != len(earlier.shards):
@@ -136,15 +171,27 @@ class Manifest(msgspec.Struct, frozen=True):
                 "that, and will not work together once some have restarted.",
                 *(len(each.shards) for each in (earlier, self)),
             )
-        generation = max(self.generation, earlier.generation + 1)
-        return replace(self, index_id=earlier.index_id, generation=generation)
+        successor = replace(
+            self,
+            index_id=earlier.index_id,
+            generation=max(self.generation, earlier.generation + 1),
+            lineage=self._lineage_after(earlier, place_identity),
+        )
+        return self if successor == self else successor  # an unchanged copy keeps its id
+
+    def _lineage_after(self, earlier: "Manifest", place_identity: str) -> str:
+        """A lineage starts with a digest of the place where it began, so that a copy can tell."""
+        if self.index_id == earlier.index_id and earlier.lineage in ("", self.lineage):
+            return self.lineage  # a push that brings a copy up to date
+        home = xxhash.xxh32_hexdigest(place_identity.encode())
+        return earlier.lineage if earlier.lineage.startswith(home) else home + token_hex(8)
 
     def has_content_of(self, other: "Manifest") -> bool:
-        return replace(self, index_id=other.index_id, generation=other.generation) == other
+        history = {name: getattr(other, name) for name in ("index_id", "generation", "lineage")}
+        return replace(self, **history) == other
 
     def encode(self) -> bytes:
-        index = msgspec.Raw(msgspec.json.encode(self))
-        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, index)
+        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, msgspec.Raw(self._json))
         return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"
 
     @staticmethod
@@ -155,13 +202,12 @@ class Manifest(msgspec.Struct, frozen=True):
                 raise ValueError(f"its format is {envelope.format!r}")
             check_version(path, envelope.version)
             manifest = msgspec.json.decode(envelope.index, type=Manifest)
-            # Of the text as it stands, so that it holds however a later release would write it.
-            checksum = xxhash.xxh3_64_hexdigest(msgspec.json.format(envelope.index, indent=-1))
+            vars(manifest)["_json"] = msgspec.json.format(envelope.index, indent=-1)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise CorruptIndexError(f"{path} is damaged or is not ASC's: {error}") from error
-        if checksum != envelope.checksum:
+        if manifest.checksum != envelope.checksum:
             raise CorruptIndexError(
-                f"{path} is damaged: checksum {checksum}, not {envelope.checksum}"
+                f"{path} is damaged: checksum {manifest.checksum}, not {envelope.checksum}"
             )
         return manifest
 
