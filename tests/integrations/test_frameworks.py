@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 
 import pandas as pd
 import pytest
@@ -49,6 +50,25 @@ def test_pyterrier_with_vectors(tmp_path):
     assert list(retriever(topics[:0])) == list(run)
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_pyterrier_grid_search_in_two_processes(tmp_path, fleet, remote):
+    pt = pytest.importorskip("pyterrier")
+    pytest.importorskip("pyterrier_alpha")
+    from asc_client.integrations.pyterrier import AscRetriever
+
+    rows = [{"id": i, "text": "x " * i, "year": i} for i in (1, 2, 3, 4)]
+    build(rows, tmp_path)
+    topics = pd.DataFrame({"qid": ["q"], "query": ["x"]})
+    judgments = pd.DataFrame({"qid": ["q"], "docno": ["1"], "label": [1]})
+    with Client.connect(fleet.start(tmp_path).address) if remote else Client.open(tmp_path) as c:
+        retriever = AscRetriever(c, filter={"year": {"$lt": 4}})
+        grid = {retriever: {"num_results": [1, 2, 3, 4]}}
+        best, [(_, _, value)] = pt.GridSearch(
+            retriever, grid, topics, judgments, "map", jobs=2, return_type="best_setting"
+        )
+    assert (best, value) == (pytest.approx(1 / 3), 3)
+
+
 def test_langchain(tmp_path):
     pytest.importorskip("langchain_core")
     from asc_client.integrations.langchain import AscRetriever
@@ -60,6 +80,36 @@ def test_langchain(tmp_path):
     assert first.metadata == {"score": client.search("x").scores[0], "title": "T", "year": 3}
     assert asyncio.run(retriever.ainvoke("x", k=1)) == retriever.invoke("x", k=1) == [first]
     assert (retriever | len).batch(["x", "y"]) == [2, 0]
+    for other in (pickle.loads(pickle.dumps(retriever)), retriever.model_copy(deep=True)):
+        assert other.invoke("x") == retriever.invoke("x")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_langchain_keeps_its_own_filter_whatever_a_call_brings(tmp_path, fleet, remote):
+    pytest.importorskip("langchain_core")
+    from asc_client.integrations.langchain import AscRetriever
+
+    rows = [{"id": f"{t}{y}", "text": "x", "tenant": t, "year": y} for t in "ab" for y in (1, 2)]
+    build(rows, tmp_path)
+    cases = [
+        (None, ["a1", "a2"]),
+        ({}, ["a1", "a2"]),
+        ({"year": 2}, ["a2"]),
+        ([{"year": 2}], ["a2"]),
+        ({"tenant": "b"}, []),
+        ({"$or": [{"tenant": "b"}, {"year": 1}]}, ["a1"]),
+    ]
+    with Client.connect(fleet.start(tmp_path).address) if remote else Client.open(tmp_path) as c:
+        retriever = AscRetriever(client=c, search_kwargs={"filter": {"tenant": "a"}})
+        for given, expected in cases:
+            found = retriever.invoke("x", filter=given)
+            assert [document.id for document in found] == expected
+            assert asyncio.run(retriever.ainvoke("x", filter=given)) == found
+            assert retriever.batch(["x"], filter=given) == [found]
+        assert retriever.search_kwargs == {"filter": {"tenant": "a"}}
+        assert len(AscRetriever(client=c).invoke("x", filter={"year": 1})) == 2
+        with pytest.raises(ValueError, match="filter"):
+            AscRetriever(client=c, filter={"tenant": "a"})
 
 
 def test_a_hugging_face_dataset(tmp_path):
