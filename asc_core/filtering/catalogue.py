@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
 from heapq import merge
 from itertools import groupby, islice
 from pathlib import Path
@@ -17,6 +16,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from asc_core.caching import cached_property
 from asc_core.errors import QueryError
 from asc_core.filtering.filter import Filter, Match
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed

@@ -8,13 +8,14 @@ import os
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 from urllib.parse import quote, unquote
 
 import msgspec
 
+from asc_core.caching import cached_property
 from asc_core.errors import InputError
 from asc_core.reading.streams import COMPRESSED_SUFFIXES, suffix_of
 

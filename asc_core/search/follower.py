@@ -3,10 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import product
 from math import inf
-from threading import RLock
 from time import monotonic
 from weakref import WeakValueDictionary
 
@@ -15,7 +13,6 @@ from asc_core.search.shard import Shard
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from asc_core.storage.manifest import MANIFEST, Manifest
-from asc_core.storage.part import StoredPart
 from asc_core.storage.shard import OpenParts
 
 # A generation that failed to open is tried again, less and less often: it may be half copied.
@@ -109,13 +106,3 @@ class Follower:
 def open_shard(place: str | os.PathLike[str], number: int) -> Shard:
     """Of the current generation. It needs no other shard's files."""
     return Follower(place, [number]).open_current()[0]
-
-
-def _unlock_parts() -> None:
-    """Python 3.11 locks a cached property for all instances, and a child may inherit that lock."""
-    for attribute in vars(StoredPart).values():
-        if isinstance(attribute, cached_property) and "lock" in vars(attribute):
-            vars(attribute)["lock"] = RLock()
-
-
-os.register_at_fork(after_in_child=_unlock_parts)

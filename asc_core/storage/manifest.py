@@ -1,7 +1,6 @@
 """The one mutable file of an index: it names all the others, and holds what the shards share."""
 
 import logging
-from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 from typing import Annotated
@@ -10,6 +9,7 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
+from asc_core.caching import cached_property
 from asc_core.clustering import Shape
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.limits import MAX_SHARDS

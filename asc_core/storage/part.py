@@ -1,11 +1,10 @@
 """A part's files, open. All the generations that hold the part can share one."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
 from asc_core.bm25 import mean_length
+from asc_core.caching import cached_property
 from asc_core.clustering import Shape
 from asc_core.schema import Schema
 from asc_core.storage.attributes import Attributes

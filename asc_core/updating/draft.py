@@ -1,10 +1,10 @@
 """A shard as a writer has it, between one generation and the next."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from asc_core.caching import cached_property
 from asc_core.filtering.evaluation import admitted
 from asc_core.filtering.filter import Filter
 from asc_core.search.walk import Walker

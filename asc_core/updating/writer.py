@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
+from asc_core.caching import cached_property
 from asc_core.encoder import Encoder
 from asc_core.errors import InputError, QueryError, StorageError
 from asc_core.filtering.filter import Filter

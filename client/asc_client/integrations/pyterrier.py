@@ -60,8 +60,9 @@ class AscIndexer(pt.Indexer):  # type: ignore[misc]
 
     def index(self, documents: Iterable[Mapping[str, Any]]) -> AscRetriever:
         if isinstance(documents, pd.DataFrame):
-            documents = documents.to_dict("records")
-        records = ({"vector" if k == "toks" else k: v for k, v in d.items()} for d in documents)
+            records = documents.rename(columns={"toks": "vector"}).reset_index(drop=True)
+        else:
+            records = ({"vector" if k == "toks" else k: v for k, v in d.items()} for d in documents)
         build(records, self.path, **{"id_field": "docno", **self.options})
         return AscRetriever(self.path)
 
