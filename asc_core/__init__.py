@@ -5,6 +5,7 @@ from asc_core.errors import (
     CorruptIndexError,
     IndexVersionError,
     InputError,
+    OptionError,
     QueryError,
     StorageError,
 )
@@ -12,7 +13,7 @@ from asc_core.filtering.filter import Filter
 from asc_core.indexing.build import build
 from asc_core.search.follower import Follower, open_shard
 from asc_core.search.options import Options
-from asc_core.search.searcher import ALGORITHMS
+from asc_core.search.scratch import ALGORITHMS
 from asc_core.search.shard import Shard
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
@@ -28,6 +29,7 @@ __all__ = [
     "IndexVersionError",
     "InputError",
     "Manifest",
+    "OptionError",
     "Options",
     "QueryError",
     "Shard",

@@ -13,6 +13,10 @@ class QueryError(CoreError, ValueError):
     """A query or a search option is unusable."""
 
 
+class OptionError(QueryError):
+    """An option or a filter is unusable whatever the query, so no query of a batch is to blame."""
+
+
 class StorageError(CoreError):
     """An index folder cannot be read or written as asked."""
 

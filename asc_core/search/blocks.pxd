@@ -1,8 +1,7 @@
 # A term's postings cut into blocks, with the largest impact in each.
 from libc.stdint cimport uint32_t
-from libc.stdlib cimport malloc
 
-from asc_core.search.derived cimport Impacts
+from asc_core.search.derived cimport Derivation, Impacts
 
 
 cdef struct Block:
@@ -15,12 +14,17 @@ cdef struct Blocks:
     Block *items
 
 
-cdef inline Blocks *new_blocks(size_t most) noexcept nogil:
-    """Room for so many, in one allocation; or NULL."""
-    cdef Blocks *blocks = <Blocks *>malloc(sizeof(Blocks) + most * sizeof(Block))
-    if blocks != NULL:
-        blocks[0] = Blocks(0, <Block *>(blocks + 1))
+cdef inline Blocks *with_room(Derivation work, size_t more) except NULL nogil:
+    """The blocks that `work` has made so far, in one allocation with room for so many more."""
+    cdef size_t count = (<Blocks *>work.made).count if work.made != NULL else 0
+    cdef Blocks *blocks = <Blocks *>work.resize(sizeof(Blocks) + (count + more) * sizeof(Block))
+    blocks[0] = Blocks(count, <Block *>(blocks + 1))
     return blocks
+
+
+cdef inline uint32_t slot_at(const Impacts *impacts, size_t posting) noexcept nogil:
+    """`posting` may be the one after the stretch."""
+    return impacts.slots[posting] if posting < impacts.count else impacts.following
 
 
 cdef inline void add_block(Blocks *blocks, const Impacts *impacts, size_t first, size_t last,

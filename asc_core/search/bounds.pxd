@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from asc_core.search.allowed cimport Allowed
 from asc_core.search.buffer cimport Buffer
 from asc_core.search.part cimport Part
+from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.kernels cimport Kernels
 from asc_core.storage.postings cimport Piece
@@ -35,7 +36,7 @@ cdef class Bounds:
     cdef Buffer shares_buffer, rows_buffer, row_tables_buffer, lists_buffer
 
     cdef int reserve(self, size_t terms) except -1
-    cdef void compute(self, QueryTerms terms, const Allowed *allowed) noexcept nogil
+    cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil
     cdef void fill_tables(self, QueryTerms terms) noexcept nogil
     cdef void add_window(self, size_t window) noexcept nogil

@@ -11,6 +11,7 @@ from libc.string cimport memset
 from asc_core.search.allowed cimport allows_any
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport MARGIN
+from asc_core.search.rules cimport expires
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport ROW_STEP, WINDOW, prefetch
 from asc_core.storage.postings cimport CODES, TOP_CODE, Codes, Postings, round_up
@@ -19,6 +20,8 @@ from asc_core.storage.postings cimport CODES, TOP_CODE, Codes, Postings, round_u
 cdef size_t ROWS_AT_ONCE = 16
 # Past this share of octets, the few that allow nothing are quicker to pass over as they come up.
 cdef double MOSTLY_OPEN = 0.9
+# For each term, in the units of `expires`: the kernels add dozens of codes at once.
+cdef size_t WORK_A_WINDOW = 32
 
 
 @cython.final
@@ -40,12 +43,17 @@ cdef class Bounds:
         self.lists = <ListWalk *>self.lists_buffer.reserve(terms * sizeof(ListWalk))
         return 0
 
-    cdef void compute(self, QueryTerms terms, const Allowed *allowed) noexcept nogil:
-        """Goes a window at a time, so that the sums stay in the first-level cache."""
+    cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil:
+        """Goes a window at a time, so that the sums stay in the first-level cache.
+
+        The bounds are unusable if the search expires meanwhile.
+        """
         cdef size_t run = self.part.segments_per_cluster, window, ready, done = 0
         self.choose_unit(terms)
         self.fill_tables(terms)
         for window in range(round_up(self.part.segments, WINDOW) // WINDOW):
+            if expires(rules, terms.count * WORK_A_WINDOW):
+                return
             self.add_window(window)
             if allowed.open_octets < allowed.octets * MOSTLY_OPEN:
                 self.close_segments(window, allowed)

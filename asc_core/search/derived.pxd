@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport uint32_t
 
 from asc_core.search.part cimport Part
@@ -6,22 +7,35 @@ from asc_core.storage.postings cimport Postings
 
 
 cdef struct Impacts:
-    # A term's postings, decoded.
+    # A stretch of a term's postings, decoded.
     uint32_t *slots
     float *values
     size_t count
+    uint32_t following  # the slot of the posting after the stretch, or END
 
 
+cdef class Derivation:
+    cdef Part part
+    cdef Postings postings
+    cdef void *made  # the result so far, from malloc
+    cdef size_t passes_left  # over the list, counting the one under way
+    cdef uint32_t next_slot
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil
+    cdef void *resize(self, size_t size) except NULL nogil
+    cdef int resume(self, double deadline) except -1
+
+
+@cython.final
 cdef class Derived:
     cdef Part part
+    cdef object kind
     cdef void **by_term
     cdef size_t room
+    cdef bint is_complete
+    cdef dict unfinished
     cdef list buffers
 
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil
-    cdef int cover(self, const Postings *postings) except -1
-    cdef int cover_query(self, QueryTerms terms) except -1
+    cdef int cover(self, const Postings *postings, double deadline) except -1
+    cdef int cover_query(self, QueryTerms terms, double deadline) except -1
     cdef int cover_all(self) except -1
-
-    cdef inline const void *of(self, const Postings *postings) noexcept nogil:
-        return self.by_term[postings.header.number]

@@ -1,25 +1,85 @@
 """What only one algorithm needs of a term: made from its postings when first asked for, and kept.
 
-Impacts are those of the collection's present statistics, so maxima over them need no stretching.
+A list is read a stretch at a time. So a search can stop at its deadline in the middle of a long
+list, and the next search that has the term goes on from there.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_MAX
-from libc.math cimport fmaxf, fminf
-from libc.stdlib cimport free, malloc
+from libc.math cimport INFINITY
+from libc.stdlib cimport free, malloc, realloc
 
+from asc_core.deadlines cimport check_deadline, now
 from asc_core.search.buffer cimport fixed
 from asc_core.search.cursor cimport END, Cursor, advance, impact, start
-from asc_core.storage.postings cimport OCTET, read_postings
+from asc_core.storage.postings cimport OCTET, Header, read_postings
 
 cdef float LEAST = 1e-45
+# Postings. The slowest derivation, vbmw's, takes some 15 ms for so many. It is a multiple of
+# bmw's block size, so that no block is cut short.
+cdef size_t STRETCH = 32768
 
 
+cdef class Derivation:
+    """The work on one term's list. Each subclass makes one kind of data."""
+
+    # Whether the result only bounds scores, so that it may be made from impacts that are too high.
+    holds_bounds = True
+
+    def __cinit__(self):
+        self.passes_left = 1
+
+    def __dealloc__(self):
+        free(self.made)
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
+        """Adds the list's next stretch to `made`."""
+        with gil:
+            raise NotImplementedError
+
+    cdef void *resize(self, size_t size) except NULL nogil:
+        """Gives `made` so many bytes and returns it. It keeps its content, but may move."""
+        cdef void *moved = realloc(self.made, size)
+        if moved == NULL:
+            with gil:
+                raise MemoryError
+        self.made = moved
+        return moved
+
+    cdef int resume(self, double deadline) except -1:
+        """Works to the end or the deadline, but on one stretch at least: every try gains ground."""
+        cdef size_t most = min(<size_t>self.postings.octets.count * OCTET, STRETCH)
+        cdef Impacts impacts = Impacts(<uint32_t *>malloc(most * sizeof(uint32_t)),
+                                       <float *>malloc(most * sizeof(float)), 0, END)
+        try:
+            if impacts.slots == NULL or impacts.values == NULL:
+                raise MemoryError
+            with nogil:
+                while self.passes_left:
+                    decode(&self.postings, self.part.norms, self.next_slot, &impacts)
+                    self.take(&impacts)
+                    self.next_slot = 0 if impacts.following == END else impacts.following
+                    self.passes_left -= impacts.following == END
+                    if now() > deadline:
+                        break
+        finally:
+            free(impacts.slots)
+            free(impacts.values)
+        return 0
+
+
+@cython.final
 @cython.no_gc_clear
 cdef class Derived:
-    def __init__(self, Part part):
-        self.part, self.buffers = part, []
+    """One kind of data, for the terms of one part.
+
+    Threads may share it without a lock. Its tables change only under the GIL, a finished entry
+    never changes, and a thread takes a derivation out of `unfinished` before working on it.
+    """
+
+    def __init__(self, Part part, kind):
+        self.part, self.kind, self.unfinished, self.buffers = part, kind, {}, []
         self.by_term = <void **>fixed(self.buffers, part.terms * sizeof(void *))
         self.room = part.terms
 
@@ -28,52 +88,60 @@ cdef class Derived:
         for term in range(self.room):
             free(self.by_term[term])
 
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
-        """Returns memory from malloc, or NULL if there is none."""
-        return NULL
-
-    cdef int cover(self, const Postings *postings) except -1:
-        cdef size_t most = <size_t>postings.octets.count * OCTET
-        cdef void **kept = self.by_term + postings.header.number
-        cdef Impacts impacts
-        if kept[0] != NULL:
+    cdef int cover(self, const Postings *postings, double deadline) except -1:
+        """Leaves the term's entry empty only if the deadline has passed."""
+        cdef size_t term = postings.header.number
+        cdef Derivation work = self.unfinished.pop(term, None)
+        if work is None:
+            work = self.kind()
+            work.part, work.postings = self.part, postings[0]
+        work.resume(deadline)
+        if self.by_term[term] != NULL:  # another thread finished the same term meanwhile
             return 0
-        with nogil:
-            impacts = Impacts(<uint32_t *>malloc(most * sizeof(uint32_t)),
-                              <float *>malloc(most * sizeof(float)), 0)
-            if impacts.slots != NULL and impacts.values != NULL:
-                decode(postings, self.part.norms, &impacts)
-                kept[0] = self.derive(&impacts)
-            free(impacts.slots)
-            free(impacts.values)
-        if kept[0] == NULL:
-            raise MemoryError
+        if work.passes_left:
+            self.unfinished[term] = work
+        else:
+            self.by_term[term], work.made = work.made, NULL
+            self.unfinished.pop(term, None)
         return 0
 
-    cdef int cover_query(self, QueryTerms terms) except -1:
+    cdef int cover_query(self, QueryTerms terms, double deadline) except -1:
+        """Raises TimeoutError."""
         cdef size_t term
         for term in range(terms.count):
-            self.cover(terms.postings + term)
+            while self.by_term[terms.postings[term].header.number] == NULL:
+                self.cover(terms.postings + term, deadline)
+                check_deadline(deadline)
         return 0
 
     cdef int cover_all(self) except -1:
+        cdef const Header *header
         cdef Postings postings
         cdef size_t bucket
+        if self.is_complete:
+            return 0
         for bucket in range(self.part.buckets):
-            if self.part.term_table[bucket]:
-                read_postings(self.part.header_in(bucket), self.part.octets, self.part.segments,
-                              &postings)
-                self.cover(&postings)
+            header = self.part.header_in(bucket)
+            if self.part.term_table[bucket] and self.by_term[header.number] == NULL:
+                read_postings(header, self.part.octets, self.part.segments, &postings)
+                self.cover(&postings, INFINITY)
                 PyErr_CheckSignals()
+        self.is_complete = True
         return 0
 
 
-cdef void decode(const Postings *postings, const float *norms, Impacts *impacts) noexcept nogil:
+cdef void decode(const Postings *postings, const float *norms, uint32_t slot,
+                 Impacts *impacts) noexcept nogil:
+    """Decodes the stretch that starts at `slot`."""
     cdef Cursor cursor
-    start(&cursor, postings, 0)
-    while cursor.slot != END:
-        impacts.slots[impacts.count] = cursor.slot
-        # Opening a part does not verify its weights, and not a number must not become an index.
-        impacts.values[impacts.count] = fminf(fmaxf(impact(&cursor, norms), LEAST), FLT_MAX)
-        impacts.count += 1
+    cdef size_t count = 0
+    cdef float value
+    start(&cursor, postings, slot)
+    while cursor.slot != END and count < STRETCH:
+        # Opening a part does not verify its weights, and a NaN must not become an index.
+        value = impact(&cursor, norms)
+        impacts.values[count] = min(value, FLT_MAX) if value > LEAST else LEAST
+        impacts.slots[count] = cursor.slot
+        count += 1
         advance(&cursor)
+    impacts.count, impacts.following = count, cursor.slot

@@ -1,6 +1,7 @@
 """Opens the generations of an index as they come."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import product
@@ -10,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.search.shard import Shard
+from asc_core.search.sharing import Workspace
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from asc_core.storage.manifest import MANIFEST, Manifest
@@ -34,6 +36,8 @@ class Follower:
         self.place, self._numbers = place_at(place, private), numbers
         self.published: Manifest | None = None  # the latest that has been seen
         self._parts: OpenParts = WeakValueDictionary()
+        # By process and shard: a fork can copy a workspace in the middle of a search, still locked.
+        self._workspaces: dict[tuple[int, int], Workspace] = defaultdict(Workspace)
         self._tried: bytes | None = None  # the manifest
         self._next_look, self._swaps = 0.0, Folder.swaps
         self._retry_at, self._retry_delay = inf, FIRST_RETRY_SECONDS
@@ -52,7 +56,10 @@ class Follower:
 
     def open(self, manifest: Manifest) -> list[Shard]:
         numbers = self._numbers or range(len(manifest.shards))
-        shards = [Shard(self.place, manifest, number, self._parts) for number in numbers]
+        shards = [
+            Shard(self.place, manifest, number, self._parts, self._workspaces[os.getpid(), number])
+            for number in numbers
+        ]
         for shard, algorithm in product(shards, self._algorithms):
             shard.prepare(algorithm)
         return shards

@@ -21,5 +21,10 @@ cdef class Part:
     cdef const void *address(self, array) except? NULL
     cdef const Header *find(self, const char *name, size_t length, size_t bucket) noexcept nogil
 
+    cdef inline void borrow_statistics(self, Part other) noexcept:
+        """They are valid only for as long as `other` lives."""
+        self.norms, self.term_weights = other.norms, other.term_weights
+        self.bound_stretch = other.bound_stretch
+
     cdef inline const Header *header_in(self, size_t bucket) noexcept nogil:
         return <const Header *>(self.records + <size_t>self.term_table[bucket] * RECORD_ALIGNMENT)

@@ -1,11 +1,13 @@
 # What a search may leave out, and when it must stop.
 from libc.math cimport INFINITY
 from libc.stdint cimport SIZE_MAX
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from asc_core.deadlines cimport now
 
 
 cdef enum:
-    STEPS_A_CLOCK_READING = 256
+    # A unit of work is about one visit to a list or a posting, which takes from 1 to 100 ns.
+    WORK_A_CLOCK_READING = 32768
 
 
 cdef struct Rules:
@@ -16,7 +18,7 @@ cdef struct Rules:
     size_t postings
     double budget_end  # where the time budget ends
     double deadline  # where nobody waits for the answer any more
-    size_t steps
+    Py_ssize_t work_left  # until the clock is read again
     bint has_expired
 
 
@@ -37,25 +39,18 @@ cdef inline bint is_exact(const Rules *rules) noexcept nogil:
             and rules.clusters == SIZE_MAX and rules.postings == SIZE_MAX)
 
 
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + time.tv_nsec * 1e-9
-
-
 cdef inline void start_clock(Rules *rules) noexcept nogil:
     """Unless it runs already."""
     if rules.seconds < INFINITY and rules.budget_end == INFINITY:
         rules.budget_end = now() + rules.seconds
 
 
-cdef inline bint is_late(Rules *rules) noexcept nogil:
-    """Whether to abandon the search."""
+cdef inline bint expires(Rules *rules, size_t work) noexcept nogil:
+    """Counts a step's work, and says whether to abandon the search. Once true, it stays true."""
+    rules.work_left -= <Py_ssize_t>work
+    if rules.work_left >= 0:
+        return False
     rules.has_expired = now() > rules.deadline
+    if not rules.has_expired:
+        rules.work_left = WORK_A_CLOCK_READING
     return rules.has_expired
-
-
-cdef inline bint expires(Rules *rules) noexcept nogil:
-    """The same, for each step of a loop that is too quick to read the clock every time."""
-    rules.steps += 1
-    return rules.steps % STEPS_A_CLOCK_READING == 0 and is_late(rules)

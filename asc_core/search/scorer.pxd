@@ -5,6 +5,7 @@ from asc_core.search.allowed cimport Allowed
 from asc_core.search.bounds cimport Bounds
 from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
+from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.kernels cimport Batch, Hit, Kernels, Match
 from asc_core.storage.postings cimport Codes
@@ -26,6 +27,7 @@ cdef class Scorer:
     cdef uint64_t documents_scored
     cdef double eta
     cdef Allowed allowed
+    cdef Rules *rules
     cdef Part part
     cdef QueryTerms terms
     cdef Bounds bounds

@@ -16,6 +16,7 @@ from libc.string cimport memset
 
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport MARGIN
+from asc_core.search.rules cimport expires
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport GROUP, WINDOW, list_key, narrow, prefetch
 from asc_core.storage.postings cimport CODES, OCTET, TOP_CODE, Piece, Postings, round_up
@@ -54,6 +55,9 @@ cdef class Scorer:
                 prefetch(self.part.norms + <size_t>self.batch.octets[i] * OCTET)
         while self.batch.count:
             last = self.step_end(first)
+            if expires(self.rules, self.batch.count * (last - first)):
+                self.batch.count = 0
+                return
             self.add_terms(first, last)
             if last == self.terms.count:
                 self.harvest()

@@ -6,15 +6,16 @@ from numpy.typing import NDArray
 from asc_core.search.answer import Answer
 from asc_core.search.options import Options
 from asc_core.search.part import Part
+from asc_core.search.scratch import Scratch
+from asc_core.search.sharing import PartView
 from asc_core.storage.strings import Strings
-
-ALGORITHMS: tuple[str, ...]
 
 class Selection:
     def __init__(self, parts: list[Part], bitmaps: Sequence[NDArray[np.uint8] | None]) -> None: ...
+    def allows(self, part: int, slot: int) -> bool: ...
 
 class Searcher:
-    def __init__(self, parts: list[Part], ids: list[Strings]) -> None: ...
+    def __init__(self, scratch: Scratch, views: list[PartView], ids: list[Strings]) -> None: ...
     def search(
         self,
         weights: dict[str, float],
@@ -22,9 +23,13 @@ class Searcher:
         threshold: float,
         options: Options,
         selection: Selection,
-        timeout: float,
+        deadline: float,
     ) -> Answer: ...
     def prepare(self, name: str) -> None: ...
-    def contributions(
-        self, weights: dict[str, float], hits: list[tuple[int, int]], live: Selection
-    ) -> dict[str, dict[int, float]]: ...
+    def shares(
+        self,
+        weights: dict[str, float],
+        hits: list[tuple[int, int]],
+        live: Selection,
+        deadline: float,
+    ) -> tuple[set[str], list[dict[str, float]]]: ...

@@ -4,36 +4,20 @@ cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint32_t
 
+from asc_core.deadlines cimport check_deadline
 from asc_core.search.algorithms.algorithm cimport Algorithm, Counters
 from asc_core.search.allowed cimport Allowed, allows
 from asc_core.search.answer cimport Answer, IdTables
 from asc_core.search.buffer cimport fixed
-from asc_core.search.collector cimport Collector
 from asc_core.search.cursor cimport END, Cursor, advance, contribution, start
+from asc_core.search.derived cimport Derived
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport Rules, now, read_rules, share_of, start_clock
-from asc_core.search.terms cimport Query, QueryTerms
+from asc_core.search.rules cimport Rules, read_rules, share_of, start_clock
+from asc_core.search.scratch cimport PartScratch, Scratch, kind_of
+from asc_core.search.terms cimport Query
 from asc_core.storage.postings cimport Postings, name_of
 
-from reprlib import repr as brief
-
 import numpy as np
-
-from asc_core.search.algorithms.anytime import Anytime
-from asc_core.search.algorithms.asc import Asc
-from asc_core.search.algorithms.bmw import Bmw
-from asc_core.search.algorithms.daat import Daat
-from asc_core.search.algorithms.maxscore import MaxScore
-from asc_core.search.algorithms.saat import Saat
-from asc_core.search.algorithms.taat import Taat
-from asc_core.search.algorithms.vbmw import Vbmw
-from asc_core.search.algorithms.wand import Wand
-
-cdef dict KINDS = {
-    kind.__name__.lower(): kind
-    for kind in (Asc, Anytime, MaxScore, Wand, Bmw, Vbmw, Saat, Daat, Taat)
-}
-ALGORITHMS = tuple(KINDS)
 
 
 @cython.final
@@ -55,117 +39,123 @@ cdef class Selection:
                 self.by_part[number] = Allowed(&masks[0], part.octets,
                                                np.count_nonzero(bitmaps[number]))
 
-
-@cython.final
-cdef class PartSearcher:
-    cdef Part part
-    cdef QueryTerms terms
-    cdef Collector collector
-    cdef dict algorithms
-
-    def __init__(self, Part part, Collector collector):
-        self.part, self.terms, self.collector = part, QueryTerms(part), collector
-        self.algorithms = {}
-        self.algorithm("asc")  # which fixes the choice of kernels
-
-    cdef Algorithm algorithm(self, name):
-        if name not in self.algorithms:
-            if name not in KINDS:
-                raise ValueError(f"algorithm must be one of {', '.join(KINDS)}, not {brief(name)}")
-            self.algorithms[name] = KINDS[name](self.part, self.terms, self.collector)
-        return self.algorithms[name]
+    def allows(self, size_t part, uint32_t slot):
+        return allows(self.by_part + part, slot)
 
 
 @cython.final
 cdef class Searcher:
     """Searches the parts in turn, each from the threshold that those before it have set."""
 
-    cdef list parts
-    cdef Query query
+    cdef Scratch scratch
+    cdef list views, parts, part_scratches
     cdef IdTables ids
-    cdef Collector collector
     cdef size_t documents
-    cdef cython.pymutex busy
 
-    def __init__(self, list parts, list ids):
-        self.query, self.collector, self.ids = Query(), Collector(), IdTables(ids)
-        self.parts = [PartSearcher(part, self.collector) for part in parts]
-        self.documents = sum([(<Part>part).documents for part in parts])
+    def __init__(self, Scratch scratch, list views, list ids):
+        self.scratch, self.views, self.ids = scratch, views, IdTables(ids)
+        self.parts = [view.part for view in views]
+        self.part_scratches = [view.scratch for view in views]
+        self.documents = sum([(<Part>part).documents for part in self.parts])
 
     def search(self, dict weights, k, float threshold, options, Selection selection,
-               double timeout):
-        """Raises ValueError for a bad term, weight or option, and TimeoutError."""
+               double deadline):
+        """Raises OptionError, ValueError for a bad term or weight, and TimeoutError."""
         # One more than there are, so that no threshold forms where k is out of reach.
         cdef Answer answer = Answer.empty(self.ids, min(k, self.documents + 1), threshold)
-        cdef double deadline = now() + timeout
-        cdef PartSearcher searcher = self.parts[0]
+        cdef PartScratch each = self.part_scratches[0]
+        cdef Derived derived  # keeps the data alive while the algorithm points into it
         cdef Algorithm algorithm
         cdef Rules rules
         cdef size_t number
-        with self.busy:
-            rules = read_rules(options, searcher.algorithm(options.algorithm).honours, deadline)
+        self.scratch.lock.acquire(deadline)
+        try:
+            rules = read_rules(options, each.algorithm(options.algorithm).honours, deadline)
             self.load(weights)
-            for number, searcher in enumerate(self.parts):
-                if not (searcher.terms.count and selection.by_part[number].open_octets):
+            for number, each in enumerate(self.part_scratches):
+                if not (each.terms.count and selection.by_part[number].open_octets):
                     continue
-                algorithm = searcher.algorithm(options.algorithm)
-                algorithm.allowed = selection.by_part[number]
-                if algorithm.derived is not None:
-                    algorithm.derived.cover_query(searcher.terms)
+                algorithm = each.algorithm(options.algorithm)
+                algorithm.allowed, algorithm.derived = selection.by_part[number], NULL
+                derived = self.derived(number, algorithm.derivation)
+                if derived is not None:
+                    derived.cover_query(each.terms, deadline)
+                    algorithm.derived = derived.by_term
                 algorithm.reserve()
                 start_clock(&rules)
-                algorithm.rules = share_of(rules, searcher.part.documents, self.documents)
-                self.run(algorithm, min(answer.k, searcher.part.documents + 1), answer.least)
-                answer.add(number, self.collector, algorithm.scored)
+                algorithm.rules = share_of(rules, each.part.documents, self.documents)
+                run(algorithm, min(answer.k, each.part.documents + 1), answer.least)
+                rules.work_left = algorithm.rules.work_left  # the work on small parts adds up
+                answer.add(number, algorithm.collector, algorithm.scored)
+        finally:
+            self.scratch.lock.release()
         return answer
 
-    cdef int load(self, dict weights) except -1:
-        cdef PartSearcher searcher
-        self.query.load(weights)
-        for searcher in self.parts:
-            searcher.terms.prefetch_buckets(self.query)
-        for searcher in self.parts:
-            searcher.terms.prefetch_records(self.query)
-        for searcher in self.parts:
-            searcher.terms.look_up(self.query)
-        return 0
+    cdef inline Derived derived(self, size_t part, kind):
+        """None if there is nothing to derive."""
+        return None if kind is None else self.views[part].derived(kind)
 
-    cdef int run(self, Algorithm algorithm, size_t k, float threshold) except -1:
-        algorithm.scored = Counters(0, 0, 0)
-        self.collector.reset(k, threshold)
-        with nogil:
-            algorithm.run()
-            self.collector.finish()
-        if algorithm.rules.has_expired:
-            raise TimeoutError
+    cdef int load(self, dict weights) except -1:
+        cdef Query query = self.scratch.query
+        cdef PartScratch each
+        cdef size_t number
+        query.load(weights)
+        for number, each in enumerate(self.part_scratches):
+            each.part.borrow_statistics(<Part>self.parts[number])
+            each.terms.prefetch_buckets(query)
+        for each in self.part_scratches:
+            each.terms.prefetch_records(query)
+        for each in self.part_scratches:
+            each.terms.look_up(query)
         return 0
 
     def prepare(self, name):
-        """Derives now, for every term, what searches with this algorithm would derive."""
-        cdef PartSearcher searcher
-        cdef Algorithm algorithm
-        with self.busy:
-            for searcher in self.parts:
-                algorithm = searcher.algorithm(name)
-                if algorithm.derived is not None:
-                    algorithm.derived.cover_all()
+        """Derives now, for every term, what searches with this algorithm would derive.
 
-    def contributions(self, dict weights, list hits, Selection live):
-        """For each term that a live document has, what it adds to each hit: a part and a slot."""
-        cdef PartSearcher searcher
+        It needs no scratch space, so earlier generations go on searching meanwhile.
+        """
+        cdef Derived derived
+        kind = kind_of(name).derives
+        for number in range(len(self.views)):
+            derived = self.derived(number, kind)
+            if derived is not None:
+                derived.cover_all()
+
+    def shares(self, dict weights, list hits, Selection live, double deadline):
+        """The terms that a live document has, and what each adds to each hit: a part and a slot."""
+        cdef list shares = [{} for _ in hits], by_part = [[] for _ in self.parts]
+        cdef set matched = set()
+        cdef PartScratch each
         cdef const Postings *postings
-        cdef dict by_term = {}
         cdef size_t number, term
-        with self.busy:
+        for (part, slot), by_term in zip(hits, shares):
+            by_part[part].append((slot, by_term))
+        self.scratch.lock.acquire(deadline)
+        try:
             self.load(weights)
-            for number, searcher in enumerate(self.parts):
-                slots = {place: slot for place, (part, slot) in enumerate(hits) if part == number}
-                for term in range(searcher.terms.count):
-                    postings = searcher.terms.postings + term
+            for number, each in enumerate(self.part_scratches):
+                for term in range(each.terms.count):
+                    check_deadline(deadline)
+                    postings = each.terms.postings + term
                     if is_held(postings, live.by_part + number):
-                        by_term.setdefault(name_in(postings), {}).update(
-                            term_contributions(searcher.part, postings, slots))
-        return by_term
+                        name = name_in(postings)
+                        matched.add(name)
+                        add_shares(each.part, postings, name, by_part[number])
+        finally:
+            self.scratch.lock.release()
+        return matched, shares
+
+
+cdef int run(Algorithm algorithm, size_t k, float threshold) except -1:
+    algorithm.scored = Counters(0, 0, 0)
+    algorithm.collector.reset(k, threshold)
+    with nogil:
+        algorithm.run()
+        if not algorithm.rules.has_expired:
+            algorithm.collector.finish()
+    if algorithm.rules.has_expired:
+        raise TimeoutError
+    return 0
 
 
 cdef bint is_held(const Postings *postings, const Allowed *allowed) noexcept:
@@ -181,12 +171,13 @@ cdef str name_in(const Postings *postings):
                                 postings.header.name_length, NULL)
 
 
-cdef dict term_contributions(Part part, const Postings *postings, dict slots):
-    cdef dict by_place = {}
+cdef int add_shares(Part part, const Postings *postings, str name, list hits) except -1:
+    """Each hit is a slot, and its shares by term."""
     cdef Cursor cursor
     cdef uint32_t slot
-    for place, slot in slots.items():
+    cdef dict by_term
+    for slot, by_term in hits:
         start(&cursor, postings, slot)
         if cursor.slot == slot:
-            by_place[place] = contribution(&cursor, part.norms)
-    return by_place
+            by_term[name] = contribution(&cursor, part.norms)
+    return 0

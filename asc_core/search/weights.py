@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from asc_core.analysis import Analyser
+from asc_core.deadlines import check_deadline
 from asc_core.limits import MAX_QUERY_CHARACTERS
 from asc_core.reading.weights import pack_vector, unpack_vector
 from asc_core.schema import Schema
@@ -27,11 +28,11 @@ class Weigher:
         self._is_text = bool(schema.bm25)
         self._refusal = ENCODE_FIRST if schema.query_model else NO_ENCODER
 
-    def weights(self, query: Query) -> dict[str, float]:
-        """Raises ValueError."""
+    def weights(self, query: Query, deadline: float) -> dict[str, float]:
+        """Raises ValueError and TimeoutError."""
         if not isinstance(query, str):
             if self._analyser and self._is_text:
-                return _weighted_texts(self._analyser, query)
+                return _weighted_texts(self._analyser, query, deadline)
             return query if type(query) is dict else dict(query)
         if self._analyser:
             if len(query) > MAX_QUERY_CHARACTERS:
@@ -43,12 +44,15 @@ class Weigher:
         return {}
 
 
-def _weighted_texts(analyser: Analyser, query: Mapping[str, float]) -> dict[str, float]:
+def _weighted_texts(
+    analyser: Analyser, query: Mapping[str, float], deadline: float
+) -> dict[str, float]:
     """Each key is text whose tokens count as often as its weight says."""
     if (size := sum(len(str(text)) for text in query)) > MAX_QUERY_CHARACTERS:
         raise _too_long(size)
     weights: dict[str, float] = {}
     for text, weight in sorted(unpack_vector(*pack_vector(dict(query))).items()):
+        check_deadline(deadline)
         for term in analyser.terms(text):
             weights[term] = weights.get(term, 0.0) + weight
     return weights

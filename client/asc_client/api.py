@@ -76,13 +76,21 @@ class Searches(ABC, Generic[One, Many, Documents]):
         """
         return self._many(*self._search(listed_queries(queries), k, True, **options))
 
-    def get(self, ids: Iterable[str | int], *, timeout: float | None = None) -> Documents:
-        """The stored document for each id, in order, or None where there is none."""
+    def get(
+        self,
+        ids: Iterable[str | int],
+        *,
+        filter: Filter | None = None,
+        timeout: float | None = None,
+    ) -> Documents:
+        """The stored document for each id, in order; None if there is none or it fails `filter`."""
         listed = checked_ids(ids)
         timeout = self._timeout if timeout is None else checked_timeout(timeout)
         distinct = list(dict.fromkeys(listed))
         chunks = [distinct[i : i + IDS_AT_ONCE] for i in range(0, len(distinct), IDS_AT_ONCE)]
-        options = Options(fields=("title", "text", "metadata"))
+        if filter is not None and not chunks:
+            chunks = [[]]  # so that the shards still check the filter
+        options = Options(fields=("title", "text", "metadata"), filter=filter)
         job = Job(chunks, options, timeout, monotonic() + timeout, is_lookup=True)
         return self._documents(job, partial(Lookup, listed))
 

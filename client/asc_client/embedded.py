@@ -22,6 +22,7 @@ from asc_core import (
     CorruptIndexError,
     Filter,
     Follower,
+    OptionError,
     Options,
     QueryError,
     Shard,
@@ -132,7 +133,7 @@ def _search(job: Job, request: Request) -> list[Answer]:
             if monotonic() > deadline:
                 raise TimeoutError
         except QueryError as error:
-            raise job.invalid(position, error) from None
+            raise job.invalid(None if isinstance(error, OptionError) else position, error) from None
         except TimeoutError:
             raise job.expired(f"shard {request.shard}") from None
         answers.append(answer)
@@ -141,10 +142,13 @@ def _search(job: Job, request: Request) -> list[Answer]:
 
 def _look_up(job: Job, request: Request) -> list[Answer]:
     shards, options = job.prepared
+    shard, wanted = shards[request.shard], job.queries[request.positions[0]]
     try:
-        ids, fields = shards[request.shard].get(job.queries[request.positions[0]], options.fields)
+        ids, fields = shard.get(wanted, options.fields, options.filter, job.time_left())
     except QueryError as error:
         raise job.invalid(None, error) from None
+    except TimeoutError:
+        raise job.expired(f"shard {request.shard}") from None
     return [PlainAnswer(ids, [], fields)]
 
 

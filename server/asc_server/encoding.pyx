@@ -4,10 +4,13 @@ Passing 1,000 hits through Python objects and messages would take longer than fi
 """
 
 cimport cython
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
+from asc_core.deadlines cimport check_deadline
 from asc_core.search.answer cimport Answer
 from asc_core.storage.strings cimport String, id_at
 
@@ -16,49 +19,109 @@ cdef enum:
     FIXED64 = 1
     SIZED = 2
     LONGEST_PREFIX = 11  # a tag and a 64-bit varint
+    PIECE_BYTES = 1 << 20  # so many take a few milliseconds to encode
 
 cdef enum:
     # Each field's number in search.proto, over its wire type.
     RESPONSES = 1 << 3 | SIZED
     IDS = 1 << 3 | SIZED
     SCORES = 2 << 3 | SIZED
+    FIELDS = 3 << 3 | SIZED
     MISSED_BOUND = 4 << 3 | FIXED64
     CLUSTERS_SCORED = 5 << 3 | VARINT
     SEGMENTS_SCORED = 6 << 3 | VARINT
     DOCUMENTS_SCORED = 7 << 3 | VARINT
+    EXPLANATION = 8 << 3 | SIZED
     GENERATION = 9 << 3 | VARINT
+    GET_FIELDS = 2 << 3 | SIZED
+    GET_GENERATION = 3 << 3 | VARINT
+    NAME = 1 << 3 | SIZED
+    VALUES = 2 << 3 | SIZED
+    TERMS = 1 << 3 | SIZED
+    UNMATCHED = 2 << 3 | SIZED
+    SHARES = 3 << 3 | SIZED
+    WEIGHTS = 2 << 3 | SIZED
 
 
-def encode_response(Answer answer, uint64_t generation):
-    """A SearchResponse with the hits and the work done. Another's bytes may be added to it."""
-    cdef Message message = Message.__new__(Message)
+def encode_response(Answer answer, uint64_t generation, double deadline):
+    """A SearchResponse. Raises TimeoutError."""
+    cdef Message message = new_message(deadline)
     cdef size_t i
     cdef String id_
     for i in range(answer.count):
         id_ = id_at(answer.tables.by_part, answer.keys(), i, answer.count)
         message.add_bytes(IDS, id_.text, id_.length)
     message.add_bytes(SCORES, answer.packed_scores, len(answer.packed_scores))
+    add_fields(message, FIELDS, answer.fields)
     message.add_double(MISSED_BOUND, answer.bound())
     message.add_integer(CLUSTERS_SCORED, answer.clusters_scored)
     message.add_integer(SEGMENTS_SCORED, answer.segments_scored)
     message.add_integer(DOCUMENTS_SCORED, answer.documents_scored)
+    if answer.explanation is not None:
+        message.add_message(EXPLANATION, encode_explanation(answer.explanation, deadline))
     message.add_integer(GENERATION, generation)
-    return message.data[:message.size]
+    return message
 
 
 def encode_batch(list responses):
     """A SearchBatchResponse."""
-    cdef Message message = Message.__new__(Message)
-    cdef bytes response
+    cdef Message response, message = new_message(INFINITY)
     for response in responses:
-        message.add_bytes(RESPONSES, response, len(response))
-    return message.data[:message.size]
+        message.add_message(RESPONSES, response)
+    return message
+
+
+def encode_documents(list ids, dict fields, uint64_t generation, double deadline):
+    """A GetResponse. Raises TimeoutError."""
+    cdef Message message = new_message(deadline)
+    message.add_texts(IDS, ids)
+    add_fields(message, GET_FIELDS, fields)
+    message.add_integer(GET_GENERATION, generation)
+    return message
+
+
+cdef int add_fields(Message message, uint8_t tag, dict fields) except -1:
+    cdef Message field
+    for name, values in fields.items():
+        field = new_message(message.deadline)
+        field.add_texts(NAME, (name,))
+        field.add_texts(VALUES, values)
+        message.add_message(tag, field)
+    return 0
+
+
+cdef Message encode_explanation(explanation, double deadline):
+    cdef Message vector, message = new_message(deadline)
+    cdef dict shares
+    cdef double share
+    message.add_texts(TERMS, explanation.terms)
+    message.add_texts(UNMATCHED, explanation.unmatched)
+    for shares in explanation.shares:
+        vector = new_message(deadline)
+        vector.add_texts(TERMS, shares)
+        vector.add_integer(WEIGHTS, len(shares) * sizeof(share))
+        for share in shares.values():
+            vector.append(&share, sizeof(share))
+        message.add_message(SHARES, vector)
+    return message
+
+
+cdef inline Message new_message(double deadline):
+    cdef Message message = Message.__new__(Message)
+    message.deadline = deadline
+    return message
 
 
 @cython.final
+@cython.no_gc
 cdef class Message:
-    cdef uint8_t *data
+    """A long one is kept in pieces, so that nesting it copies little and writing it can stop."""
+
+    cdef list pieces  # the finished ones, as bytes; None until there is one
+    cdef size_t pieces_size
+    cdef uint8_t *data  # the piece being written
     cdef size_t size, room
+    cdef double deadline
 
     def __cinit__(self):
         self.reserve(512)
@@ -66,8 +129,48 @@ cdef class Message:
     def __dealloc__(self):
         free(self.data)
 
+    def __len__(self):
+        return self.length()
+
+    def __bytes__(self):
+        last = self.data[:self.size]
+        # Other threads can run during a long join, as it releases the GIL.
+        return last if self.pieces is None else b"".join([*self.pieces, last])
+
+    cdef inline size_t length(self) noexcept:
+        return self.pieces_size + self.size
+
+    cdef int end_piece(self) except -1:
+        check_deadline(self.deadline)
+        if self.pieces is None:
+            self.pieces = []
+        self.pieces.append(self.data[:self.size])
+        self.pieces_size, self.size = self.length(), 0
+        return 0
+
+    cdef int add_message(self, uint8_t tag, Message inner) except -1:
+        self.add_integer(tag, inner.length())
+        if inner.pieces is not None:
+            self.end_piece()
+            self.pieces += inner.pieces
+            self.pieces_size += inner.pieces_size
+        return self.append(inner.data, inner.size)
+
+    cdef int add_texts(self, uint8_t tag, texts) except -1:
+        cdef const char *content
+        cdef Py_ssize_t length
+        for text in texts:
+            content = PyUnicode_AsUTF8AndSize(text, &length)
+            self.add_bytes(tag, content, length)
+        return 0
+
     cdef inline int reserve(self, size_t more) except -1:
+        return self.make_room(more) if self.size + more > self.room else 0
+
+    cdef int make_room(self, size_t more) except -1:
         cdef void *grown
+        if self.size >= PIECE_BYTES:
+            self.end_piece()
         if self.size + more > self.room:
             grown = realloc(self.data, 2 * (self.size + more))
             if grown == NULL:

@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from math import inf
 from threading import Event, Thread
 from time import monotonic
+from weakref import WeakSet
 
 import msgspec
 
 from asc_core import CorruptIndexError, Follower, Manifest, Shard, StorageError
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.logs import log
+from asc_server.memory import return_freed_memory
 from asc_server.monitor import Monitor
 from asc_server.settings import Settings
 
@@ -57,6 +59,8 @@ class Generations:
         self._failed_at: dict[str, float] = {}
         self._woken, self._last_complaint = Event(), ""
         self.held = [Generation(self._open_last_good())]  # the latest last
+        self._in_memory = WeakSet(self.held)  # a call under way can keep one that is dropped
+        self._tidied_for: set[str] = set()
         self.shard_count = len(self.latest.shard.manifest.shards)
         monitor.generation.set_function(lambda: self.latest.number)
         monitor.generations_held.set_function(lambda: len(self.held))
@@ -86,7 +90,7 @@ class Generations:
             while not stopped.wait(LEAST_PAUSE):
                 self._woken.wait(self._settings.poll)
                 self._woken.clear()
-                for step in (self._take_news, self._grant_wishes, self._drop_unused):
+                for step in (self._take_news, self._grant_wishes, self._drop_unused, self._tidy):
                     try:
                         if not stopped.is_set():
                             step()
@@ -149,6 +153,13 @@ class Generations:
             kept.append(previous)
         kept = sorted(kept, key=lambda each: -each.used_at)[: MOST_HELD - 1]
         self.held = [*(each for each in earlier if each in kept), latest]
+
+    def _tidy(self) -> None:
+        """Opening a generation frees much memory, and so does the end of one."""
+        self._in_memory.update(self.held)
+        if (ids := {each.id for each in self._in_memory}) != self._tidied_for:
+            self._tidied_for = ids
+            return_freed_memory()
 
     def _check_shard_count(self, manifest: Manifest) -> None:
         if len(manifest.shards) != self.shard_count:

@@ -37,8 +37,6 @@ def read_batch(request: pb.SearchBatchRequest) -> Sequence[pb.Query]:
 def read_ids(request: pb.GetRequest) -> list[str]:
     if (count := len(request.ids)) > MAX_GET_IDS:
         raise QueryError(f"a call asks for {count} documents; the limit is {MAX_GET_IDS}")
-    if request.options.HasField("filter"):
-        raise QueryError("Get takes no filter")
     return request.ids[:]
 
 

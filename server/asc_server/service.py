@@ -7,12 +7,13 @@ from typing import NoReturn
 
 from grpc import ServicerContext, StatusCode
 
-from asc_core import CorruptIndexError, Options, QueryError, Shard
+from asc_core import CorruptIndexError, OptionError, Options, QueryError, Shard
+from asc_core.deadlines import deadline_after
 from asc_core.search.answer import Answer
 from asc_core.storage.fields import FIELDS
 from asc_protos import MAX_RESPONSE_BYTES, QUERY_INDEX_KEY
 from asc_protos.v1 import search_pb2 as pb
-from asc_server.encoding import encode_batch, encode_response
+from asc_server.encoding import Message, encode_batch, encode_documents, encode_response
 from asc_server.generations import MOST_WISHES, Generation, Generations
 from asc_server.monitor import Monitor
 from asc_server.requests import read_batch, read_content, read_ids, read_k, read_options
@@ -32,7 +33,7 @@ class _RefusalError(Exception):
 
 
 class SearchService:
-    """Each call returns its response already encoded."""
+    """Each call returns its response already encoded. Its pieces are joined after its turn."""
 
     def __init__(self, generations: Generations, monitor: Monitor) -> None:
         self._generations, self._monitor, self._turns = generations, monitor, Turns()
@@ -53,16 +54,16 @@ class SearchService:
     def get(self, request: pb.GetRequest, context: ServicerContext) -> bytes:
         start = monotonic()
         try:
-            generation, names = self._target(request.options), read_options(request.options).fields
+            generation, options = self._target(request.options), read_options(request.options)
+            ids, names = read_ids(request), options.fields or FIELDS
             with self._turns:
-                ids, fields = generation.shard.get(read_ids(request), names or FIELDS)
+                deadline = deadline_after(timeout := _time_left(context))
+                found, fields = generation.shard.get(ids, names, options.filter, timeout)
+                response = encode_documents(found, fields, generation.number, deadline)
         except Exception as error:
             self._fail(GET, error, context)
         self._monitor.answered(GET, monotonic() - start)
-        columns = [pb.Field(name=name, values=values) for name, values in fields.items()]
-        return pb.GetResponse(
-            ids=ids, fields=columns, generation=generation.number
-        ).SerializeToString()
+        return bytes(response)
 
     def search(self, request: pb.SearchRequest, context: ServicerContext) -> bytes:
         start = monotonic()
@@ -71,7 +72,7 @@ class SearchService:
         except Exception as error:
             self._fail(SEARCH, error, context)
         self._monitor.answered(SEARCH, monotonic() - start)
-        return response
+        return bytes(response)
 
     def search_batch(self, request: pb.SearchBatchRequest, context: ServicerContext) -> bytes:
         start = monotonic()
@@ -80,30 +81,30 @@ class SearchService:
         except Exception as error:
             self._fail(SEARCH_BATCH, error, context)
         self._monitor.answered(SEARCH_BATCH, monotonic() - start)
-        return response
+        return bytes(response)
 
     def _respond(
         self, queries: Sequence[pb.Query], given: pb.Options, context: ServicerContext
-    ) -> list[bytes]:
+    ) -> list[Message]:
         generation, options, segments, size = self._target(given), read_options(given), 0, 0
-        responses: list[bytes] = []
+        responses: list[Message] = []
         try:
             while len(responses) < len(queries):
                 with self._turns:
-                    # gRPC does not interrupt a handler whose caller has left or run out of time.
-                    if not context.is_active():
-                        raise _RefusalError(StatusCode.CANCELLED, "the caller has gone")
-                    end, timeout = monotonic() + TURN_SECONDS, context.time_remaining()
+                    end, timeout = monotonic() + TURN_SECONDS, _time_left(context)
+                    deadline = deadline_after(timeout)
                     while len(responses) < len(queries) and monotonic() < end:
                         query = queries[len(responses)]
                         answer = self._answer(generation.shard, query, options, timeout)
-                        size += len(response := _encode(answer, generation.number))
+                        response = encode_response(answer, generation.number, deadline)
+                        size += len(response)
                         if size > MAX_RESPONSE_BYTES:
                             raise QueryError(f"the response exceeds {MAX_RESPONSE_BYTES:,} bytes")
                         responses.append(response)
                         segments += answer.segments_scored
-        except QueryError:
-            context.set_trailing_metadata(((QUERY_INDEX_KEY, str(len(responses))),))
+        except QueryError as error:
+            if not isinstance(error, OptionError):
+                context.set_trailing_metadata(((QUERY_INDEX_KEY, str(len(responses))),))
             raise
         finally:
             self._monitor.searched(len(responses), segments, generation.segments)
@@ -132,7 +133,7 @@ class SearchService:
             code, details = StatusCode.DATA_LOSS, "a stored document is damaged"
             fields = {"error": str(error)}
         elif isinstance(error, TimeoutError):
-            code, details = StatusCode.DEADLINE_EXCEEDED, "the search outlasted its deadline"
+            code, details = StatusCode.DEADLINE_EXCEEDED, "the call outlasted its deadline"
         else:
             code, details = StatusCode.INTERNAL, f"the daemon hit a {type(error).__name__}"
             frames = traceback.extract_tb(error.__traceback__)
@@ -141,16 +142,8 @@ class SearchService:
         context.abort(code, details)
 
 
-def _encode(answer: Answer, generation: int) -> bytes:
-    if not (answer.fields or answer.explanation):
-        return encode_response(answer, generation)
-    details = pb.SearchResponse()
-    for name, values in answer.fields.items():
-        details.fields.add(name=name, values=values)
-    if explanation := answer.explanation:
-        details.explanation.SetInParent()
-        details.explanation.terms.extend(explanation.terms)
-        details.explanation.unmatched.extend(explanation.unmatched)
-        for shares in explanation.shares:
-            details.explanation.shares.add(terms=shares.keys(), weights=shares.values())
-    return encode_response(answer, generation) + details.SerializeToString()
+def _time_left(context: ServicerContext) -> float:
+    # gRPC does not interrupt a handler whose caller has left or run out of time.
+    if not context.is_active():
+        raise _RefusalError(StatusCode.CANCELLED, "the caller has gone")
+    return context.time_remaining()

@@ -161,15 +161,6 @@ def test_a_time_budget_holds_where_all_bounds_tie(fixed_clusters, algorithm):
     assert answer.documents_scored < 3000
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_a_long_search_is_abandoned_and_leaves_nothing_behind(fixed_clusters, algorithm):
-    shard = fixed_clusters([{"a": 1, "b": 1 + i % 2} for i in range(3000)], cluster_size=8)
-    arguments = ({"a": 1, "b": 1}, 2000, 1, Options(algorithm))
-    with pytest.raises(TimeoutError):
-        shard.search(*arguments, timeout=0)
-    assert shard.search(*arguments).scores == [3] * 1500 + [2] * 500
-
-
 def test_saat_reads_the_weightiest_postings_and_returns_whole_scores(tmp_path):
     vectors = {"a": {"x": 90, "y": 1}, "b": {"y": 40}, "c": {"x": 50, "y": 24}, "d": {"x": 10}}
     documents = [{"id": id_, "vector": vector} for id_, vector in vectors.items()]

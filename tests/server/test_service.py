@@ -1,5 +1,7 @@
 """asc.v1 as a client in another language sees it."""
 
+from math import inf
+
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -7,10 +9,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from asc_core import build
+from asc_core import Options, build, open_shard
 from asc_core.storage.locate import place_at
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+from asc_server.encoding import encode_batch, encode_documents, encode_response
 from support.daemons import served
 
 
@@ -112,3 +115,46 @@ def test_responses_are_what_protobuf_would_encode(tmp_path):
     assert batch.SerializeToString() == encoded
     assert first == second and (first.ids, first.scores) == (ids[:3], [9, 8, 7])
     assert first.missed_bound == pytest.approx(6, rel=1e-3) and first.documents_scored == 3
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "blamed"),
+    [
+        ({"k": 0}, {}, "1"),
+        ({}, {"mu": 0}, None),
+        ({}, {"algorithm": "wnad"}, None),
+        ({}, {"fields": ["titel"]}, None),
+        ({}, {"filter": {"comparisons": [{"field": "x", "operator": "OPERATOR_EQ"}]}}, None),
+    ],
+)
+def test_only_a_bad_query_is_named_in_the_trailer(query, options, blamed, channel):
+    request = pb.SearchBatchRequest(queries=[{}, query], options=options)
+    with pytest.raises(grpc.RpcError) as caught:
+        SearchServiceStub(channel).SearchBatch(request)
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert dict(caught.value.trailing_metadata()).get("asc-query-index") == blamed
+
+
+def test_long_responses_are_encoded_in_pieces_until_the_deadline(tmp_path):
+    texts = {str(i): f"rate {i} " + "é, " * 100_000 * (i % 4) for i in range(8)}
+    build([{"id": id_, "text": text} for id_, text in texts.items()], tmp_path)
+    shard, options = open_shard(tmp_path, 0), Options(fields=["title", "text"], explain=True)
+    answer = shard.search("rate unknown", options=options)
+    message = encode_batch([encode_response(answer, 1, inf)] * 2)
+    batch = pb.SearchBatchResponse.FromString(encoded := bytes(message))
+    assert len(batch.responses) == 2 and len(message) == len(encoded)
+    for response in batch.responses:
+        assert {field.name: field.values for field in response.fields} == answer.fields
+        assert response.explanation.unmatched == ["unknown"]
+        shares = [dict(zip(s.terms, s.weights, strict=True)) for s in response.explanation.shares]
+        assert shares == answer.explanation.shares
+
+    ids, fields = shard.get(list(texts), ["text"])
+    expected = pb.GetResponse(
+        ids=texts, fields=[{"name": "text", "values": texts.values()}], generation=1
+    )
+    assert bytes(encode_documents(ids, fields, 1, inf)) == expected.SerializeToString()
+    with pytest.raises(TimeoutError):
+        encode_response(answer, 1, -inf)
+    with pytest.raises(TimeoutError):
+        encode_documents(ids, fields, 1, -inf)

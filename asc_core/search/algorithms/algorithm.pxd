@@ -1,11 +1,11 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
+from asc_core.deadlines cimport now
 from asc_core.search.allowed cimport Allowed
 from asc_core.search.collector cimport Collector
-from asc_core.search.derived cimport Derived
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport Rules, now
+from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
 
 
@@ -19,13 +19,17 @@ cdef class Algorithm:
     cdef Part part
     cdef QueryTerms terms
     cdef Collector collector
-    cdef Derived derived  # None unless it needs more than the index holds
+    cdef object derivation  # the class's `derives`, where it is quick to read
+    cdef void **derived  # by term number, for one search; NULL if nothing is derived
     cdef Rules rules
     cdef Allowed allowed
     cdef Counters scored
 
     cdef int reserve(self) except -1
     cdef void run(self) noexcept nogil
+
+    cdef inline const void *derived_for(self, size_t term) noexcept nogil:
+        return self.derived[self.terms.postings[term].header.number]
 
     cdef inline bint has_spent_budget(self) noexcept nogil:
         """However small the time budget, a search goes on until it has a full list."""

@@ -12,19 +12,45 @@ from libc.string cimport memset
 from asc_core.ordering cimport float_bits, sort
 from asc_core.search.algorithms.maxscore cimport MaxScore
 from asc_core.search.allowed cimport allows_any
-from asc_core.search.blocks cimport Block, Blocks, add_block, new_blocks
+from asc_core.search.blocks cimport Block, Blocks, add_block, with_room
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
 from asc_core.search.cursor cimport start
-from asc_core.search.derived cimport Derived, Impacts
+from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
+from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
 from asc_core.storage.postings cimport OCTET
 
 
 @cython.final
+cdef class ClusterMaxima(Derivation):
+    """A block for each cluster that holds the term. Their ends count clusters."""
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
+        cdef size_t i, first = 0, size = self.part.slots_per_cluster
+        cdef size_t end = impacts.slots[0] // size + 1
+        cdef size_t spanned = impacts.slots[impacts.count - 1] // size + 2 - end
+        cdef Blocks *blocks = with_room(self, min(impacts.count, spanned))
+        cdef float earlier_top = 0
+        if blocks.count and blocks.items[blocks.count - 1].end == end:
+            # The last stretch ended inside this cluster, so the cluster's block is made again.
+            blocks.count -= 1
+            earlier_top = blocks.items[blocks.count].top
+        cdef Block *opening = blocks.items + blocks.count
+        for i in range(impacts.count):
+            if impacts.slots[i] >= end * size:
+                add_block(blocks, impacts, first, i, end)
+                first, end = i, impacts.slots[i] // size + 1
+        add_block(blocks, impacts, first, impacts.count, end)
+        opening.top = max(opening.top, earlier_top)
+        return 0
+
+
+@cython.final
 cdef class Anytime(MaxScore):
     honours = ("mu", "time_budget", "cluster_budget")
+    derives = ClusterMaxima
 
     cdef double *bound_sums  # by cluster
     cdef uint64_t *order  # the clusters, each under its BoundSum's bits
@@ -32,7 +58,7 @@ cdef class Anytime(MaxScore):
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):
         super().__init__(part, terms, collector)
-        self.derived, self.buffers = ClusterMaxima(part), []
+        self.buffers = []
         self.bound_sums = <double *>fixed(self.buffers, part.clusters * sizeof(double))
         self.order = <uint64_t *>fixed(self.buffers, part.clusters * sizeof(uint64_t))
 
@@ -40,19 +66,22 @@ cdef class Anytime(MaxScore):
         cdef size_t count, visited = 0
         self.open_lists()
         self.sum_bounds()
+        if self.rules.has_expired:
+            return
         count = self.order_clusters()
         while visited < count and self.collector.reaches(
                 self.bound_sums[<uint32_t>self.order[visited]], self.rules.mu):
             self.visit(<uint32_t>self.order[visited])
             visited += 1
-            if visited == self.rules.clusters or self.has_spent_budget() or self.rules.has_expired:
+            if (visited == self.rules.clusters or self.has_spent_budget()
+                    or expires(&self.rules, self.terms.count)):
                 break
         if visited < count:
             self.collector.skip(self.bound_sums[<uint32_t>self.order[visited]])
         self.scored.clusters = visited
 
     cdef inline const Blocks *maxima(self, size_t term) noexcept nogil:
-        return <const Blocks *>self.derived.of(self.terms.postings + term)
+        return <const Blocks *>self.derived_for(term)
 
     cdef void sum_bounds(self) noexcept nogil:
         cdef const Blocks *maxima
@@ -60,6 +89,8 @@ cdef class Anytime(MaxScore):
         memset(self.bound_sums, 0, self.part.clusters * sizeof(double))
         for term in range(self.terms.count):
             maxima = self.maxima(term)
+            if expires(&self.rules, maxima.count):
+                return
             for i in range(maxima.count):
                 self.bound_sums[maxima.items[i].end - 1] += (
                     self.lists[term].scale * maxima.items[i].top)
@@ -85,24 +116,6 @@ cdef class Anytime(MaxScore):
                 start(&self.lists[term].cursor, self.terms.postings + term, cluster * size)
         self.rank_lists()
         self.traverse((cluster + 1) * size)
-
-
-@cython.final
-cdef class ClusterMaxima(Derived):
-    """A block for each cluster that holds the term. Their ends count clusters."""
-
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
-        cdef size_t i, first = 0, size = self.part.slots_per_cluster
-        cdef Blocks *blocks = new_blocks(min(impacts.count, self.part.clusters))
-        cdef size_t end = impacts.slots[0] // size + 1
-        if blocks == NULL:
-            return NULL
-        for i in range(impacts.count):
-            if impacts.slots[i] >= end * size:
-                add_block(blocks, impacts, first, i, end)
-                first, end = i, impacts.slots[i] // size + 1
-        add_block(blocks, impacts, first, impacts.count, end)
-        return blocks
 
 
 cdef inline float top_in(const Blocks *maxima, size_t cluster) noexcept nogil:

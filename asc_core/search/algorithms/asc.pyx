@@ -22,7 +22,7 @@ from asc_core.search.bounds cimport Bounds
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport expires, is_exact
+from asc_core.search.rules cimport is_exact
 from asc_core.search.scorer cimport Scorer
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
@@ -57,6 +57,7 @@ cdef class Asc(Algorithm):
         super().__init__(part, terms, collector)
         self.bounds = Bounds(part)
         self.scorer = Scorer(part, terms, self.bounds, collector)
+        self.scorer.rules = &self.rules
         self.taat = Taat(part, terms, collector)
         self.kernels = chosen_kernels()
         self.buffers = []
@@ -88,7 +89,9 @@ cdef class Asc(Algorithm):
     cdef void prune(self) noexcept nogil:
         self.scorer.eta, self.scorer.documents_scored = self.rules.eta, 0
         self.scorer.allowed = self.allowed
-        self.bounds.compute(self.terms, &self.allowed)
+        self.bounds.compute(self.terms, &self.allowed, &self.rules)
+        if self.rules.has_expired:
+            return
         if self.rules.clusters < self.part.clusters:
             self.drop_clusters_after(self.rules.clusters)
         cdef size_t segments = self.first_band()
@@ -133,7 +136,7 @@ cdef class Asc(Algorithm):
             if self.rules.mu < 1 and is_new and self.skips(cluster):
                 self.bounds.clusters[cluster] = 0  # so that no later band holds it
                 continue
-            is_in_time = self.queue_segments(cluster, least, most) and not expires(&self.rules)
+            is_in_time = self.queue_segments(cluster, least, most)
             self.scored.clusters += is_new and self.scored.segments > segments_before
             if not is_in_time:
                 break
@@ -156,7 +159,8 @@ cdef class Asc(Algorithm):
         cdef uint16_t bound
         for i in range(self.kernels.select(self.bounds.segments + cluster * run, run, least, most,
                                            cluster * run, self.band_segments)):
-            if self.scorer.batch.count < octets and self.has_spent_budget():
+            if self.scorer.batch.count < octets and (self.rules.has_expired
+                                                     or self.has_spent_budget()):
                 return False
             segment = self.band_segments[i]
             bound = self.bounds.segments[segment]

@@ -1,6 +1,6 @@
 from asc_core.search.algorithms.wand cimport Wand
 from asc_core.search.blocks cimport Blocks
-from asc_core.search.derived cimport Derived, Impacts
+from asc_core.search.derived cimport Derivation, Impacts
 
 
 cdef enum:
@@ -12,8 +12,4 @@ cdef class Bmw(Wand):
     cdef bint leave_blocks(self, size_t leading) noexcept nogil
 
 
-cdef class FixedBlocks(Derived):
-    pass
-
-
-cdef Blocks *cut_evenly(const Impacts *impacts) noexcept nogil
+cdef int cut_evenly(Derivation work, const Impacts *impacts) except -1 nogil

@@ -7,28 +7,28 @@ if they rule it out, they rule out every document until one of those blocks ends
 from libc.stdint cimport uint32_t
 
 from asc_core.search.algorithms.traversal cimport Term
-from asc_core.search.blocks cimport add_block, new_blocks
-from asc_core.search.collector cimport Collector
+from asc_core.search.blocks cimport add_block, slot_at, with_room
 from asc_core.search.cursor cimport END
-from asc_core.search.part cimport Part
 from asc_core.search.rules cimport expires
-from asc_core.search.terms cimport QueryTerms
+
+
+cdef class FixedBlocks(Derivation):
+    """A list's last block ends at END, so that every document falls in one."""
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
+        return cut_evenly(self, impacts)
 
 
 cdef class Bmw(Wand):
-    blocks = FixedBlocks
-
-    def __init__(self, Part part, QueryTerms terms, Collector collector):
-        super().__init__(part, terms, collector)
-        self.derived = self.blocks(part)
+    derives = FixedBlocks
 
     cdef void run(self) noexcept nogil:
-        cdef size_t i
+        cdef size_t i, count = self.terms.count
         self.order_lists()
-        for i in range(self.terms.count):
-            self.lists[i].block = (<const Blocks *>self.derived.of(self.terms.postings + i)).items
+        for i in range(count):
+            self.lists[i].block = (<const Blocks *>self.derived_for(i)).items
         cdef size_t leading = self.find_pivot()
-        while leading and not expires(&self.rules):
+        while leading and not expires(&self.rules, count):
             if self.is_barred(leading):
                 self.pass_pivot(leading)
             elif not self.collector.reaches(self.block_bound(leading), 1):
@@ -66,19 +66,11 @@ cdef class Bmw(Wand):
         return target != END
 
 
-cdef class FixedBlocks(Derived):
-    """A list's last block ends at END, so that every document falls in one."""
-
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
-        return cut_evenly(impacts)
-
-
-cdef Blocks *cut_evenly(const Impacts *impacts) noexcept nogil:
-    cdef Blocks *blocks = new_blocks(impacts.count // BLOCK_SIZE + 1)
+cdef int cut_evenly(Derivation work, const Impacts *impacts) except -1 nogil:
+    cdef Blocks *blocks = with_room(work, (impacts.count + BLOCK_SIZE - 1) // BLOCK_SIZE)
     cdef size_t last, first = 0
-    while blocks != NULL and first < impacts.count:
+    while first < impacts.count:
         last = min(first + BLOCK_SIZE, impacts.count)
-        add_block(blocks, impacts, first, last,
-                  impacts.slots[last] if last < impacts.count else END)
+        add_block(blocks, impacts, first, last, slot_at(impacts, last))
         first = last
-    return blocks
+    return 0

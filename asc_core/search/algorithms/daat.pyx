@@ -15,18 +15,18 @@ cdef class Daat(Traversal):
         cdef uint32_t slot, following = END
         cdef double total
         cdef Term *term
-        cdef size_t i
+        cdef size_t i, count = self.terms.count
         self.open_lists()
-        for i in range(self.terms.count):
+        for i in range(count):
             following = min(following, self.lists[i].cursor.slot)
-        while following != END and not expires(&self.rules):
+        while following != END and not expires(&self.rules, count):
             slot, following, total = following, END, 0
             if not allows(&self.allowed, slot):
                 slot = next_allowed(&self.allowed, slot)
-                for i in range(self.terms.count):
+                for i in range(count):
                     following = min(following, self.pass_to(self.lists + i, slot))
                 continue
-            for i in range(self.terms.count):
+            for i in range(count):
                 term = self.lists + i
                 if term.cursor.slot == slot:
                     total += self.take(term)

@@ -6,25 +6,38 @@ candidates, and a candidate is looked up in the others while it can still reach 
 """
 
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport malloc
 from libc.string cimport memcpy
 
 from asc_core.ordering cimport float_bits, sort
 from asc_core.search.allowed cimport allows, next_allowed
 from asc_core.search.collector cimport MARGIN, Collector
 from asc_core.search.cursor cimport END, advance, seek
-from asc_core.search.derived cimport Derived, Impacts
+from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
 
 
+cdef class PlainImpacts(Derivation):
+    """Each posting's BM25 impact. Computing them during a search adds a quarter to its time."""
+
+    holds_bounds = False
+
+    cdef size_t count
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
+        cdef float *values = <float *>self.resize((self.count + impacts.count) * sizeof(float))
+        memcpy(values + self.count, impacts.values, impacts.count * sizeof(float))
+        self.count += impacts.count
+        return 0
+
+
 cdef class MaxScore(Traversal):
+    derives = PlainImpacts
+
     def __init__(self, Part part, QueryTerms terms, Collector collector):
         super().__init__(part, terms, collector)
         self.ranked_buffer = Buffer()
-        if part.norms != NULL:
-            self.derived = PlainImpacts(part)
 
     cdef int reserve(self) except -1:
         self.ranked = <Ranked *>self.ranked_buffer.reserve(self.terms.count * sizeof(Ranked))
@@ -33,9 +46,9 @@ cdef class MaxScore(Traversal):
     cdef void run(self) noexcept nogil:
         cdef size_t i
         self.open_lists()
-        if self.derived is not None:
+        if self.derived != NULL:
             for i in range(self.terms.count):
-                self.lists[i].impacts = <const float *>self.derived.of(self.terms.postings + i)
+                self.lists[i].impacts = <const float *>self.derived_for(i)
         self.rank_lists()
         self.traverse(END)
 
@@ -65,7 +78,7 @@ cdef class MaxScore(Traversal):
         cdef Term *term
         for i in range(essential, count):
             following = min(following, ranked[i].term.cursor.slot)
-        while following < end and not expires(&self.rules):
+        while following < end and not expires(&self.rules, count):
             slot, following, total = following, END, 0
             if not allows(&self.allowed, slot):
                 slot = next_allowed(&self.allowed, slot)
@@ -94,15 +107,6 @@ cdef class MaxScore(Traversal):
                     essential = first_essential(ranked, count, essential, least)
         if self.rules.mu < 1:
             self.collector.skip(min(least, ranked[count - 1].bound_so_far))
-
-
-cdef class PlainImpacts(Derived):
-    """Computing BM25's as it goes would add a quarter to the time."""
-
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
-        cdef size_t size = impacts.count * sizeof(float)
-        cdef void *copy = malloc(size)
-        return memcpy(copy, impacts.values, size) if copy != NULL else NULL
 
 
 cdef inline size_t first_essential(const Ranked *ranked, size_t count, size_t first,

@@ -9,18 +9,17 @@ and the documents that lead by it are then scored with their true weights.
 
 cimport cython
 from libc.stdint cimport UINT16_MAX, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport malloc
 from libc.string cimport memset
 
-from asc_core.ordering cimport sort
+from asc_core.ordering cimport partition, sort
 from asc_core.search.algorithms.traversal cimport Traversal
 from asc_core.search.bounds cimport bisect, least_units
 from asc_core.search.buffer cimport Buffer, fixed
 from asc_core.search.collector cimport Collector
-from asc_core.search.cursor cimport seek, start
-from asc_core.search.derived cimport Derived, Impacts
+from asc_core.search.cursor cimport END, seek, start
+from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport expires
+from asc_core.search.rules cimport WORK_A_CLOCK_READING, Rules, expires
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport Kernels
@@ -42,8 +41,66 @@ cdef struct TieredList:
 
 
 @cython.final
+cdef class ImpactOrder(Derivation):
+    """A counting sort by level: one pass counts the postings, and a second puts them in place."""
+
+    # A level's `end` is its count in the first pass, and its next free place in the second.
+    cdef Tier levels[LEVELS]
+
+    def __cinit__(self):
+        self.passes_left = 2
+
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
+        cdef double top = self.postings.top * self.part.bound_stretch
+        if self.part.norms != NULL:
+            top = min(top, 1)  # which no BM25 impact exceeds
+        if self.passes_left == 1:
+            self.place(impacts, top)
+        else:
+            self.count(impacts, top)
+            if impacts.following == END:
+                self.lay_out_tiers()
+        return 0
+
+    cdef void count(self, const Impacts *impacts, double top) noexcept nogil:
+        """A tier keeps its true maximum, which is tighter than its level's."""
+        cdef Tier *level
+        cdef size_t i
+        for i in range(impacts.count):
+            level = self.levels + level_of(impacts.values[i], top)
+            level[0] = Tier(max(level.top, impacts.values[i]), level.end + 1)
+
+    cdef int lay_out_tiers(self) except -1 nogil:
+        cdef size_t level, tiers = 0, postings = 0
+        cdef uint32_t end = 0
+        for level in range(<size_t>LEVELS):
+            tiers += self.levels[level].end != 0
+            postings += self.levels[level].end
+        cdef TieredList *tiered = <TieredList *>self.resize(
+            sizeof(TieredList) + tiers * sizeof(Tier) + postings * sizeof(uint32_t))
+        tiered.count, tiered.tiers = 0, <Tier *>(tiered + 1)
+        tiered.slots = <uint32_t *>(tiered.tiers + tiers)
+        for level in reversed(range(<size_t>LEVELS)):
+            if self.levels[level].end:
+                self.levels[level].end, end = end, end + self.levels[level].end
+                tiered.tiers[tiered.count] = Tier(self.levels[level].top, end)
+                tiered.count += 1
+        return 0
+
+    cdef void place(self, const Impacts *impacts, double top) noexcept nogil:
+        cdef uint32_t *slots = (<TieredList *>self.made).slots
+        cdef Tier *level
+        cdef size_t i
+        for i in range(impacts.count):
+            level = self.levels + level_of(impacts.values[i], top)
+            slots[level.end] = impacts.slots[i]
+            level.end += 1
+
+
+@cython.final
 cdef class Saat(Traversal):
     honours = ("postings_budget",)
+    derives = ImpactOrder
 
     cdef const Kernels *kernels
     cdef uint16_t *accumulators  # by slot, in units
@@ -56,7 +113,7 @@ cdef class Saat(Traversal):
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):
         super().__init__(part, terms, collector)
-        self.derived, self.kernels = ImpactOrder(part), chosen_kernels()
+        self.kernels = chosen_kernels()
         self.schedule_buffer, self.buffers = Buffer(), []
         self.accumulators = <uint16_t *>fixed(self.buffers, part.slots * sizeof(uint16_t))
         self.candidates = <uint32_t *>fixed(self.buffers, part.slots * sizeof(uint32_t))
@@ -69,12 +126,17 @@ cdef class Saat(Traversal):
         return Traversal.reserve(self)
 
     cdef inline const TieredList *tiered(self, size_t term) noexcept nogil:
-        return <const TieredList *>self.derived.of(self.terms.postings + term)
+        return <const TieredList *>self.derived_for(term)
 
     cdef void run(self) noexcept nogil:
         self.open_lists()
         cdef size_t tiers = self.schedule_tiers()
         cdef size_t added = self.accumulate(tiers)
+        if not self.rules.has_expired:
+            self.score(added, tiers)
+        memset(self.accumulators, 0, self.part.slots * sizeof(uint16_t))
+
+    cdef void score(self, size_t added, size_t tiers) noexcept nogil:
         if self.allowed.masks != NULL:
             self.bar_slots()
         cdef uint32_t unread = self.unread_units(added, tiers)
@@ -82,7 +144,6 @@ cdef class Saat(Traversal):
         cdef uint32_t lowest_scored = self.score_rivals(lowest_leader)
         if added < tiers:
             self.collector.skip((lowest_scored - 1 + unread) * self.unit)
-        memset(self.accumulators, 0, self.part.slots * sizeof(uint16_t))
 
     cdef size_t schedule_tiers(self) noexcept nogil:
         cdef size_t term, tier, count = 0
@@ -97,7 +158,7 @@ cdef class Saat(Traversal):
                     self.lists[term].scale * self.tiered(term).tiers[tier].top / self.unit) + 1
                 self.schedule[count] = units << 32 | term << 16 | (LEVELS - tier)
                 count += 1
-        sort(self.schedule, count)
+        sort_in_time(self.schedule, count, &self.rules)
         return count
 
     cdef size_t accumulate(self, size_t tiers) noexcept nogil:
@@ -113,7 +174,7 @@ cdef class Saat(Traversal):
             length = tiered.tiers[tier].end - first
             for posting in range(first, first + min(length, budget)):
                 accumulators[tiered.slots[posting]] += units
-            if length > budget:
+            if length > budget or expires(&self.rules, length):
                 return i
             budget -= length
         return tiers
@@ -160,7 +221,7 @@ cdef class Saat(Traversal):
             start(&self.lists[term].cursor, self.terms.postings + term, 0)
         for i in range(self.kernels.select(self.accumulators, self.part.slots, least, most, 0,
                                            self.candidates)):
-            if expires(&self.rules):
+            if expires(&self.rules, self.terms.count):
                 return
             slot, total = self.candidates[i], 0
             for term in range(self.terms.count):
@@ -174,38 +235,20 @@ cdef inline size_t term_of(uint64_t scheduled) noexcept nogil:
     return <uint16_t>(scheduled >> 16)
 
 
-@cython.final
-cdef class ImpactOrder(Derived):
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
-        """A counting sort by level. A tier keeps its true maximum, which is tighter."""
-        cdef Tier levels[LEVELS]
-        cdef size_t i, level, count = 0
-        cdef uint32_t end = 0
-        cdef double top = 0
-        memset(levels, 0, sizeof(levels))
-        for i in range(impacts.count):
-            top = max(top, impacts.values[i])
-        for i in range(impacts.count):
-            level = level_of(impacts.values[i], top)
-            count += levels[level].end == 0
-            levels[level] = Tier(max(levels[level].top, impacts.values[i]), levels[level].end + 1)
-        cdef TieredList *tiered = <TieredList *>malloc(
-            sizeof(TieredList) + count * sizeof(Tier) + impacts.count * sizeof(uint32_t))
-        if tiered == NULL:
-            return NULL
-        tiered.count, tiered.tiers = 0, <Tier *>(tiered + 1)
-        tiered.slots = <uint32_t *>(tiered.tiers + count)
-        for level in reversed(range(<size_t>LEVELS)):
-            if levels[level].end:
-                levels[level].end, end = end, end + levels[level].end
-                tiered.tiers[tiered.count] = Tier(levels[level].top, end)
-                tiered.count += 1
-        for i in range(impacts.count):
-            level = level_of(impacts.values[i], top)
-            tiered.slots[levels[level].end] = impacts.slots[i]
-            levels[level].end += 1
-        return tiered
+cdef void sort_in_time(uint64_t *keys, size_t count, Rules *rules) noexcept nogil:
+    """As `sort`, but it stops if the search expires. A long query has millions of tiers."""
+    cdef size_t pivot
+    while not expires(rules, count):
+        if count <= WORK_A_CLOCK_READING:
+            sort(keys, count)
+            return
+        pivot = partition(keys, count)
+        sort_in_time(keys, pivot, rules)
+        keys += pivot + 1
+        count -= pivot + 1
 
 
 cdef inline size_t level_of(float impact, double top) noexcept nogil:
-    return <size_t>(impact / top * (LEVELS - 1))
+    """It stays in range whatever `top` is, since opening a part does not verify that."""
+    cdef double level = impact / top * (LEVELS - 1)
+    return <size_t>level if 0 <= level < LEVELS else LEVELS - 1

@@ -22,7 +22,7 @@ cdef class Taat(Algorithm):
     cdef Buffer progress_buffer
     cdef list buffers
 
-    cdef void add_term(self, const Postings *postings, Progress *progress,
-                       size_t window) noexcept nogil
+    cdef size_t add_term(self, const Postings *postings, Progress *progress,
+                         size_t window) noexcept nogil
     cdef void prefetch_term(self, size_t term, size_t window) noexcept nogil
     cdef void harvest(self, size_t window) noexcept nogil

@@ -11,7 +11,7 @@ from asc_core.search.allowed cimport allows
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport is_late
+from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport GROUP, ROW_STEP, WINDOW, prefetch
@@ -37,19 +37,21 @@ cdef class Taat(Algorithm):
         return 0
 
     cdef void run(self) noexcept nogil:
-        cdef size_t window, term
+        cdef size_t window, term, entries
         memset(self.progress, 0, self.terms.count * sizeof(Progress))
         for window in range(round_up(self.part.octets, WINDOW) // WINDOW):
             for term in range(self.terms.count):
                 self.prefetch_term(min(term + 1, self.terms.count - 1), window)
-                self.add_term(self.terms.postings + term, self.progress + term, window)
+                entries = self.add_term(self.terms.postings + term, self.progress + term, window)
+                if expires(&self.rules, 1 + entries):
+                    memset(self.sums, 0, WINDOW * OCTET * sizeof(double))  # for the next search
+                    return
             self.harvest(window)
-            if is_late(&self.rules):  # only here are the accumulators at zero, for the next search
-                return
         self.scored.clusters, self.scored.segments = self.part.clusters, self.part.segments
 
-    cdef void add_term(self, const Postings *postings, Progress *progress,
-                       size_t window) noexcept nogil:
+    cdef size_t add_term(self, const Postings *postings, Progress *progress,
+                         size_t window) noexcept nogil:
+        """Returns how many entries it added."""
         cdef const Codes *codes = &postings.octets
         cdef const uint16_t *items = self.row_items
         cdef const float *norms = self.part.norms
@@ -63,6 +65,7 @@ cdef class Taat(Algorithm):
             progress.piece += 1
         self.kernels.add_piece(&postings.weights, items, length, &progress.place,
                                norms + first * OCTET if norms != NULL else NULL, self.sums)
+        return length
 
     cdef void prefetch_term(self, size_t term, size_t window) noexcept nogil:
         """Most pieces end before the hardware would notice that they are being read."""

@@ -4,6 +4,7 @@ A block's error is the sum of how far its impacts lie under its maximum. The bes
 errors plus a charge λ for each block, and is a shortest path whose edges are blocks. From each
 posting it is enough to try the longest block under each of a few ceilings on cost, and sliding
 windows find those in linear time. λ is tuned until there are about as many blocks as bmw has.
+Each stretch of a long list is cut by itself, with its own λ.
 """
 
 cimport cython
@@ -12,9 +13,8 @@ from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
 
 from asc_core.search.algorithms.bmw cimport BLOCK_SIZE, Bmw, cut_evenly
-from asc_core.search.blocks cimport Blocks, add_block, new_blocks
-from asc_core.search.cursor cimport END
-from asc_core.search.derived cimport Derived, Impacts
+from asc_core.search.blocks cimport Block, Blocks, add_block, slot_at, with_room
+from asc_core.search.derived cimport Derivation, Impacts
 
 # The ceilings rise from λ by this factor, which is how far the path can be from the shortest.
 cdef double CEILING_GROWTH = 1.4
@@ -39,22 +39,27 @@ cdef struct Window:
 
 
 @cython.final
-cdef class VariableBlocks(Derived):
-    cdef void *derive(self, const Impacts *impacts) noexcept nogil:
+cdef class VariableBlocks(Derivation):
+    cdef int take(self, const Impacts *impacts) except -1 nogil:
         if impacts.count <= BLOCK_SIZE:
-            return cut_evenly(impacts)
+            return cut_evenly(self, impacts)
         cdef Node *nodes = <Node *>malloc((impacts.count + 1) * sizeof(Node))
-        cdef Blocks *blocks = NULL
-        if nodes != NULL:
+        cdef size_t count
+        if nodes == NULL:
+            with gil:
+                raise MemoryError
+        try:
             link(impacts, nodes)
-            blocks = follow_path(impacts, nodes, tune_path(impacts, nodes))
+            count = tune_path(impacts, nodes)
+            follow_path(with_room(self, count), impacts, nodes, count)
+        finally:
             free(nodes)
-        return blocks
+        return 0
 
 
 @cython.final
 cdef class Vbmw(Bmw):
-    blocks = VariableBlocks
+    derives = VariableBlocks
 
 
 cdef void link(const Impacts *impacts, Node *nodes) noexcept nogil:
@@ -124,15 +129,13 @@ cdef inline void slide(Window *window, const Impacts *impacts, Node *nodes, size
     window[0] = Window(end, peak)
 
 
-cdef Blocks *follow_path(const Impacts *impacts, const Node *nodes, size_t count) noexcept nogil:
-    cdef Blocks *blocks = new_blocks(count)
+cdef void follow_path(Blocks *blocks, const Impacts *impacts, const Node *nodes,
+                      size_t count) noexcept nogil:
+    """Appends the path's `count` blocks."""
+    cdef Block *added = blocks.items + blocks.count
     cdef size_t i, last = impacts.count
-    if blocks == NULL:
-        return NULL
     while last:
-        add_block(blocks, impacts, nodes[last].previous, last,
-                  impacts.slots[last] if last < impacts.count else END)
+        add_block(blocks, impacts, nodes[last].previous, last, slot_at(impacts, last))
         last = nodes[last].previous
     for i in range(count // 2):  # the path was read from its end
-        blocks.items[i], blocks.items[count - 1 - i] = blocks.items[count - 1 - i], blocks.items[i]
-    return blocks
+        added[i], added[count - 1 - i] = added[count - 1 - i], added[i]

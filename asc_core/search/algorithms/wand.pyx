@@ -16,8 +16,8 @@ from asc_core.search.rules cimport expires
 cdef class Wand(Traversal):
     cdef void run(self) noexcept nogil:
         self.order_lists()
-        cdef size_t leading = self.find_pivot()
-        while leading and not expires(&self.rules):
+        cdef size_t count = self.terms.count, leading = self.find_pivot()
+        while leading and not expires(&self.rules, count):
             if self.is_barred(leading):
                 self.pass_pivot(leading)
             elif self.slot_at(0) == self.slot_at(leading - 1):

@@ -1,0 +1,27 @@
+cimport cython
+
+from asc_core.deadlines cimport TimedLock
+from asc_core.search.algorithms.algorithm cimport Algorithm
+from asc_core.search.collector cimport Collector
+from asc_core.search.part cimport Part
+from asc_core.search.terms cimport Query, QueryTerms
+
+
+@cython.final
+cdef class Scratch:
+    cdef TimedLock lock  # guards this, and every PartScratch that was made with it
+    cdef Query query
+    cdef Collector collector
+
+
+@cython.final
+cdef class PartScratch:
+    cdef Part part  # each search points it at the statistics of its own generation
+    cdef QueryTerms terms
+    cdef Collector collector
+    cdef dict algorithms
+
+    cdef Algorithm algorithm(self, name)
+
+
+cdef kind_of(name)

@@ -1,0 +1,130 @@
+"""What the generations of a shard share, so that a commit costs memory only for what it changes.
+
+Scratch space depends on a part alone, and so does all that is derived from vectors. BM25's impacts
+also depend on the collection's mean length, which nearly every commit moves a little. But they only
+rise with that mean. So bounds are derived for a mean that is rounded up, and hold for every
+generation whose mean rounds to the same value. Scores always use the true mean.
+"""
+
+from collections.abc import Callable, MutableMapping
+from functools import partial
+from math import ceil, frexp, ldexp
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asc_core.bm25 import Bm25, bound_stretch, mean_length
+from asc_core.search.derived import Derivation, Derived
+from asc_core.search.part import Part
+from asc_core.search.scratch import PartScratch, Scratch
+from asc_core.storage.manifest import Manifest
+from asc_core.storage.part import StoredPart
+from asc_core.storage.shard import StoredShard
+
+# The rounded mean has so many significant bits, which loosens a bound by under 0.8%.
+MEAN_BITS = 8
+# One for the generation in service, and one for the generation that is about to replace it.
+MEANS_KEPT = 2
+
+
+class Basis:
+    """What has been derived from one part for one mean length."""
+
+    def __init__(self, make_part: Callable[[], Part]) -> None:
+        self.generation = 0  # the latest that uses it
+        self._make_part = make_part
+        self._by_kind: dict[type[Derivation], Derived] = {}
+
+    def derived(self, kind: type[Derivation]) -> Derived:
+        return self._by_kind.get(kind) or self._by_kind.setdefault(
+            kind, Derived(self._make_part(), kind)
+        )
+
+    def forget(self) -> None:
+        """A search that is under way keeps its data, and a later one derives what it needs."""
+        self._by_kind = {}
+
+
+Bases = MutableMapping[tuple[Bm25 | None, float], Basis]
+
+
+class SharedPart:
+    """Lives as long as any open generation has the part."""
+
+    def __init__(self, stored: StoredPart, scratch: Scratch) -> None:
+        self.scratch = PartScratch(Part(stored.arrays, stored.shape), scratch)
+        self._stored = stored
+        self._for_bounds: Bases = WeakValueDictionary()
+        self._for_scores: Bases = WeakValueDictionary()
+
+    def bases(self, manifest: Manifest) -> tuple[Basis, Basis | None]:
+        """A generation's basis for bounds, and for scores. Vectors store their scores' impacts."""
+        if not manifest.schema.bm25:
+            return self._basis(self._for_bounds, manifest, 0.0), None
+        mean = mean_length(manifest.tokens, manifest.documents)
+        return (
+            self._basis(self._for_bounds, manifest, _rounded_up(mean)),
+            self._basis(self._for_scores, manifest, mean),
+        )
+
+    def _basis(self, known: Bases, manifest: Manifest, mean: float) -> Basis:
+        bm25 = manifest.schema.bm25
+        basis = known.setdefault(
+            (bm25, mean), Basis(partial(_searchable, self._stored, bm25, mean))
+        )
+        basis.generation = max(basis.generation, manifest.generation)
+        for earlier in sorted(known.values(), key=lambda each: each.generation)[:-MEANS_KEPT]:
+            earlier.forget()
+        return basis
+
+
+class PartView:
+    """A part as one generation searches it."""
+
+    def __init__(self, part: Part, shared: SharedPart, manifest: Manifest) -> None:
+        self.part, self.scratch = part, shared.scratch
+        self._shared = shared  # which the next generation finds only while something holds it
+        self._for_bounds, self._for_scores = shared.bases(manifest)
+
+    def derived(self, kind: type[Derivation]) -> Derived | None:
+        basis = self._for_bounds if kind.holds_bounds else self._for_scores
+        return basis.derived(kind) if basis else None
+
+
+class Workspace:
+    """All that one shard's generations share. Their searches take turns with it."""
+
+    def __init__(self) -> None:
+        self.scratch = Scratch()
+        self._parts: WeakValueDictionary[StoredPart, SharedPart] = WeakValueDictionary()
+
+    def views(self, manifest: Manifest, shard: StoredShard) -> list[PartView]:
+        bm25, mean = manifest.schema.bm25, mean_length(manifest.tokens, manifest.documents)
+        views = []
+        for number, stored in enumerate(shard.parts):
+            weights = (
+                bm25.term_weights(shard.frequencies[number], manifest.documents) if bm25 else None
+            )
+            shared = self._parts.get(stored) or SharedPart(stored, self.scratch)
+            self._parts[stored] = shared
+            views.append(PartView(_searchable(stored, bm25, mean, weights), shared, manifest))
+        return views
+
+
+def _searchable(
+    stored: StoredPart,
+    bm25: Bm25 | None,
+    mean: float,
+    term_weights: NDArray[np.float32] | None = None,
+) -> Part:
+    if not bm25:
+        return Part(stored.arrays, stored.shape)
+    norms = bm25.norms(stored.arrays["lengths"], mean)
+    stretch = bound_stretch(mean, mean_length(stored.entry.tokens, stored.entry.documents))
+    return Part(stored.arrays, stored.shape, norms, term_weights, stretch)
+
+
+def _rounded_up(mean: float) -> float:
+    fraction, exponent = frexp(mean)
+    return ldexp(ceil(ldexp(fraction, MEAN_BITS)), exponent - MEAN_BITS)

@@ -1,0 +1,18 @@
+"""Ways to watch deadlines and derived data that do not depend on how fast the machine is."""
+
+from contextlib import suppress
+
+from asc_core import Options
+
+INSTANT = 1e-9  # a timeout that has passed by the first time that anything reads the clock
+
+
+def tries_to_derive(shard, query, algorithm):
+    """How many stretches of the query's lists were still to be derived: each try does one."""
+    # With this threshold and budget, the search itself ends before it reads the clock.
+    options = Options(algorithm, postings_budget=1 if algorithm == "saat" else None)
+    for tries in range(100):
+        with suppress(TimeoutError):
+            shard.search(query, 1, 1e30, options, INSTANT)
+            return tries
+    raise AssertionError("the tries gain no ground")
