@@ -5,7 +5,7 @@ class Answer:
     clusters_scored: int
     segments_scored: int
     documents_scored: int
-    addresses: list[tuple[int, int]]
+    places: list[dict[int, int]]
     fields: dict[str, list[str]]
     explanation: Explanation | None
     @property

@@ -75,9 +75,14 @@ cdef class Answer:
         return self.bound()
 
     @property
-    def addresses(self):
-        """Each hit's part, and its rank there."""
-        return [(key >> 32, <uint32_t>key) for key in self.keys()[:self.count]]
+    def places(self):
+        """For each part, the place in the list of each of its hits, by the hit's rank there."""
+        cdef list places = [{} for _ in self.tables.owners]
+        cdef const uint64_t *keys = self.keys()
+        cdef size_t i
+        for i in range(self.count):
+            places[keys[i] >> 32][<uint32_t>keys[i]] = i
+        return places
 
     @property
     def ids(self):

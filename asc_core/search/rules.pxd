@@ -5,6 +5,9 @@ from libc.stdint cimport SIZE_MAX
 from asc_core.deadlines cimport now
 
 
+cdef extern from * nogil:
+    bint likely(bint condition)
+
 cdef enum:
     # A unit of work is about one visit to a list or a posting, which takes from 1 to 100 ns.
     WORK_A_CLOCK_READING = 32768
@@ -48,7 +51,7 @@ cdef inline void start_clock(Rules *rules) noexcept nogil:
 cdef inline bint expires(Rules *rules, size_t work) noexcept nogil:
     """Counts a step's work, and says whether to abandon the search. Once true, it stays true."""
     rules.work_left -= <Py_ssize_t>work
-    if rules.work_left >= 0:
+    if likely(rules.work_left >= 0):
         return False
     rules.has_expired = now() > rules.deadline
     if not rules.has_expired:

@@ -29,7 +29,7 @@ class Searcher:
     def shares(
         self,
         weights: dict[str, float],
-        hits: list[tuple[int, int]],
+        hits: list[dict[int, int]],
         live: Selection,
         deadline: float,
     ) -> tuple[set[str], list[dict[str, float]]]: ...

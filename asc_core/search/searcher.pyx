@@ -122,14 +122,15 @@ cdef class Searcher:
                 derived.cover_all()
 
     def shares(self, dict weights, list hits, Selection live, double deadline):
-        """The terms that a live document has, and what each adds to each hit: a part and a slot."""
-        cdef list shares = [{} for _ in hits], by_part = [[] for _ in self.parts]
+        """The terms that a live document has, and for each hit what its terms add to it.
+
+        `hits` holds, for each part, the place in the list of each of its hits, by slot.
+        """
+        cdef list shares = [{} for _ in range(sum(map(len, hits)))]
         cdef set matched = set()
         cdef PartScratch each
         cdef const Postings *postings
         cdef size_t number, term
-        for (part, slot), by_term in zip(hits, shares):
-            by_part[part].append((slot, by_term))
         self.scratch.lock.acquire(deadline)
         try:
             self.load(weights)
@@ -140,7 +141,7 @@ cdef class Searcher:
                     if is_held(postings, live.by_part + number):
                         name = name_in(postings)
                         matched.add(name)
-                        add_shares(each.part, postings, name, by_part[number])
+                        add_shares(each.part, postings, name, hits[number], shares)
         finally:
             self.scratch.lock.release()
         return matched, shares
@@ -171,13 +172,13 @@ cdef str name_in(const Postings *postings):
                                 postings.header.name_length, NULL)
 
 
-cdef int add_shares(Part part, const Postings *postings, str name, list hits) except -1:
-    """Each hit is a slot, and its shares by term."""
+cdef int add_shares(Part part, const Postings *postings, str name, dict places,
+                    list shares) except -1:
     cdef Cursor cursor
     cdef uint32_t slot
-    cdef dict by_term
-    for slot, by_term in hits:
+    cdef Py_ssize_t place
+    for slot, place in places.items():
         start(&cursor, postings, slot)
         if cursor.slot == slot:
-            by_term[name] = contribution(&cursor, part.norms)
+            shares[place][name] = contribution(&cursor, part.norms)
     return 0

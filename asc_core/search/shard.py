@@ -22,7 +22,8 @@ from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 from asc_core.storage.shard import OpenParts, StoredShard
 
-Address = tuple[int, int]  # a document's part, and its rank there
+# For each part, its documents' places in a list, by their ranks in the part.
+Places = list[dict[int, int]]
 
 FILTERS_KEPT = 64  # each takes a bit a document
 _DEFAULTS = Options()
@@ -76,9 +77,9 @@ class Shard:
         except ValueError as error:
             raise QueryError(str(error)) from None
         if options.fields:
-            answer.fields = self._fields(answer.addresses, options.fields, deadline)
+            answer.fields = self._fields(answer.places, options.fields, deadline)
         if options.explain:
-            answer.explanation = self._explanation(weights, answer.addresses, deadline)
+            answer.explanation = self._explanation(weights, answer.places, deadline)
         return answer
 
     def get(
@@ -94,11 +95,16 @@ class Shard:
         """
         deadline = deadline_after(timeout)
         self._check_fields(fields)
-        found = {id_: address for id_ in ids if (address := self._stored.find(id_))}
-        if filter_:
-            allows = self._select(filter_, deadline).allows
-            found = {id_: at for id_, at in found.items() if allows(*self._slot_of(at))}
-        return list(found), self._fields(list(found.values()), fields, deadline)
+        selection = self._select(filter_, deadline) if filter_ else self._live
+        parts, found = self._stored.parts, list[str]()
+        places: Places = [{} for _ in parts]
+        for id_ in dict.fromkeys(ids):
+            if address := self._stored.find(id_):
+                part, rank = address
+                if selection.allows(part, parts[part].slots_by_rank.item(rank)):
+                    places[part][rank] = len(found)
+                    found.append(id_)
+        return found, self._fields(places, fields, deadline)
 
     def prepare(self, algorithm: str) -> None:
         """Derives for all terms now what an algorithm's searches would derive as they go."""
@@ -132,17 +138,15 @@ class Shard:
                 raise OptionError(f"a field must be one of {', '.join(FIELDS)}, not {brief(name)}")
 
     def _fields(
-        self, addresses: list[Address], names: Sequence[str], deadline: float
+        self, places: Places, names: Sequence[str], deadline: float
     ) -> dict[str, list[str]]:
-        columns = {name: [""] * len(addresses) for name in names}
+        columns = {name: [""] * sum(map(len, places)) for name in names}
         wanted, size = [(FIELDS.index(name), column) for name, column in columns.items()], 0
-        places: list[dict[int, int]] = [{} for _ in self._stored.parts]  # by rank, in each part
-        for place, (number, rank) in enumerate(addresses):
-            places[number][rank] = place
         for part, by_rank in zip(self._stored.parts, places, strict=True):
-            for rank, document in (
-                part.fields.read(list(by_rank)) if part.fields and by_rank else ()
-            ):
+            if not (part.fields and by_rank):
+                continue
+            check_deadline(deadline)
+            for rank, document in part.fields.read(list(by_rank)):
                 check_deadline(deadline)
                 for field, column in wanted:
                     column[by_rank[rank]] = document[field]
@@ -154,16 +158,15 @@ class Shard:
         return columns
 
     def _explanation(
-        self, weights: dict[str, float], addresses: list[Address], deadline: float
+        self, weights: dict[str, float], places: Places, deadline: float
     ) -> Explanation:
         terms = [term for term, weight in weights.items() if weight]
-        if len(addresses) * len(terms) > MAX_EXPLAINED:
+        if sum(map(len, places)) * len(terms) > MAX_EXPLAINED:
             raise QueryError(f"to explain, hits times terms must not exceed {MAX_EXPLAINED:,}")
-        hits = list(map(self._slot_of, addresses))
-        matched, shares = self._searcher.shares(weights, hits, self._live, deadline)
+        by_slot = []
+        for part, by_rank in zip(self._stored.parts, places, strict=True):
+            check_deadline(deadline)
+            slots = part.slots_by_rank[list(by_rank)].tolist() if by_rank else []
+            by_slot.append(dict(zip(slots, by_rank.values(), strict=True)))
+        matched, shares = self._searcher.shares(weights, by_slot, self._live, deadline)
         return Explanation(terms, [term for term in terms if term not in matched], shares)
-
-    def _slot_of(self, address: Address) -> tuple[int, int]:
-        """The document's part, and its slot there."""
-        part, rank = address
-        return part, self._stored.parts[part].slots_by_rank.item(rank)
