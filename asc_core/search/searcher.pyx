@@ -8,13 +8,13 @@ from asc_core.deadlines cimport check_deadline
 from asc_core.search.algorithms.algorithm cimport Algorithm, Counters
 from asc_core.search.allowed cimport Allowed, allows
 from asc_core.search.answer cimport Answer, IdTables
-from asc_core.search.buffer cimport fixed
+from asc_core.search.buffer cimport Buffer, fixed
 from asc_core.search.cursor cimport END, Cursor, advance, contribution, start
 from asc_core.search.derived cimport Derived
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport Rules, read_rules, share_of, start_clock
 from asc_core.search.scratch cimport PartScratch, Scratch, kind_of
-from asc_core.search.terms cimport Query
+from asc_core.search.terms cimport Query, QueryTerms
 from asc_core.storage.postings cimport Postings, name_of
 
 import numpy as np
@@ -126,22 +126,17 @@ cdef class Searcher:
 
         `hits` holds, for each part, the place in the list of each of its hits, by slot.
         """
-        cdef list shares = [{} for _ in range(sum(map(len, hits)))]
+        cdef list names, shares = [None] * sum(map(len, hits))
         cdef set matched = set()
         cdef PartScratch each
-        cdef const Postings *postings
-        cdef size_t number, term
+        cdef size_t number
         self.scratch.lock.acquire(deadline)
         try:
             self.load(weights)
             for number, each in enumerate(self.part_scratches):
-                for term in range(each.terms.count):
-                    check_deadline(deadline)
-                    postings = each.terms.postings + term
-                    if is_held(postings, live.by_part + number):
-                        name = name_in(postings)
-                        matched.add(name)
-                        add_shares(each.part, postings, name, hits[number], shares)
+                names = held_names(each.terms, live.by_part + number, deadline)
+                matched.update([name for name in names if name is not None])
+                add_shares(each.terms, names, hits[number], shares, deadline)
         finally:
             self.scratch.lock.release()
         return matched, shares
@@ -172,13 +167,39 @@ cdef str name_in(const Postings *postings):
                                 postings.header.name_length, NULL)
 
 
-cdef int add_shares(Part part, const Postings *postings, str name, dict places,
-                    list shares) except -1:
+cdef list held_names(QueryTerms terms, const Allowed *live, double deadline):
+    """Each term's name, or None if only deleted documents have it."""
+    cdef list names = []
+    cdef size_t term
+    for term in range(terms.count):
+        check_deadline(deadline)
+        names.append(name_in(terms.postings + term) if is_held(terms.postings + term, live)
+                     else None)
+    return names
+
+
+cdef int add_shares(QueryTerms terms, list names, dict places, list shares,
+                    double deadline) except -1:
+    """Reads a term at a time into a table, and then makes the dicts a hit at a time.
+
+    Dicts that grew together would lie all over memory, and freeing millions of their entries
+    would hold other calls up for long after the deadline.
+    """
+    cdef size_t term, hit, hits = len(places)
+    cdef Buffer buffer = Buffer()
+    cdef float *table = <float *>buffer.reserve(terms.count * hits * sizeof(float))
     cdef Cursor cursor
     cdef uint32_t slot
-    cdef Py_ssize_t place
-    for slot, place in places.items():
-        start(&cursor, postings, slot)
-        if cursor.slot == slot:
-            shares[place][name] = contribution(&cursor, part.norms)
+    for term in range(terms.count):
+        check_deadline(deadline)
+        for hit, slot in enumerate(places):
+            start(&cursor, terms.postings + term, slot)
+            if cursor.slot == slot:
+                table[term * hits + hit] = contribution(&cursor, terms.part.norms)
+    for hit, place in enumerate(places.values()):
+        check_deadline(deadline)
+        shares[place] = by_term = {}
+        for term in range(terms.count):
+            if table[term * hits + hit]:
+                by_term[names[term]] = table[term * hits + hit]
     return 0
