@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from asc_client import Client, TopologyError
 from asc_core import ALGORITHMS, Options, build, open_shard, simd_paths
-from asc_core.search import shard as shard_module
+from asc_core.search import sharing
 from support.corpora import KINDS, Corpus
 from support.daemons import served
 from support.scan import assert_is_full_ranking, hits, scan
@@ -145,13 +145,13 @@ def test_promises_hold(case):
 
 @pytest.mark.parametrize("kind", ["ties", "impacts", "fractions", "text"])
 def test_a_bound_that_is_too_low_breaks_them(kind, monkeypatch):
-    real = shard_module.Part
+    real = sharing.Part
 
     def with_low_bounds(arrays, shape, norms=None, term_weights=None, bound_stretch=1.0):
         return real(arrays, shape, norms, term_weights, 0.97 * bound_stretch)
 
     case = Case(seed=1, size=3000, kind=kind)
     check_promises(case)
-    monkeypatch.setattr(shard_module, "Part", with_low_bounds)
+    monkeypatch.setattr(sharing, "Part", with_low_bounds)
     with pytest.raises(AssertionError):
         check_promises(case)
