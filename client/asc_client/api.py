@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from functools import partial
 from time import monotonic
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from uuid import UUID
 
 from asc_client.checks import (
     checked_ids,
@@ -78,7 +80,7 @@ class Searches(ABC, Generic[One, Many, Documents]):
 
     def get(
         self,
-        ids: Iterable[str | int],
+        ids: Iterable[str | int | UUID | Decimal],
         *,
         filter: Filter | None = None,
         timeout: float | None = None,

@@ -417,7 +417,7 @@ class GetRequest(google.protobuf.message.Message):
 
     @property
     def options(self) -> Global___Options:
-        """Its fields (all, if unset), generation_id and shard apply. A filter is refused."""
+        """Its fields (all, if unset), filter, generation_id and shard apply."""
 
     def __init__(
         self,
@@ -441,7 +441,7 @@ class GetResponse(google.protobuf.message.Message):
     """The number of the generation that answered."""
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Those that this shard holds."""
+        """Those that this shard holds and that pass any filter."""
 
     @property
     def fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Field]: ...

@@ -68,8 +68,8 @@ class SearchServiceServicer(object):
 
     def SearchBatch(self, request, context):
         """The same for many queries, at a fraction of the cost of a call each. One bad query fails the
-        call, with its index in the trailing metadata "asc-query-index". A call may hold 1,024
-        queries, whose k add up to at most 1,000,000.
+        call, with its index in the trailing metadata "asc-query-index". A bad option or filter
+        fails it without that. A call may hold 1,024 queries, whose k add up to at most 1,000,000.
         A response may reach 1 GiB: allow about k * (id length + 6) bytes a query, plus any
         fields, or raise your client's receive limit.
         """
@@ -78,7 +78,7 @@ class SearchServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Get(self, request, context):
-        """Stored documents, by id.
+        """Stored documents, by id, and only those that pass the filter if there is one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

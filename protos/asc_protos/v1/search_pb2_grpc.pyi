@@ -153,14 +153,14 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
 
     SearchBatch: _SearchServiceSearchBatchType
     """The same for many queries, at a fraction of the cost of a call each. One bad query fails the
-    call, with its index in the trailing metadata "asc-query-index". A call may hold 1,024
-    queries, whose k add up to at most 1,000,000.
+    call, with its index in the trailing metadata "asc-query-index". A bad option or filter
+    fails it without that. A call may hold 1,024 queries, whose k add up to at most 1,000,000.
     A response may reach 1 GiB: allow about k * (id length + 6) bytes a query, plus any
     fields, or raise your client's receive limit.
     """
 
     Get: _SearchServiceGetType
-    """Stored documents, by id."""
+    """Stored documents, by id, and only those that pass the filter if there is one."""
 
     Describe: _SearchServiceDescribeType
     """Which shard this daemon serves, and in which generations."""
@@ -200,8 +200,8 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[asc_protos.v1.search_pb2.SearchBatchResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.SearchBatchResponse]]:
         """The same for many queries, at a fraction of the cost of a call each. One bad query fails the
-        call, with its index in the trailing metadata "asc-query-index". A call may hold 1,024
-        queries, whose k add up to at most 1,000,000.
+        call, with its index in the trailing metadata "asc-query-index". A bad option or filter
+        fails it without that. A call may hold 1,024 queries, whose k add up to at most 1,000,000.
         A response may reach 1 GiB: allow about k * (id length + 6) bytes a query, plus any
         fields, or raise your client's receive limit.
         """
@@ -212,7 +212,7 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         request: asc_protos.v1.search_pb2.GetRequest,
         context: _ServicerContext,
     ) -> typing.Union[asc_protos.v1.search_pb2.GetResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.GetResponse]]:
-        """Stored documents, by id."""
+        """Stored documents, by id, and only those that pass the filter if there is one."""
 
     @abc.abstractmethod
     def Describe(
