@@ -9,12 +9,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
 from asc_client import Client
 from asc_core import StorageError, Writer, build
-from asc_core.storage import place, transfer
+from asc_core.storage import place, publishing, transfer
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from asc_core.storage.store import Store
@@ -150,8 +151,18 @@ def test_the_lock_is_one_that_nfs_shows_to_other_hosts(folder, monkeypatch):
         Writer(folder)
 
 
+def test_deleting_the_lock_file_lets_no_second_writer_in(folder):
+    writer = Writer(folder)
+    (folder / ".asc-lock").unlink()
+    with pytest.raises(StorageError, match="another process is writing"):
+        Writer(folder)
+    writer.close()
+
+
 def test_a_lock_file_that_was_just_removed_locks_nothing(folder, monkeypatch):
-    first, flock = Writer(folder), fcntl.flock
+    flock = fcntl.flock
+    monkeypatch.setattr(publishing, "locking_on_this_host", nullcontext)  # as on two hosts
+    first = Writer(folder)
 
     def after_the_first_has_left(*arguments):
         first.close()

@@ -1,5 +1,6 @@
 """A client takes no answer from an index that merely began as its own did."""
 
+import json
 import shutil
 
 import pytest
@@ -95,3 +96,31 @@ def test_a_daemon_that_returns_with_a_later_generation_is_ours(fill, fleet, tmp_
         fleet.start(folder, port=node.port)
         eventually(lambda: client.topology.generation == place_at(folder).current().generation)
         assert "third" in client.search("word").ids
+
+
+def test_twins_that_record_no_lineage_are_told_apart_by_a_generation(twins, fleet):
+    for folder in twins:
+        add(folder, folder.name)
+        stored = json.loads((folder / "manifest.json").read_text())
+        del stored["origin"], stored["origin_checksum"]
+        (folder / "manifest.json").write_text(json.dumps(stored))
+    node = fleet.start(twins[0])
+    with Client.connect(node.address) as client:
+        node.stop()
+        fleet.start(twins[1], port=node.port)
+        with pytest.raises(TopologyError, match="connect again"):
+            client.search("word")
+
+
+def test_places_that_are_given_the_same_changes_stay_one_index(fleet, tmp_path):
+    places = tmp_path / "east", tmp_path / "west"
+    for number in range(3):
+        build([{"id": number, "text": "word"}], built := tmp_path / f"build{number}", shards=2)
+        for place in places:
+            run("push", built, place, "--overwrite")
+    nodes = [fleet.start(place, shard, poll=0.05) for shard, place in enumerate(places)]
+    with Client.connect(addresses(*nodes)) as client:
+        for id_ in "ab":
+            for place in places:
+                add(place, id_)
+            eventually(lambda: id_ in client.search("word").ids)  # noqa: B023

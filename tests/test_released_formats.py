@@ -76,6 +76,17 @@ def test_a_stored_generation_keeps_its_id(kind, index_id, generation_id, tmp_pat
     assert place_at(pulled).generation(generation_id).generation_id == generation_id
 
 
+def test_a_commit_hashes_only_the_fields_that_the_first_release_does(tmp_path):
+    """Its daemons hash the fields that they know, so one more would split a rolling upgrade."""
+    folder = shutil.copytree(STORED[0].parent, tmp_path / "i")
+    run("compact", folder)
+    before, after = (json.loads(path.read_text()) for path in (STORED[0], folder / "manifest.json"))
+    assert list(after["index"]) == list(before["index"]) and after["origin"]["lineage"]
+    assert after["index"]["schema"] == before["index"]["schema"]
+    (folder / "manifest.json").write_text(json.dumps(after | {"origin": {"lineage": "0"}}))
+    assert "its origin has another checksum" in run("check", folder, status=1)
+
+
 def test_a_field_of_a_later_release_counts_in_the_id(tmp_path):
     folder = shutil.copytree(STORED[0].parent, tmp_path / "i")
     manifest = json.loads((folder / "manifest.json").read_text())

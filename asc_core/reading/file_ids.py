@@ -5,8 +5,6 @@ added again finds its own by looking through the folders above it.
 """
 
 import os
-from collections import ChainMap
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -48,6 +46,17 @@ class FileName(NamedTuple):
     path: str  # for its metadata
 
 
+class _Owner(NamedTuple):
+    """A file that has some id under one of the index's roots."""
+
+    file: Path
+    path: str  # as its metadata would have it
+    root: Root
+
+
+Key = tuple[Path, bool]  # a root's real path, and whether it is loose
+
+
 class FileIds:
     """Names the files of one build, or of one call that adds to an index.
 
@@ -64,86 +73,100 @@ class FileIds:
         self._given, self._indexed, self._keeps_whole_path = roots, indexed, keeps_whole_path
         self._stated = None if stated is None else Path(stated)
         self._real, self._listing = cache(Path.resolve), cache(self._list)
-        self._inferred, self._owners_in = cache(self._infer), cache(self._find_owners)
-        self._new: dict[tuple[Path, bool], Root] = {}
+        self._ways_to, self._inferred = cache(self._find_ways), cache(self._infer)
+        self._owners_in = cache(self._find_owners)
+        self._new: dict[Key, Root] = {}
+        self._suspected: dict[Key, Root] = {}  # folders that have some of the index's files
+        self._displaced: set[Root] = set()
 
     @property
     def roots(self) -> list[Root]:
-        new = list(self._new.values())
-        return [*(root for root in self._given if root not in new), *new][-ROOTS_KEPT:]
+        gone = self._displaced.union(self._new.values())
+        return [*(r for r in self._given if r not in gone), *self._new.values()][-ROOTS_KEPT:]
 
     def name(self, file: Path, folder: Path | None) -> FileName:
         """`folder` is the one in which the file was found, if it was not named itself."""
         if self._stated:
-            return self._name(*self._under(self._stated, self._stated, file))
-        name = self._name(*(self._recorded(file) or self._first_seen(file, folder)))
-        self._check_is_sole_owner(file, name.id)
+            name = self._under(self._stated, self._stated, file)
+            self._displaced.update(rival.root for rival in self._rivals(file, name.id))
+            return name
+        name = self._by_recorded_root(file) or self._by_new_root(file, folder)
+        if rivals := self._rivals(file, name.id):
+            raise InputError(
+                f"{file} and {rivals[0].file} both have the id {name.id!r}, and the index may hold "
+                "the second. To keep both, pass --id-root (id_root=) with a folder further up; to "
+                "replace the document, pass --id-root with the folder that gives this id"
+            )
         return name
 
     @cached_property
-    def _earlier(self) -> dict[tuple[Path, bool], Root]:
+    def _earlier(self) -> dict[Key, Root]:
         """By where they are now: a root that is a link may have come to lead to a newer copy."""
         return {(self._real(_decoded(root.folder)), root.is_loose): root for root in self._given}
 
     def _name(self, root: Root, within: Path) -> FileName:
-        whole = _decoded(root.named) / within
-        path = whole if root.is_loose else within
-        id_ = whole if self._keeps_whole_path else _without_suffix(path)
-        return FileName(id_.as_posix(), path.as_posix())
+        is_prefixed = root.is_loose or self._keeps_whole_path
+        whole = _decoded(root.named) / within if is_prefixed else within
+        id_ = whole if self._keeps_whole_path else _without_suffix(whole)
+        return FileName(id_.as_posix(), (whole if root.is_loose else within).as_posix())
 
-    def _ways_to(self, file: Path) -> Iterator[tuple[Path, Path]]:
-        """The real path of each folder above the file, and the file's path from there."""
-        for path in dict.fromkeys((_absolute(file), self._real(file.parent) / file.name)):
-            for depth, folder in enumerate(path.parents, 1):
-                yield self._real(folder), Path(*path.parts[-depth:])
+    def _find_ways(self, folder: Path) -> list[tuple[Path, Path]]:
+        """The real path of the folder and of each above it, with the way down from there."""
+        return [
+            (self._real(above), path.relative_to(above))
+            for path in dict.fromkeys((_absolute(folder), self._real(folder)))
+            for above in (path, *path.parents)
+        ]
 
-    def _recorded(self, file: Path) -> tuple[Root, Path] | None:
-        roots = ChainMap(self._new, self._earlier)
-        for folder, within in self._ways_to(file):
-            loose = roots.get((folder, True))
-            if loose and self._indexed_path(self._name(loose, within).id) is not None:
-                return loose, within
-            if root := roots.get((folder, False)):
-                return root, within
-        return None
+    def _by_recorded_root(self, file: Path) -> FileName | None:
+        """The name that the index knows the file by, or else its name under the nearest root."""
+        nearest = None
+        for above, way in self._ways_to(file.parent):
+            for key in ((above, True), (above, False)):
+                if root := self._new.get(key) or self._earlier.get(key):
+                    name = self._name(root, way / file.name)
+                    if self._indexed_path(name.id) in (name.path, ""):
+                        return name
+                    nearest = nearest or (None if root.is_loose else name)
+        return nearest
 
-    def _first_seen(self, file: Path, folder: Path | None) -> tuple[Root, Path]:
+    def _by_new_root(self, file: Path, folder: Path | None) -> FileName:
         if inferred := self._inferred(folder or file.parent):
             return self._under(inferred, Path(), file)
         if folder:
-            return self._record(folder, folder, False), file.relative_to(folder)
-        # The root of "../a/b.md" is "..", and that of "/a/b.md" is "/".
-        leading = [n + 1 for n, part in enumerate(file.parts) if part in ("..", file.anchor)]
-        base = Path(*file.parts[: max(leading, default=0)])
-        return self._record(base, base, True), file.relative_to(base)
+            return self._name(self._record(folder, folder, False), file.relative_to(folder))
+        base = _start_of(file)
+        return self._name(self._record(base, base, True), file.relative_to(base))
 
-    def _under(self, root: Path, named: Path, file: Path) -> tuple[Root, Path]:
-        for folder, within in self._ways_to(file):
-            if folder == self._real(root):
-                return self._record(root, named, False), within
+    def _under(self, root: Path, named: Path, file: Path) -> FileName:
+        for above, way in self._ways_to(file.parent):
+            if above == self._real(root):
+                return self._name(self._record(root, named, False), way / file.name)
         raise InputError(f"{file} is not within {root}, which --id-root names")
 
     def _record(self, folder: Path, named: Path, is_loose: bool) -> Root:
-        root = Root(_encoded(_absolute(folder)), _encoded(named), is_loose)
-        return self._new.setdefault((self._real(folder), is_loose), root)
+        if (key := (self._real(folder), is_loose)) not in self._new:
+            self._new[key] = Root(_encoded(_absolute(folder)), _encoded(named), is_loose)
+        return self._new[key]
 
     def _infer(self, folder: Path) -> Path | None:
         """The root of files that have moved, or whose root is not recorded.
 
-        It is the folder, this one or one above it, that has the most of the stray documents.
+        It is the folder, this one or one above it, that has files for most of the stray ids. One
+        match, or a minority, may be chance, but is enough to stop a file from taking that id.
         """
         counts = {
-            each: sum(last in self._listing(each / parent) for parent, last in self._strays)
-            for each, _ in self._ways_to(folder / "any file")
+            above: sum(last in self._listing(above / parent) for parent, last in self._strays)
+            for above, _ in self._ways_to(folder)
         }
         most = max(counts.values())
-        best = [each for each, count in counts.items() if count == most > 0]
-        if len(best) > 1:
-            raise InputError(
-                f"the index's ids could be paths from {best[0]} or from {best[1]}; say which with "
-                "--id-root (id_root=)"
-            )
-        return best[0] if best else None
+        best = [above for above, count in counts.items() if count == most > 0]
+        if len(best) == 1 and most > max(1, len(self._strays) / 2):
+            return best[0]
+        self._suspected |= {(each, False): Root(_encoded(each), ".", False) for each in best}
+        if best:
+            self._owners_in.cache_clear()
+        return None
 
     @cached_property
     def _strays(self) -> list[tuple[str, str]]:
@@ -151,32 +174,26 @@ class FileIds:
         ids = self._indexed.sample() if self._indexed else []
         return [_split(id_) for id_ in ids if not (id_.startswith("/") or self._owners(id_))]
 
-    def _check_is_sole_owner(self, file: Path, id_: str) -> None:
-        """A file may replace a document only if no other file could be that document."""
-        if rivals := [(each, path) for each, path in self._owners(id_) if not _is_same(each, file)]:
-            indexed = self._indexed_path(id_)
-            for rival, path in rivals:
-                if indexed in (path, ""):
-                    raise InputError(
-                        f"{file} would replace {rival}, as both have the id {id_!r}. To keep both, "
-                        "pass --id-root (id_root=) with a folder further up, or --id-field path; "
-                        "to replace it, pass --id-root with the folder that gives this id"
-                    )
+    def _rivals(self, file: Path, id_: str) -> list[_Owner]:
+        """The other files that the index's document of this id could have come from."""
+        others = [owner for owner in self._owners(id_) if not _is_same(owner.file, file)]
+        indexed = self._indexed_path(id_) if others else None
+        return [owner for owner in others if indexed in (owner.path, "")]
 
-    def _owners(self, id_: str) -> list[tuple[Path, str]]:
-        """The files under the index's roots that have this id, each with its metadata's path."""
+    def _owners(self, id_: str) -> list[_Owner]:
         parent, last = _split(id_)
         return self._owners_in(parent).get(last, [])
 
-    def _find_owners(self, parent: str) -> dict[str, list[tuple[Path, str]]]:
-        owners: dict[str, list[tuple[Path, str]]] = {}
-        for (folder, _), root in self._earlier.items():
+    def _find_owners(self, parent: str) -> dict[str, list[_Owner]]:
+        """The files under the index's roots whose ids start with `parent`, by the rest of them."""
+        owners: dict[str, list[_Owner]] = {}
+        for (folder, _), root in (self._suspected | self._earlier).items():
             prefix = _decoded(root.named) if root.is_loose or self._keeps_whole_path else Path()
             if Path(parent).is_relative_to(prefix):
-                within = Path(parent).relative_to(prefix)
-                for last, files in self._listing(folder / within).items():
-                    paths = ((file, self._name(root, within / file.name).path) for file in files)
-                    owners.setdefault(last, []).extend(paths)
+                way = Path(parent).relative_to(prefix)
+                for last, files in self._listing(folder / way).items():
+                    found = (_Owner(f, self._name(root, way / f.name).path, root) for f in files)
+                    owners.setdefault(last, []).extend(found)
         return owners
 
     def _list(self, folder: Path) -> dict[str, list[Path]]:
@@ -211,7 +228,14 @@ def _is_same(one: Path, other: Path) -> bool:
 
 def _absolute(path: Path) -> Path:
     """Without "..", and with its links as they are."""
-    return Path(os.path.normpath(path.absolute()))
+    start = _start_of(path)
+    return start.resolve() / path.relative_to(start)
+
+
+def _start_of(path: Path) -> Path:
+    """Up to its last "..", or else "/" or "."."""
+    ends = [n + 1 for n, part in enumerate(path.parts) if part in ("..", path.anchor)]
+    return Path(*path.parts[: max(ends, default=0)])
 
 
 def _encoded(path: Path) -> str:

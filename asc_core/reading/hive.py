@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from asc_core.errors import InputError
 from asc_core.reading.files import BY_SUFFIX, named_reader
-from asc_core.reading.formats.cells import STRINGS
+from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
 from asc_core.reading.options import Habits, Reading
 from asc_core.reading.source import log
@@ -36,6 +36,11 @@ def partition_values(
         (spelling,) = habits.spelled([name])
         known = habits.column_types.get(spelling, STRINGS if reading.keep_strings else None)
         typed = column if known == STRINGS else _inferred(column)
+        is_integers = typed is not column
+        if known not in (None, STRINGS) and not (known == NUMBERS and is_integers):
+            cells = ((str(path), {name: each.get(name) or ""}) for path, each in texts.items())
+            rows = with_types(cells, [name], ",", {name: known}, {})
+            typed = [row.get(name) for _, row in rows]
         for each, value in zip(values.values(), typed, strict=True):
             each[spelling] = value
     return {file: values[file.parent] for file in files}

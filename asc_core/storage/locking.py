@@ -3,6 +3,8 @@
 import errno
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -22,15 +24,10 @@ class FileLock:
         while True:
             self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
             try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
+                _lock(self._descriptor, self._path.parent)
+            except StorageError:
                 os.close(self._descriptor)
-                if not isinstance(error, BlockingIOError):
-                    raise StorageError(f"cannot lock {self._path}: {error.strerror}") from error
-                raise StorageError(
-                    f"another process is writing to {self._path.parent}, or another Writer in "
-                    "this one"
-                ) from error
+                raise
             if self.is_held():
                 return self
             os.close(self._descriptor)  # its last holder removed it just after we had opened it
@@ -53,3 +50,27 @@ class FileLock:
                 return False
             raise
         return is_same and os.getpid() == self._owner
+
+
+@contextmanager
+def locking_on_this_host(folder: Path) -> Iterator[None]:
+    """Locks the folder itself, which holds even if a writer uses no lock file or one is deleted."""
+    descriptor, owner = os.open(folder, os.O_RDONLY), os.getpid()
+    try:
+        _lock(descriptor, folder)
+        yield
+    finally:
+        if os.getpid() == owner:  # closing would not do, as a forked child shares the lock
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, folder: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise StorageError(
+            f"another process is writing to {folder}, or another Writer in this one"
+        ) from error
+    except OSError as error:
+        raise StorageError(f"cannot lock {folder}: {error.strerror}") from error

@@ -62,6 +62,15 @@ class ShardEntry(msgspec.Struct, frozen=True):
         return [file for file in (*files, self.deletions_file, self.frequencies_file) if file]
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Where a generation was made. It is no part of its id: equal content is equal anywhere."""
+
+    # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
+    # changed each in its own place. Empty until the first commit, rebuild or push over it.
+    lineage: str = ""
+    roots: list[Root] = []  # the folders from which the ids of text files are paths
+
+
 class Manifest(msgspec.Struct, frozen=True, dict=True):
     """One generation of an index."""
 
@@ -71,11 +80,8 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     pruned_postings: Count
     index_id: str = ""  # the same in all the generations that follow each other in one place
     generation: Count = 1
-    # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
-    # changed each in its own place. Empty until the first change.
-    lineage: str = ""
     later_catalogue_files: list[FileEntry] = []  # the fields that came after a large first file
-    roots: list[Root] = []  # the folders in which documents' ids are paths
+    origin: Origin = Origin()
 
     @staticmethod
     def of(
@@ -87,8 +93,9 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     ) -> "Manifest":
         """Content that is no generation yet; `after` makes it one."""
         first, later = next(iter(catalogue_files), None), catalogue_files[1:]
+        origin = Origin(roots=roots)
         return Manifest(
-            schema, shards, first, pruned_postings, later_catalogue_files=later, roots=roots
+            schema, shards, first, pruned_postings, later_catalogue_files=later, origin=origin
         )
 
     def __post_init__(self) -> None:
@@ -130,7 +137,11 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
         Releases differ in their fields, so encoding it again would give the generation a new id.
         """
-        return msgspec.json.encode(self)
+        content = msgspec.structs.asdict(self)
+        del content["origin"]
+        if not self.later_catalogue_files:  # so that daemons that lack the field agree on the id
+            del content["later_catalogue_files"]
+        return msgspec.json.encode(content)
 
     @property
     def checksum(self) -> str:
@@ -175,23 +186,31 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
             self,
             index_id=earlier.index_id,
             generation=max(self.generation, earlier.generation + 1),
-            lineage=self._lineage_after(earlier, place_identity),
+            origin=replace(self.origin, lineage=self._lineage_after(earlier, place_identity)),
         )
-        return self if successor == self else successor  # an unchanged copy keeps its id
+        if replace(successor, origin=self.origin) == self:  # a copy keeps its id
+            vars(successor)["_json"] = self._json
+        return successor
 
     def _lineage_after(self, earlier: "Manifest", place_identity: str) -> str:
-        """A lineage starts with a digest of the place where it began, so that a copy can tell."""
-        if self.index_id == earlier.index_id and earlier.lineage in ("", self.lineage):
-            return self.lineage  # a push that brings a copy up to date
+        """A place keeps a lineage that began there, and otherwise begins one.
+
+        After `cp -r a b`, a commit to `a` keeps its lineage, and the first commit to `b` draws a
+        new one. To tell which it is, a lineage starts with a digest of the place where it began.
+        """
+        ours, theirs = self.origin.lineage, earlier.origin.lineage
+        if self.index_id == earlier.index_id and theirs in ("", ours):
+            return ours  # a push that brings a copy up to date
         home = xxhash.xxh32_hexdigest(place_identity.encode())
-        return earlier.lineage if earlier.lineage.startswith(home) else home + token_hex(8)
+        return theirs if theirs.startswith(home) else home + token_hex(8)
 
     def has_content_of(self, other: "Manifest") -> bool:
-        history = {name: getattr(other, name) for name in ("index_id", "generation", "lineage")}
+        history = {name: getattr(other, name) for name in ("index_id", "generation", "origin")}
         return replace(self, **history) == other
 
     def encode(self) -> bytes:
-        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, msgspec.Raw(self._json))
+        index, origin = msgspec.Raw(self._json), msgspec.Raw(msgspec.json.encode(self.origin))
+        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, index, origin, _digest(origin))
         return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"
 
     @staticmethod
@@ -202,6 +221,11 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 raise ValueError(f"its format is {envelope.format!r}")
             check_version(path, envelope.version)
             manifest = msgspec.json.decode(envelope.index, type=Manifest)
+            if envelope.origin:
+                if _digest(envelope.origin) != envelope.origin_checksum:
+                    raise ValueError("its origin has another checksum")
+                origin = msgspec.json.decode(envelope.origin, type=Origin)
+                manifest = replace(manifest, origin=origin)
             vars(manifest)["_json"] = msgspec.json.format(envelope.index, indent=-1)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise CorruptIndexError(f"{path} is damaged or is not ASC's: {error}") from error
@@ -210,6 +234,10 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 f"{path} is damaged: checksum {manifest.checksum}, not {envelope.checksum}"
             )
         return manifest
+
+
+def _digest(text: msgspec.Raw) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.format(text, indent=-1))
 
 
 def _check_kinds(**files: FileEntry | None) -> None:
@@ -233,3 +261,5 @@ class _Envelope(msgspec.Struct):
     version: int
     checksum: str
     index: msgspec.Raw
+    origin: msgspec.Raw = msgspec.Raw()
+    origin_checksum: str = ""

@@ -12,7 +12,7 @@ from secrets import token_hex
 from asc_core.errors import StorageError
 from asc_core.storage.container import DATA_FILE
 from asc_core.storage.folder import Folder
-from asc_core.storage.locking import FileLock
+from asc_core.storage.locking import FileLock, locking_on_this_host
 from asc_core.storage.manifest import MANIFEST, Manifest, is_manifest
 from asc_core.storage.place import RETIRED, SWEPT, retired_name
 
@@ -88,6 +88,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
             folder.mkdir(parents=True, exist_ok=True)
         except FileExistsError as error:
             raise StorageError(f"{error.filename} exists and is not a folder") from error
+        cleanup.enter_context(locking_on_this_host(folder))
         lock = cleanup.enter_context(FileLock(folder / LOCK))
         _check_replaceable(folder, overwrite)
         stage = Stage(Folder(folder), lock)

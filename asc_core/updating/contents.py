@@ -37,7 +37,9 @@ class Contents:
             return ""
         for part in self._next.shards[shard_of(id_, len(self._next.shards))]:
             stored, rank = part.stored, part.stored.ids.find(id_.encode())
-            if rank is not None and part.live[stored.slots_by_rank[rank]]:
+            if rank is None:
+                continue
+            if part.live[slot := stored.slots_by_rank[rank]] or part.committed[slot]:
                 if not stored.fields:
                     return ""
                 ((_, (*_, metadata)),) = stored.fields.read([rank])

@@ -30,7 +30,7 @@ class NextGeneration:
         self.restart(base)
 
     def restart(self, last: Manifest) -> None:
-        self.last, self.pruned_postings, self.roots = last, last.pruned_postings, last.roots
+        self.last, self.pruned_postings, self.roots = last, last.pruned_postings, last.origin.roots
         numbers = range(len(last.shards))
         self.shards = [draft_of(StoredShard(self._folder, last, n, self._open)) for n in numbers]
         self.catalogue = read_catalogue(self._folder, last)

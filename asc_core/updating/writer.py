@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -163,7 +164,7 @@ class Writer:
         with self._all_or_close():
             self._settle_additions()
         # An empty index takes any filter, as it does in a search.
-        if any(part.live.any() for parts in self._next.shards for part in parts):
+        if self._next.last.documents or any(p.live.any() for p in chain(*self._next.shards)):
             self._unchecked_filters.append(filter_)
         return filter_
 

@@ -24,7 +24,7 @@ def info(where: str | None) -> None:
     stored = [part.fields_file.size for part in parts if part.fields_file]
     summary = [
         ("index", f"{manifest.index_id} (format {FORMAT_VERSION})"),
-        ("lineage", manifest.lineage or "none yet"),
+        ("lineage", manifest.origin.lineage or "none yet"),
         ("generation", manifest.generation_id),
         ("kind", f"{schema.kind}: {scoring}"),
         ("text", printable(" and ".join(models)) or str(schema.analysis or "not taken")),

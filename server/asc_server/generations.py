@@ -35,7 +35,7 @@ class Generation:
             id=self.id,
             number=self.number,
             index_id=manifest.index_id,
-            lineage=manifest.lineage,
+            lineage=manifest.origin.lineage,
             kind=schema.kind,
             documents=manifest.documents,
             clusters=sum(shape.clusters for shape in manifest.shapes()),

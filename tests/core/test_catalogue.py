@@ -85,3 +85,12 @@ def test_a_commit_neither_lists_nor_rewrites_the_earlier_fields(tmp_path, monkey
     assert listed and all(field.startswith(b"new") for field in listed)
     assert all(passing(tmp_path, {f"new{n}": n}) == [f"new{n}"] for n in range(40))
     assert passing(tmp_path, {"old7_3": 3}) == ["7"] and "and 1,940 more" in run("info", tmp_path)
+
+
+def test_a_partition_takes_the_type_of_its_field(tmp_path):
+    build([document("a", rate=2, ok=False)], folder := tmp_path / "i")
+    write(tmp_path / "new/rate=1.5/ok=true/rows.csv", "id,text\nb,word")
+    run("add", folder, tmp_path / "new")
+    assert passing(folder, {"rate": 1.5, "ok": True}) == ["b"]
+    write(tmp_path / "new/rate=unknown/ok=true/rows.csv", "id,text\nc,word")
+    assert "have numbers in the column 'rate'" in run("add", folder, tmp_path / "new", status=1)

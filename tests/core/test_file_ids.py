@@ -103,11 +103,12 @@ def test_another_folder_has_ids_of_its_own():
 def test_another_file_never_takes_an_id_unasked(other):
     build("notes", "idx")
     source = write(Path(other), "word other")
-    with pytest.raises(InputError, match=r"would replace .*notes/plan\.md.*--id-root"):
+    with pytest.raises(InputError, match=r"and .*notes/plan\.md both have the id.*--id-root"):
         add("other" if "other" in other else source)
     add("notes/plan.md")
     assert texts() == NOTES
     run("add", "idx", source, "--id-root", source.parent)
+    run("add", "idx", source)
     assert texts() == NOTES | {"plan": "word other"}
 
 
@@ -133,8 +134,34 @@ def test_a_link_may_come_to_lead_to_a_newer_copy():
 def test_a_root_that_could_be_either_of_two_is_asked_for():
     build("notes/2024", "idx")
     Path("notes").rename("moved")
-    with pytest.raises(InputError, match=r"from .*moved/2024 or from .*moved; say which"):
+    with pytest.raises(InputError, match=r"moved/plan\.md both have the id"):
         add("moved/2024")
+
+
+def test_files_that_were_named_one_by_one_keep_their_ids_in_their_folder():
+    build(sorted(Path("notes").glob("*.md")), "idx")
+    write(Path("notes/a new one.md"), "word new")
+    for _ in range(2):
+        with Writer("idx") as writer:
+            writer.delete("notes/plan")
+            writer.add("notes")
+        assert texts().keys() == {"notes/plan", "notes/todo", "2024/plan", "a new one"}
+
+
+def test_one_name_that_matches_by_chance_makes_no_root():
+    build("notes", "idx")
+    Path("notes").rename("moved")
+    write(Path("todo.md"), "another file")
+    add(write(Path("guides/g.md"), "word guide").parent)
+    add("moved")
+    assert texts() == NOTES | {"g": "word guide"}
+
+
+def test_a_way_up_from_a_link_is_followed():
+    Path("link").symlink_to("notes/2024")
+    build("link/../2024", "idx")
+    with pytest.raises(InputError, match="both have the id"):
+        add(write(Path("2024/plan.md"), "word other").parent)
 
 
 def test_the_stages_record_the_root_whatever_its_name(monkeypatch):

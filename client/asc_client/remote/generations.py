@@ -23,14 +23,21 @@ class Identity(NamedTuple):
 
 
 def follows(daemon: pb.DescribeResponse, generation: pb.Generation) -> bool:
-    """Whether the daemon serves that generation's index, or whatever has replaced it since."""
+    """Whether the daemon serves that generation's index, or whatever has replaced it since.
+
+    Say an index is copied at generation 2, and both then get a generation 3. The copy's daemon may
+    still hold 2, and so follows it. It does not follow the original's 3.
+    """
+    if any(held.id == generation.id for held in daemon.generations):
+        return True
     index, latest = Identity.of(generation), Identity.of(daemon.generations[-1])
+    relatives = [held for held in daemon.generations if held.index_id == index.index_id]
+    if any(held.number == generation.number for held in relatives):
+        return False  # it has another generation of that number
     if index.index_id == latest.index_id and "" in (index.lineage, latest.lineage):
         return True
-    # A copy's daemon may still hold what both had in common, but nothing that came after the split.
     return index == latest or any(
-        Identity.of(held) == index and held.number >= generation.number
-        for held in daemon.generations
+        held.lineage == index.lineage and held.number > generation.number for held in relatives
     )
 
 

@@ -39,8 +39,8 @@ class Pool:
         self.shards: list[ReplicaSet] = []
         self._dialler = dialler
         self._in_use: pb.Generation
-        # A daemon of ours that lags serves one of these indexes, up to that generation's number.
-        self._reached: dict[Identity, int] = {}
+        # A daemon of ours that lags serves one of these, or an earlier one of the same index.
+        self._reached: dict[Identity, pb.Generation] = {}
         self._wanted_generations: list[str] = []  # the one in use, and any that is awaited
         self._current_at = monotonic()
         self._is_settled = False  # whether all shards hold the one in use
@@ -144,7 +144,8 @@ class Pool:
             if self._replicas.get(replica.endpoint.target) is not replica:
                 return
             latest = description.generations[-1]
-            lags = latest.number <= self._reached.get(Identity.of(latest), -1)
+            reached = self._reached.get(Identity.of(latest))
+            lags = reached and (latest.id == reached.id or latest.number < reached.number)
             is_ours = lags or follows(description, self._in_use)
             if description.shard_count != len(self.shards) or not is_ours:
                 replica.generations = {}
@@ -200,7 +201,8 @@ class Pool:
 
     def _note_as_ours(self, generation: pb.Generation) -> None:
         index = Identity.of(generation)
-        self._reached[index] = max(generation.number, self._reached.get(index, 0))
+        if generation.number >= self._reached.get(index, generation).number:
+            self._reached[index] = generation
 
     def _unplace(self, replica: Replica) -> None:
         for shard in self.shards:

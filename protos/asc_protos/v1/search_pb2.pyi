@@ -653,8 +653,9 @@ class Generation(google.protobuf.message.Message):
     lineage: builtins.str
     """Copies of an index, and builds of one corpus, share an index_id. Once they are changed, each in
     its own folder or store, they differ in this. It is empty until the first change, and an empty
-    one goes with any other. A daemon that holds generations of two lineages, or of two index_ids,
-    has followed its folder or store from the first to the second.
+    one goes with any other. Generations with one id have the same content, whatever their lineages.
+    A daemon that holds generations of two lineages, or of two index_ids, has followed its folder or
+    store from the first to the second.
     """
     @property
     def analysis(self) -> Global___Analysis:
