@@ -120,15 +120,17 @@ class FileIds:
 
     def _by_recorded_root(self, file: Path) -> FileName | None:
         """The name that the index knows the file by, or else its name under the nearest root."""
-        nearest = None
-        for above, way in self._ways_to(file.parent):
-            for key in ((above, True), (above, False)):
-                if root := self._new.get(key) or self._earlier.get(key):
-                    name = self._name(root, way / file.name)
-                    if self._indexed_path(name.id) in (name.path, ""):
-                        return name
-                    nearest = nearest or (None if root.is_loose else name)
-        return nearest
+        candidates = [
+            (root, self._name(root, way / file.name))
+            for above, way in self._ways_to(file.parent)
+            for key in ((above, True), (above, False))
+            if (root := self._new.get(key) or self._earlier.get(key))
+        ]
+        nearest = next((name for root, name in candidates if not root.is_loose), None)
+        if nearest and len(candidates) == 1:  # the usual case, which needs no look in the index
+            return nearest
+        known = (name for _, name in candidates if self._indexed_path(name.id) in (name.path, ""))
+        return next(known, nearest)
 
     def _by_new_root(self, file: Path, folder: Path | None) -> FileName:
         if inferred := self._inferred(folder or file.parent):
