@@ -231,7 +231,7 @@ def encoder(kind, folder):
         for _ in range(2):
             in_child(child)
     forks.LONGEST_WAIT = 0.01
-    begun, released = hold(Encoder, "_windows")
+    begun, released = hold(Encoder, "encode")
     thread = threading.Thread(target=search)
     thread.start()
     assert begun.wait(PATIENCE)
