@@ -47,7 +47,7 @@ def _read_path(
         size = sum(file.stat().st_size for file in files if file.is_file()) or None
     except OSError as error:
         raise InputError(f"cannot read {error.filename!r:.200}: {error.strerror}") from error
-    partitions = partition_values(folder, files, reading, parser.habits) if folder else {}
+    partitions = partition_values(folder or path.parent, files, reading, parser.habits)
     label = f"reading {name_of(Path(path.name))!r}"
     with progress_bar(label, progress, total=size, unit="B", position=0) as bar:
         for file in files:

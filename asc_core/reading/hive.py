@@ -1,6 +1,8 @@
 """Hive's partitions: columns that are kept in the names of folders, such as year=2024."""
 
+import os
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -10,8 +12,7 @@ from asc_core.reading.files import BY_SUFFIX, named_reader
 from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
 from asc_core.reading.options import Habits, Reading
-from asc_core.reading.source import log
-from asc_core.reading.streams import suffix_of
+from asc_core.reading.streams import STDIN, suffix_of
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -20,19 +21,14 @@ def partition_values(
     folder: Path, files: list[Path], reading: Reading, habits: Habits
 ) -> dict[Path, dict[str, Any]]:
     """Each file's values, with the types that `pyarrow.dataset` infers over the whole folder."""
-    if (named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))) is read_document:
+    reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))
+    if reader is read_document or files == [STDIN]:
         return {}
-    if _is_partition(folder.name):
-        log.warning(
-            "%r is one partition, so its column %r is not read. For that, name the folder above.",
-            str(folder),
-            folder.name.partition("=")[0],
-        )
     texts = {parent: _texts(folder, parent) for parent in dict.fromkeys(f.parent for f in files)}
     values: dict[Path, dict[str, Any]] = {parent: {} for parent in texts}
     for name in dict.fromkeys(name for each in texts.values() for name in each):
         column = [each.get(name) for each in texts.values()]
-        # A column that the index already has keeps its type, or filters would miss the new rows.
+        # A column that has come before keeps its type, or filters would miss the new rows.
         (spelling,) = habits.spelled([name])
         known = habits.column_types.get(spelling, STRINGS if reading.keep_strings else None)
         typed = column if known == STRINGS else _inferred(column)
@@ -41,6 +37,8 @@ def partition_values(
             cells = ((str(path), {name: each.get(name) or ""}) for path, each in texts.items())
             rows = with_types(cells, [name], ",", {name: known}, {})
             typed = [row.get(name) for _, row in rows]
+        if any(text is not None for text in column):
+            habits.column_types.setdefault(spelling, NUMBERS if is_integers else STRINGS)
         for each, value in zip(values.values(), typed, strict=True):
             each[spelling] = value
     return {file: values[file.parent] for file in files}
@@ -51,8 +49,10 @@ def _is_partition(name: str) -> bool:
 
 
 def _texts(folder: Path, parent: Path) -> dict[str, str | None]:
+    """The partitions between `folder` and `parent`, and those of which `folder` itself is one."""
+    above = list(takewhile(_is_partition, reversed(Path(os.path.abspath(folder)).parts)))
     texts: dict[str, str | None] = {}
-    for part in filter(_is_partition, parent.relative_to(folder).parts):
+    for part in (*reversed(above), *filter(_is_partition, parent.relative_to(folder).parts)):
         try:
             name, text = (unquote_to_bytes(each).decode() for each in part.split("=", 1))
         except UnicodeError as error:

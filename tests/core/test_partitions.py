@@ -1,5 +1,7 @@
 """Folders that Spark, Hive and pyarrow write, held against `pyarrow.dataset`."""
 
+import io
+
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -80,9 +82,30 @@ def test_a_partition_gives_way_to_its_file_and_ends_with_its_folder(tmp_path):
 def test_what_is_left_out_is_named(tmp_path, caplog):
     write_parts(tmp_path, ["year=1", "year=2", "_temporary/0"])
     read(tmp_path)
-    assert "1 '_temporary'" in caplog.text and "'year'" not in caplog.text
-    assert read(tmp_path / "year=1") == as_pyarrow_reads(tmp_path / "year=1")
-    assert "'year' is not read" in caplog.text
+    assert "1 '_temporary'" in caplog.text
+
+
+@pytest.mark.parametrize("pattern", ["*", "*/*", "*/*/*"])
+def test_rows_keep_their_partitions_however_they_are_named(pattern, tmp_path, monkeypatch):
+    names = ["year=1/tag=a", "year=2/tag=7", f"year={NULL}/tag=b"]
+    data = write_parts(tmp_path / "run=3/data", names)
+    expected = as_pyarrow_reads(data)
+    assert sorted(read(sorted(data.glob(pattern)))) == expected
+    monkeypatch.chdir(data / names[0])
+    assert read(".") == read("part-0.parquet") == read("../tag=a") == expected[:1]
+
+
+def test_partitions_that_are_named_apart_have_one_type(tmp_path):
+    sources = sorted(write_parts(tmp_path, ["tag=1", "tag=a"]).iterdir())
+    with pytest.raises(InputError, match=r"tag=a: earlier documents have numbers.*--keep-strings"):
+        read(sources)
+    assert read(sources, keep_strings=True) == as_pyarrow_reads(tmp_path)
+
+
+def test_standard_input_lies_in_no_partition(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_parts(tmp_path, ["year=1"]) / "year=1")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'{"id": "a", "text": "word"}')))
+    assert read("-") == [("a", "word", {})]
 
 
 def test_files_with_no_suffix(tmp_path):
