@@ -1,5 +1,9 @@
 """Everything that the core raises on purpose."""
 
+import errno
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, or a quota or size limit
+
 
 class CoreError(Exception):
     """The base of the errors below."""

@@ -1,5 +1,6 @@
 """A commit or a push lands on the index that it read, and a backup can be trusted."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -157,6 +158,21 @@ def test_deleting_the_lock_file_lets_no_second_writer_in(folder):
     with pytest.raises(StorageError, match="another process is writing"):
         Writer(folder)
     writer.close()
+
+
+def test_a_lock_file_that_may_not_be_opened_is_explained(folder, monkeypatch):
+    def as_another_user(path, flags, *mode, open_=os.open):
+        if flags & os.O_WRONLY:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return open_(path, flags, *mode)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "open", as_another_user)
+        with pytest.raises(StorageError, match=r"cannot write to .*: Permission denied"):
+            Writer(folder)
+        (folder / ".asc-lock").write_bytes(b"")
+        with pytest.raises(StorageError, match=r"another user.*delete .*asc-lock"):
+            Writer(folder)
 
 
 def test_a_lock_file_that_was_just_removed_locks_nothing(folder, monkeypatch):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from asc_core.errors import InputError
+from asc_core.errors import NO_ROOM, InputError
 
 STDIN = Path("-")
 # By their first bytes. A zstd file can start with any of 16 skippable frames, as pzstd's do.
@@ -65,6 +65,11 @@ def opened(
                     stream = io.BufferedReader(_Watched(content, len), BUFFER_BYTES)
             yield stream
     except OSError as error:
+        if error.errno in NO_ROOM:  # a temporary copy is all that a reader writes
+            raise InputError(
+                f"no room in {tempfile.gettempdir()} for a temporary copy of {name_of(path)}: "
+                f"{error.strerror}; set TMPDIR to another folder"
+            ) from error
         raise InputError(f"cannot read {name_of(path)}: {error.strerror or error}") from error
 
 

@@ -22,7 +22,7 @@ class FileLock:
 
     def __enter__(self) -> Self:
         while True:
-            self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
+            self._descriptor = self._open()
             try:
                 _lock(self._descriptor, self._path.parent)
             except StorageError:
@@ -38,6 +38,17 @@ class FileLock:
                 self._path.unlink()
         finally:
             os.close(self._descriptor)
+
+    def _open(self) -> int:
+        try:
+            return os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
+        except PermissionError as error:
+            if self._path.exists():
+                raise StorageError(
+                    f"another user is writing to {self._path.parent}, or was when killed; if no "
+                    f"writer is running, delete {self._path}"
+                ) from error
+            raise StorageError(f"cannot write to {self._path.parent}: {error.strerror}") from error
 
     def is_held(self) -> bool:
         """False in a forked child, and once the folder has been moved, removed or replaced."""

@@ -1,6 +1,5 @@
 """Changes a folder from one whole generation to the next, or not at all."""
 
-import errno
 import os
 import re
 import shutil
@@ -9,14 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from asc_core.errors import StorageError
+from asc_core.errors import NO_ROOM, StorageError
 from asc_core.storage.container import DATA_FILE
 from asc_core.storage.folder import Folder
 from asc_core.storage.locking import FileLock, locking_on_this_host
 from asc_core.storage.manifest import MANIFEST, Manifest, is_manifest
 from asc_core.storage.place import RETIRED, SWEPT, retired_name
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 LOCK, STAGING = ".asc-lock", ".asc-staging"
 
 

@@ -53,17 +53,24 @@ def test_a_killed_first_build_does_not_block_the_next(tmp_path):
         assert ids(copy) == ["old"]
 
 
+def no_room():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+
 def test_a_full_disk_leaves_the_earlier_index(tmp_path):
     build(OLD, tmp_path / "index")
     before = contents(tmp_path / "index")
     path = write_jsonl(tmp_path / "new.jsonl", ({"id": i, "text": f"w{i}"} for i in range(5000)))
-
-    def no_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-
     run = asc("index", path, "--out", tmp_path / "index", "--overwrite", preexec_fn=no_room)
     assert run.returncode == 1 and f"cannot write to {tmp_path}/index: File too" in run.stderr
     assert contents(tmp_path / "index") == before
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_corpus(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("id,text,year\n" + "".join(f"{i},word,2024\n" for i in range(5000)))
+    run = asc("index", path, "--out", tmp_path / "index", preexec_fn=no_room)
+    assert run.returncode == 1 and f"temporary copy of {path}: File too" in run.stderr
 
 
 def test_an_index_is_replaced_only_on_request_and_other_files_stay(tmp_path):
