@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from asc_client import Client
 from asc_core import build, simd_paths
 from support.corpora import Corpus
+from support.daemons import served
 from support.fleet import Fleet
 from support.s3 import s3_server
 
@@ -47,6 +49,16 @@ def index(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("index")
     build(corpus.documents, folder, shards=3)
     return folder
+
+
+@pytest.fixture(scope="module", params=["embedded", "remote"])
+def client(request, folder):
+    """Searches the index that the test's module gives as its `folder` fixture."""
+    if request.param == "embedded":
+        yield Client.open(folder)
+    else:
+        with served(folder) as addresses, Client.connect(addresses) as client:
+            yield client
 
 
 @pytest.fixture(autouse=True)

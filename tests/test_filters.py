@@ -2,7 +2,6 @@ import asyncio
 import json
 import os
 import subprocess
-from contextlib import ExitStack
 from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
@@ -39,15 +38,6 @@ def documents():
 def folder(documents, tmp_path_factory):
     build(documents, folder := tmp_path_factory.mktemp("index"), shards=2)
     return folder
-
-
-@pytest.fixture(scope="module", params=["embedded", "remote"])
-def client(request, folder):
-    with ExitStack() as stack:
-        if request.param == "embedded":
-            yield Client.open(folder)
-        else:
-            yield stack.enter_context(Client.connect(stack.enter_context(served(folder))))
 
 
 def passing(documents, filter_):

@@ -1,6 +1,5 @@
 """Ids, operands, tables and documents are taken alike by builds, writers and both transports."""
 
-from contextlib import ExitStack
 from decimal import Decimal
 from uuid import UUID
 
@@ -11,7 +10,6 @@ import pytest
 
 from asc_client import Client, Document, InvalidQueryError
 from asc_core import InputError, Writer, build
-from support.daemons import served
 from support.formats import parquet, read
 
 KEY = UUID(int=7)
@@ -35,15 +33,6 @@ RECORDS = [
 def folder(tmp_path_factory):
     build(RECORDS, folder := tmp_path_factory.mktemp("index"))
     return folder
-
-
-@pytest.fixture(scope="module", params=["embedded", "served"])
-def client(request, folder):
-    with ExitStack() as stack:
-        if request.param == "embedded":
-            yield Client.open(folder)
-        else:
-            yield stack.enter_context(Client.connect(stack.enter_context(served(folder))))
 
 
 @pytest.fixture
