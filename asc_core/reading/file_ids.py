@@ -114,7 +114,7 @@ class FileIds:
         """The real path of the folder and of each above it, with the way down from there."""
         return [
             (self._real(above), path.relative_to(above))
-            for path in dict.fromkeys((_absolute(folder), self._real(folder)))
+            for path in dict.fromkeys((absolute(folder), self._real(folder)))
             for above in (path, *path.parents)
         ]
 
@@ -148,7 +148,7 @@ class FileIds:
 
     def _record(self, folder: Path, named: Path, is_loose: bool) -> Root:
         if (key := (self._real(folder), is_loose)) not in self._new:
-            self._new[key] = Root(_encoded(_absolute(folder)), _encoded(named), is_loose)
+            self._new[key] = Root(_encoded(absolute(folder)), _encoded(named), is_loose)
         return self._new[key]
 
     def _infer(self, folder: Path) -> Path | None:
@@ -228,7 +228,7 @@ def _is_same(one: Path, other: Path) -> bool:
     return False
 
 
-def _absolute(path: Path) -> Path:
+def absolute(path: Path) -> Path:
     """Without "..", and with its links as they are."""
     start = _start_of(path)
     return start.resolve() / path.relative_to(start)

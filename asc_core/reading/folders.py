@@ -22,8 +22,8 @@ NOT_DOCUMENTS = re.compile(r"(?:queries|qrels|topics)\b(?!=)", re.IGNORECASE)
 def beir_file(folder: Path, stem: str) -> Path | None:
     """A BEIR dataset's "corpus" or "queries", if the folder is one."""
     found = {name: sorted(folder.glob(f"{name}.jsonl*")) for name in ("corpus", "queries")}
-    # Unlike Path.is_dir, this does not blame "qrels" for a folder that may not be entered.
-    is_dataset = all(found.values()) or os.path.isdir(folder / "qrels")
+    # In a folder that may not be entered, `is_dir` would raise an error that blames "qrels".
+    is_dataset = all(found.values()) or any(folder.glob("qrels/"))
     return found[stem][0] if is_dataset and found[stem] else None
 
 

@@ -1,6 +1,5 @@
 """Hive's partitions: columns that are kept in the names of folders, such as year=2024."""
 
-import os
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from asc_core.errors import InputError
+from asc_core.reading.file_ids import absolute
 from asc_core.reading.files import BY_SUFFIX, named_reader
 from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
@@ -50,7 +50,7 @@ def _is_partition(name: str) -> bool:
 
 def _texts(folder: Path, parent: Path) -> dict[str, str | None]:
     """The partitions between `folder` and `parent`, and those of which `folder` itself is one."""
-    above = list(takewhile(_is_partition, reversed(Path(os.path.abspath(folder)).parts)))
+    above = list(takewhile(_is_partition, reversed(absolute(folder).parts)))
     texts: dict[str, str | None] = {}
     for part in (*reversed(above), *filter(_is_partition, parent.relative_to(folder).parts)):
         try:
