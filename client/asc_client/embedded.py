@@ -29,8 +29,9 @@ from asc_core import (
     build,
     encoder,
 )
+from asc_core.encoder import run_torch
 
-__all__ = ["EmbeddedTransport", "build", "load_encoder"]
+__all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
 
 log = logging.getLogger("asc_client")
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -16,7 +15,7 @@ from asc_client.topology import Model, Topology
 EncoderChoice = str | os.PathLike[str] | bool
 
 MAX_CHARACTERS = 250_000  # as a shard allows a text
-_IMPORTED_IN = os.getpid()
+_IMPORTED_IN = os.getpid()  # the core may be imported only later, in a forked child
 
 
 class QueryEncoder:
@@ -46,7 +45,9 @@ class QueryEncoder:
                 cause = f"a query has {len(text)} characters; the limit is {MAX_CHARACTERS}"
                 raise job.invalid(place, cause)
         with job.paused(), forks.postponed("loading or running a model", EncoderError):
-            vectors = _run_torch(lambda: self._model(job.topology)([*texts.values()]))
+            from asc_client.embedded import run_torch
+
+            vectors = run_torch(lambda: self._model(job.topology)([*texts.values()]), _IMPORTED_IN)
         for place, vector in zip(texts, vectors, strict=True):
             queries[place] = vector
         job.queries = queries
@@ -67,14 +68,3 @@ class QueryEncoder:
             if not self._loaded or self._loaded[0] != model:
                 self._loaded = model, load_encoder(model)
             return self._loaded[1]
-
-
-def _run_torch(work: Callable[[], list[dict[str, float]]]) -> list[dict[str, float]]:
-    """In a forked child, the thread that forked would wait for OpenMP workers that are gone.
-
-    A new thread gets workers of its own.
-    """
-    if os.getpid() == _IMPORTED_IN:
-        return work()
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(work).result()

@@ -212,6 +212,7 @@ def daemons(kind, address):
 
 
 def encoder(kind, folder):
+    from asc_core import Writer
     from asc_core.encoder import Encoder
 
     client, text = kind.open(folder), "a kitten and its interest " * 20
@@ -222,6 +223,10 @@ def encoder(kind, folder):
     def child():
         assert search() == expected == run(kind.open(folder).search(text)).ids
 
+    def writes():
+        with Writer(folder) as writer:
+            writer.add([{"id": "new", "text": text}])
+
     def is_refused():
         assert_refused(search, "forked while")
         assert run(client.search({"cats": 1})).ids
@@ -231,13 +236,15 @@ def encoder(kind, folder):
         for _ in range(2):
             in_child(child)
     forks.LONGEST_WAIT = 0.01
-    begun, released = hold(Encoder, "encode")
+    begun, released = hold(Encoder, "_encode")
     thread = threading.Thread(target=search)
     thread.start()
     assert begun.wait(PATIENCE)
     in_child(is_refused)
     released.set()
     thread.join()
+    in_child(writes)
+    assert run(kind.open(folder).search(text)).ids[0] == "new"
 
 
 if __name__ == "__main__":
