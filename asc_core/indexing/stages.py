@@ -22,8 +22,8 @@ from asc_core.indexing.partition import Spool, partition
 from asc_core.indexing.preparing import Preparer
 from asc_core.indexing.recipe import Recipe
 from asc_core.reading.corpus import Corpus, read_corpus
-from asc_core.reading.file_ids import Root
 from asc_core.reading.options import Habits
+from asc_core.reading.roots import RootEntry
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, check_version
 from asc_core.storage.folder import Folder
@@ -46,7 +46,7 @@ class Plan(msgspec.Struct, frozen=True):
     pruned_postings: int
     documents: list[int]  # by shard
     spool_digests: list[str]
-    roots: list[Root]
+    roots: list[RootEntry]
 
     @staticmethod
     def read(work: Path) -> "Plan":

@@ -7,11 +7,11 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from asc_core.errors import InputError
-from asc_core.reading.file_ids import absolute
 from asc_core.reading.files import BY_SUFFIX, named_reader
 from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
 from asc_core.reading.options import Habits, Reading
+from asc_core.reading.roots import absolute
 from asc_core.reading.streams import STDIN, suffix_of
 
 NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -10,7 +10,8 @@ from typing import Any, Protocol, Self
 import msgspec
 
 from asc_core.errors import InputError
-from asc_core.reading.file_ids import FileIds, Indexed, Root
+from asc_core.reading.file_ids import FileIds, Indexed
+from asc_core.reading.roots import RootEntry
 
 CIFF_CONTENTS = ("frequencies", "impacts")
 
@@ -93,7 +94,7 @@ class Reading:
         texts = tuple(listed(self.text_field)) or None
         return FieldNames(self.id_field, self.title_field, texts, self.vector_field)
 
-    def file_ids(self, roots: list[Root], indexed: Indexed | None) -> FileIds:
+    def file_ids(self, roots: list[RootEntry], indexed: Indexed | None) -> FileIds:
         return FileIds(roots, indexed, self.id_field == "path", self.id_root)
 
     def with_defaults(self, names: FieldNames) -> "Reading":

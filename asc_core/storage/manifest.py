@@ -13,7 +13,7 @@ from asc_core.caching import cached_property
 from asc_core.clustering import Shape
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.limits import MAX_SHARDS
-from asc_core.reading.file_ids import Root
+from asc_core.reading.roots import RootEntry
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, FileEntry, check_version
 
@@ -68,7 +68,7 @@ class Origin(msgspec.Struct, frozen=True):
     # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
     # changed each in its own place. Empty until the first commit, rebuild or push over it.
     lineage: str = ""
-    roots: list[Root] = []  # the folders from which the ids of text files are paths
+    roots: list[RootEntry] = []  # the folders from which the ids of text files are paths
 
 
 class Manifest(msgspec.Struct, frozen=True, dict=True):
@@ -89,7 +89,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         shards: list[ShardEntry],
         catalogue_files: list[FileEntry],
         pruned_postings: int,
-        roots: list[Root],
+        roots: list[RootEntry],
     ) -> "Manifest":
         """Content that is no generation yet; `after` makes it one."""
         first, later = next(iter(catalogue_files), None), catalogue_files[1:]
@@ -203,6 +203,12 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
             return ours  # a push that brings a copy up to date
         home = xxhash.xxh32_hexdigest(place_identity.encode())
         return theirs if theirs.startswith(home) else home + token_hex(8)
+
+    def with_roots(self, roots: list[RootEntry]) -> "Manifest":
+        """The same generation, with the same id."""
+        changed = replace(self, origin=replace(self.origin, roots=roots))
+        vars(changed)["_json"] = self._json
+        return changed
 
     def has_content_of(self, other: "Manifest") -> bool:
         history = {name: getattr(other, name) for name in ("index_id", "generation", "origin")}

@@ -127,7 +127,7 @@ def _with_current(current: Callable[[], Manifest], copy: Callable[[Manifest], No
 
 def _successor(manifest: Manifest, earlier: Manifest | None, place: Place) -> Manifest:
     if earlier and earlier.has_content_of(manifest):
-        return earlier
+        return earlier.with_roots(manifest.origin.roots or earlier.origin.roots)
     return manifest.after(earlier, place.identity())
 
 

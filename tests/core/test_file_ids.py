@@ -8,7 +8,8 @@ import pytest
 
 from asc_client import Client
 from asc_core import InputError, Writer, build
-from asc_core.reading import file_ids
+from asc_core.reading import file_ids, roots
+from asc_core.storage.folder import Folder
 from support.commands import run
 from support.formats import write
 
@@ -119,6 +120,110 @@ def test_the_root_can_be_stated():
     run("add", "idx", "other", "--id-root", ".")
     run("add", "idx", "other", "notes")
     assert texts() == NOTES | {"other/plan": "word other"}
+
+
+def refuse(source, index="idx"):
+    with pytest.raises(InputError, match="both have the id"):
+        add(source, index)
+
+
+@pytest.fixture(params=[1000, 0], ids=["small folders", "large folders"])
+def any_size(request, monkeypatch):
+    """The index records the root of only some of a large folder's ids."""
+    monkeypatch.setattr(roots, "IDS_KEPT_A_ROOT", request.param)
+
+
+@pytest.mark.usefixtures("any_size")
+def test_replacing_one_file_leaves_the_rest_of_its_folder_guarded():
+    build("notes", "idx")
+    add(write(Path("other/plan.md"), "word other").parent, id_root="other")
+    refuse(write(Path("third/todo.md"), "word third").parent)
+    refuse("notes/plan.md")
+    add(["other", "notes/2024"])
+    assert texts() == NOTES | {"plan": "word other"}
+
+
+@pytest.mark.usefixtures("any_size")
+def test_a_stated_root_renames_no_file():
+    build("notes", "idx")
+    write(Path("other/plan.md"), "word other")
+    for options in ({"id_root": "."}, {}):
+        add(["notes", "other"], **options)
+        assert texts() == NOTES | {"other/plan": "word other"}
+
+
+@pytest.mark.parametrize("options", [{}, {"id_root": "."}])
+def test_a_file_that_was_never_indexed_stands_in_no_way(options):
+    build("notes", "idx")
+    add(write(Path("first.md"), "word first"), **options)
+    write(Path("plan.md"), "word never indexed")
+    add("notes")
+    refuse("plan.md")
+    assert texts() == NOTES | {"first": "word first"}
+
+
+def test_a_file_keeps_its_id_when_a_nearer_one_falls_free():
+    build("notes", "idx")
+    add(write(Path("notes/2024/new.md"), "word new"), id_root="notes/2024")
+    Path("notes/plan.md").unlink()
+    add("notes/2024")
+    assert texts() == NOTES | {"new": "word new"}
+
+
+def test_one_folder_may_be_a_root_under_two_spellings(tmp_path, monkeypatch):
+    monkeypatch.chdir("notes")
+    build("plan.md", index := tmp_path / "idx")
+    monkeypatch.chdir("2024")
+    add("../todo.md", index)
+    add("../plan.md", index)
+    refuse("plan.md", index)
+    assert texts(index) == {"plan": "word top", "../todo": "word todo"}
+
+
+@pytest.mark.parametrize("are_uploads_removed", [True, False])
+def test_a_root_that_is_in_use_outlasts_many_others(are_uploads_removed, monkeypatch):
+    monkeypatch.setattr(roots, "ROOTS_KEPT", 3)
+    build("notes", "idx")
+    for number in range(6):
+        add(upload := write(Path(f"upload{number}/{number}.md"), "text").parent)
+        if are_uploads_removed:
+            shutil.rmtree(upload)
+        else:
+            add("notes/todo.md")
+    refuse(write(Path("other/plan.md"), "word other").parent)
+    assert len(Folder(Path("idx")).current().origin.roots) == 3
+
+
+def test_folders_that_move_together_are_each_found():
+    guides = {f"guide{number}": "word guide" for number in range(5)}
+    for id_, text in guides.items():
+        write(Path(f"guides/{id_}.md"), text)
+    build(["notes", "guides"], "idx")
+    for name in ("notes", "guides"):
+        os.renames(name, f"moved/{name}")
+    add("moved/notes/2024")
+    assert texts() == NOTES | guides
+
+
+def test_a_few_deleted_files_are_not_taken_for_a_move():
+    for name in ("README.md", "LICENSE.md"):
+        write(Path("notes", name), "text")
+        write(Path("project", name), "text")
+    build("notes", "idx")
+    for name in ("README.md", "LICENSE.md"):
+        Path("notes", name).unlink()
+    add(write(Path("project/docs/g.md"), "word guide").parent)
+    assert texts() == NOTES | {"g": "word guide"}
+
+
+def test_a_push_of_equal_content_brings_its_roots():
+    build("notes", "idx")
+    pushed = run("push", "idx", "backup")
+    Path("notes").rename("moved")
+    build("moved", "idx", overwrite=True)
+    assert run("push", "idx", "backup", "--overwrite", "--grace", 0) == pushed
+    refuse(write(Path("other/plan.md"), "word other").parent, "backup")
+    assert texts("backup") == NOTES
 
 
 def test_a_link_may_come_to_lead_to_a_newer_copy():

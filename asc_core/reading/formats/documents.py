@@ -12,7 +12,7 @@ def read_document(source: Source) -> Iterator[Record]:
     if "\0" in (text := source.whole_text()):
         raise InputError(f"{source.name} has NUL characters; if it is text, name its --encoding")
     try:
-        id_, path = source.parser.habits.file_ids.name(source.path, source.folder)
+        id_, path, _ = source.parser.habits.file_ids.name(source.path, source.folder)
         id_ = checked_id(id_)
     except InputError:
         raise
