@@ -1,6 +1,7 @@
 """A file that is one document keeps its id, however it is named later."""
 
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -280,3 +281,30 @@ def test_the_stages_record_the_root_whatever_its_name(monkeypatch):
     Path("2024").rename("2025")
     add("2025", "../idx")
     assert texts("../idx") == NOTES | {"2025/plan": "word inner"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_order_of_adds_loses_a_file_or_holds_one_twice(seed, tmp_path, monkeypatch):
+    """Each file's text is its true path, so the index shows which file has which id."""
+    choice = random.Random(seed).choice
+    folders = [tmp_path / "tree" / name for name in (".", "a", "b", "a/c", "b/c")]
+    files = [write(f / name, f"word {f / name}") for f in folders for name in ("x.md", "y.md")]
+    build(choice(files + folders[1:]), index := tmp_path / "idx")
+    for _ in range(25):
+        before, source = texts(index), choice(files + folders)
+        monkeypatch.chdir(choice(folders))
+        stated = choice(
+            [None, None, None, choice([f for f in folders if source.is_relative_to(f)])]
+        )
+        try:
+            add(choice([source, os.path.relpath(source)]), index, id_root=stated)
+        except InputError as error:
+            assert "have the id" in str(error) or "the same id" in str(error)
+            named = {f"word {file}" for file in files if file.is_relative_to(source)}
+            assert named - set(before.values()), "only a new file can clash"
+            assert texts(index) == before
+            continue
+        after = texts(index)
+        assert len(set(after.values())) == len(after)
+        assert all(f"word {f}" in after.values() for f in files if f.is_relative_to(source))
+        assert stated or before.items() <= after.items()
