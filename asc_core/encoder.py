@@ -1,24 +1,23 @@
 """Learned sparse vectors from text, through Sentence Transformers. No daemon loads a model."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from math import isclose
 from pathlib import Path
-from threading import Lock, current_thread, main_thread
-from typing import Any, Literal, TypeVar
+from threading import Lock
+from typing import Any, Literal
 
 import msgspec
 
 from asc_core.errors import InputError
+from asc_core.model_threads import run_torch
 from asc_core.reading.records import Record
 from asc_core.reading.weights import pack_vector
 from asc_core.windows import count_tokens, windows
 
 Task = Literal["query", "document"]
 Vector = dict[str, float]
-T = TypeVar("T")
 
 PROBE = "Seven quiet harbours exported copper, wheat and violins to Lisbon during 1923."
 PROBE_TOLERANCE = 0.01  # wide enough for another CPU, or half precision
@@ -26,7 +25,6 @@ RECORDS_AT_ONCE = 64
 ACCELERATOR_BATCH = 32
 # Earlier versions run any code that is in a model's folder.
 NEEDS_PACKAGE = "an encoder needs a package: pip install 'sentence-transformers>=6'"
-_IMPORTED_IN = os.getpid()
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -42,7 +40,7 @@ class Encoder:
     def __init__(self, name: str | os.PathLike[str], task: Task) -> None:
         self._task, self._lock = task, Lock()
         self._name = str(Path(name).resolve()) if Path(name).is_dir() else str(name)
-        self._network = network = run_torch(lambda: _load(self._name))
+        self._network = network = run_torch(task, lambda: _load(self._name))
         # An inference-free model has a route for each task, each with a window of its own.
         if hasattr(reader := network[0], "sub_modules"):
             reader = reader.sub_modules[reader._resolve_route(task=task, modality="text")][0]
@@ -62,7 +60,7 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> list[Vector]:
         """A term's weight is its largest in any of the text's windows."""
-        return run_torch(lambda: self._encode(texts))
+        return run_torch(self._task, lambda: self._encode(texts))
 
     def _encode(self, texts: Sequence[str]) -> list[Vector]:
         network, vectors = self._network, [Vector() for _ in texts]
@@ -94,18 +92,6 @@ class Encoder:
             for record, vector in zip(bare, vectors, strict=True):
                 record.terms, record.weights = pack_vector(vector)
             yield from batch
-
-
-def run_torch(work: Callable[[], T], first_process: int = _IMPORTED_IN) -> T:
-    """Runs work that uses PyTorch, even in a child that was forked from `first_process`.
-
-    The child's main thread would wait for the parent's OpenMP workers, which it does not have.
-    Any other thread gets workers of its own.
-    """
-    if os.getpid() == first_process or current_thread() is not main_thread():
-        return work()
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(work).result()
 
 
 def _load(name: str) -> Any:

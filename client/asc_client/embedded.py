@@ -29,7 +29,7 @@ from asc_core import (
     build,
     encoder,
 )
-from asc_core.encoder import run_torch
+from asc_core.model_threads import run_torch
 
 __all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
 

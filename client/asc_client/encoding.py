@@ -47,7 +47,9 @@ class QueryEncoder:
         with job.paused(), forks.postponed("loading or running a model", EncoderError):
             from asc_client.embedded import run_torch
 
-            vectors = run_torch(lambda: self._model(job.topology)([*texts.values()]), _IMPORTED_IN)
+            vectors = run_torch(
+                "query", lambda: self._model(job.topology)([*texts.values()]), _IMPORTED_IN
+            )
         for place, vector in zip(texts, vectors, strict=True):
             queries[place] = vector
         job.queries = queries

@@ -243,6 +243,10 @@ def encoder(kind, folder):
     in_child(is_refused)
     released.set()
     thread.join()
+    for _ in range(10):  # a thread that has just been joined is still ending
+        (thread := threading.Thread(target=search)).start()
+        thread.join()
+        in_child(search)
     in_child(writes)
     assert run(kind.open(folder).search(text)).ids[0] == "new"
 
