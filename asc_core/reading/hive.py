@@ -24,7 +24,12 @@ def partition_values(
     reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))
     if reader is read_document or files == [STDIN]:
         return {}
-    texts = {parent: _texts(folder, parent) for parent in dict.fromkeys(f.parent for f in files)}
+    # The folder may itself be a partition, and lie in others.
+    above = list(takewhile(_is_partition, reversed(absolute(folder).parts)))[::-1]
+    texts = {
+        parent: _texts([*above, *parent.relative_to(folder).parts], parent)
+        for parent in dict.fromkeys(file.parent for file in files)
+    }
     values: dict[Path, dict[str, Any]] = {parent: {} for parent in texts}
     for name in dict.fromkeys(name for each in texts.values() for name in each):
         column = [each.get(name) for each in texts.values()]
@@ -48,11 +53,9 @@ def _is_partition(name: str) -> bool:
     return name.find("=") > 0
 
 
-def _texts(folder: Path, parent: Path) -> dict[str, str | None]:
-    """The partitions between `folder` and `parent`, and those of which `folder` itself is one."""
-    above = list(takewhile(_is_partition, reversed(absolute(folder).parts)))
+def _texts(folder_names: list[str], parent: Path) -> dict[str, str | None]:
     texts: dict[str, str | None] = {}
-    for part in (*reversed(above), *filter(_is_partition, parent.relative_to(folder).parts)):
+    for part in filter(_is_partition, folder_names):
         try:
             name, text = (unquote_to_bytes(each).decode() for each in part.split("=", 1))
         except UnicodeError as error:

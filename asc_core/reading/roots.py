@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
 # Every commit writes the whole record into its manifest, so these keep it to some 100 kB.
 ROOTS_KEPT = 256
@@ -42,7 +43,6 @@ class Roots:
         self.real_path, self._keeps_whole_path = cache(Path.resolve), keeps_whole_path
         self._entries: dict[Root, RootEntry] = {}  # the most recently used is last
         self._in_folder: dict[Path, list[Root]] = defaultdict(list)
-        self._with_other_ids: set[Root] = set()
         self._by_digest: dict[str, Root] = {}
         for entry in entries:
             root = self._enter(entry)
@@ -67,7 +67,7 @@ class Roots:
 
     def has_other_ids(self, root: Root) -> bool:
         """Whether ids may have come from it that `source_of` does not know."""
-        return root in self._with_other_ids or root not in self._entries
+        return root not in self._entries or self._entries[root].has_other_ids
 
     def note_source(self, id_: str, root: Root, is_contested: bool) -> None:
         """An id that two files could have is recorded even for a root that has used its share."""
@@ -79,7 +79,7 @@ class Roots:
             self._by_digest[digest] = root
             self._id_counts[root] += 1
         else:
-            self._with_other_ids.add(root)
+            self._entries[root] = replace(self._entries[root], has_other_ids=True)
 
     def entries(self) -> list[RootEntry]:
         """If there are too many, folders that are gone are dropped, and then the least recent."""
@@ -88,14 +88,7 @@ class Roots:
             kept = sorted(kept, key=lambda root: os.access(root.folder, os.F_OK))[-ROOTS_KEPT:]
         for digest, root in sorted(self._by_digest.items()):
             digests[root].append(digest)
-        return [
-            msgspec.structs.replace(
-                self._entries[root],
-                ids="".join(digests[root]),
-                has_other_ids=self.has_other_ids(root),
-            )
-            for root in kept
-        ]
+        return [replace(self._entries[root], ids="".join(digests[root])) for root in kept]
 
     def _root(self, folder: Path, named: Path, is_loose: bool) -> Root:
         prefix = named if is_loose or self._keeps_whole_path else Path()
@@ -105,9 +98,9 @@ class Roots:
         root = self._root(_decoded(entry.folder), _decoded(entry.named), entry.is_loose)
         if root not in self._entries:
             self._in_folder[root.folder].append(root)
+        elif self.has_other_ids(root):  # a link has come to lead to another root's folder
+            entry = replace(entry, has_other_ids=True)
         self._entries[root] = entry
-        if entry.has_other_ids:
-            self._with_other_ids.add(root)
         return root
 
 

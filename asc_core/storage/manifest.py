@@ -182,15 +182,12 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 "that, and will not work together once some have restarted.",
                 *(len(each.shards) for each in (earlier, self)),
             )
-        successor = replace(
-            self,
-            index_id=earlier.index_id,
-            generation=max(self.generation, earlier.generation + 1),
-            origin=replace(self.origin, lineage=self._lineage_after(earlier, place_identity)),
-        )
-        if replace(successor, origin=self.origin) == self:  # a copy keeps its id
-            vars(successor)["_json"] = self._json
-        return successor
+        generation = max(self.generation, earlier.generation + 1)
+        successor = replace(self, index_id=earlier.index_id, generation=generation)
+        if successor == self:  # a copy keeps its stored text, and so its id
+            successor = self
+        lineage = self._lineage_after(earlier, place_identity)
+        return successor.with_origin(replace(self.origin, lineage=lineage))
 
     def _lineage_after(self, earlier: "Manifest", place_identity: str) -> str:
         """A place keeps a lineage that began there, and otherwise begins one.
@@ -204,9 +201,9 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         home = xxhash.xxh32_hexdigest(place_identity.encode())
         return theirs if theirs.startswith(home) else home + token_hex(8)
 
-    def with_roots(self, roots: list[RootEntry]) -> "Manifest":
+    def with_origin(self, origin: Origin) -> "Manifest":
         """The same generation, with the same id."""
-        changed = replace(self, origin=replace(self.origin, roots=roots))
+        changed = replace(self, origin=origin)
         vars(changed)["_json"] = self._json
         return changed
 

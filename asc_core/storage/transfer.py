@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from asc_core.errors import CorruptIndexError, StorageError
 from asc_core.progress import progress_bar
 from asc_core.storage.container import FileEntry
@@ -127,7 +129,8 @@ def _with_current(current: Callable[[], Manifest], copy: Callable[[Manifest], No
 
 def _successor(manifest: Manifest, earlier: Manifest | None, place: Place) -> Manifest:
     if earlier and earlier.has_content_of(manifest):
-        return earlier.with_roots(manifest.origin.roots or earlier.origin.roots)
+        roots = manifest.origin.roots or earlier.origin.roots
+        return earlier.with_origin(replace(earlier.origin, roots=roots))
     return manifest.after(earlier, place.identity())
 
 

@@ -266,8 +266,7 @@ def test_one_name_that_matches_by_chance_makes_no_root():
 def test_a_way_up_from_a_link_is_followed():
     Path("link").symlink_to("notes/2024")
     build("link/../2024", "idx")
-    with pytest.raises(InputError, match="both have the id"):
-        add(write(Path("2024/plan.md"), "word other").parent)
+    refuse(write(Path("2024/plan.md"), "word other").parent)
 
 
 def test_the_stages_record_the_root_whatever_its_name(monkeypatch):
