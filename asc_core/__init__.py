@@ -1,12 +1,11 @@
 """Builds and updates ASC indexes, and searches one shard of one."""
 
-from asc_core.errors import (
+from asc_contract.errors import (
     CoreError,
     CorruptIndexError,
     IndexVersionError,
     InputError,
-    OptionError,
-    QueryError,
+    InvalidQueryError,
     StorageError,
 )
 from asc_core.filtering.filter import Filter
@@ -19,6 +18,8 @@ from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
 from asc_core.updating.writer import Commit, Writer
 
+QueryError = InvalidQueryError  # as the docs of `build` and `Writer` call it
+
 __all__ = [
     "ALGORITHMS",
     "Commit",
@@ -29,7 +30,6 @@ __all__ = [
     "IndexVersionError",
     "InputError",
     "Manifest",
-    "OptionError",
     "Options",
     "QueryError",
     "Shard",

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 
 MAX_K1 = 1000
 # Too small to change tf + norm, yet it keeps a slot without the term from dividing 0 by 0.

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.model_threads import run_torch
 from asc_core.reading.records import Record
 from asc_core.reading.weights import pack_vector

@@ -8,8 +8,8 @@ from asc_core.analysis import Analysis
 from asc_core.bm25 import Bm25
 from asc_core.clustering import Layout
 from asc_core.encoder import Model
-from asc_core.pruning import Pruning
 from asc_core.reading.options import FieldNames
+from asc_core.static_pruning import StaticPruning
 
 Kind = Literal["text", "vector"]
 
@@ -19,7 +19,7 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
     analysis: Analysis | None  # in an index of vectors, for its queries alone
     document_model: Model | None
     query_model: Model | None
-    pruning: Pruning | None
+    pruning: StaticPruning | None
     layout: Layout
     store_fields: bool
     field_names: FieldNames

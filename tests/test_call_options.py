@@ -6,8 +6,8 @@ import pytest
 
 from asc_client import AsyncClient, Client, InvalidQueryError
 from asc_client.job import QUERIES_AT_ONCE
+from asc_contract.limits import MAX_REQUEST_BYTES
 from asc_core import Writer, build
-from asc_protos import MAX_REQUEST_BYTES
 from support.daemons import served
 
 BAD_FILTERS = [{"yaer": 1}, {"year": "x"}, {"year": {"$near": 1}}, {"year": {"$gt": None}}, "year"]

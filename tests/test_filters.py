@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from asc_client import AsyncClient, Client, Document, InvalidQueryError
+from asc_contract.limits import MAX_FILTER_CONDITIONS, MAX_FILTER_DEPTH, MAX_FILTER_VALUES
 from asc_core import ALGORITHMS, build
-from asc_core.limits import MAX_FILTER_CONDITIONS, MAX_FILTER_DEPTH, MAX_FILTER_VALUES
 from support import filters
 from support.commands import run
 from support.corpora import Corpus

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from asc_contract.errors import InputError
 from asc_core.analysis.stemmers import STEMMERS
 from asc_core.analysis.tokenisers import TOKENISERS
-from asc_core.errors import InputError
 from asc_core.reading.streams import opened, text_of
 
 LUCENE_STOP_WORDS = tuple(

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_core.errors import InputError
-from asc_core.limits import MAX_CLUSTER_SIZE
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_CLUSTER_SIZE
 
 OCTET = 8
 

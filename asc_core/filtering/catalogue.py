@@ -16,8 +16,8 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from asc_contract.errors import InvalidQueryError
 from asc_core.caching import cached_property
-from asc_core.errors import QueryError
 from asc_core.filtering.filter import Filter, Match
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
 from asc_core.storage.keys import KIND_NAMES, LIST, NULL, SEPARATOR, TIME
@@ -88,14 +88,16 @@ class Catalogue:
         return next(filter(None, (each.get(name.casefold()) for each in known)), name)
 
     def check(self, filter_: Filter) -> None:
-        """Raises QueryError where a filter could only be a mistake."""
+        """Raises InvalidQueryError where a filter could only be a mistake."""
         for match in filter_.matches:
             if match.path is None:
                 continue
             if not self._stores_fields:
-                raise QueryError("filter: with no stored fields, only the id can be filtered on")
+                raise InvalidQueryError(
+                    "filter: with no stored fields, only the id can be filtered on"
+                )
             if not (kinds := self.kinds(match.path)):
-                raise QueryError(f"filter: {self._absence(match.path)}")
+                raise InvalidQueryError(f"filter: {self._absence(match.path)}")
             _check_kinds(match, kinds)
 
     def __str__(self) -> str:
@@ -142,7 +144,7 @@ def _check_kinds(match: Match, held: set[bytes]) -> None:
         is_untyped = held <= {LIST, NULL}  # nothing but nulls and empty lists
         if kind != NULL and not (kind in held or is_untyped):
             advice = DATE_ADVICE if TIME in (kind, *held) else ""
-            raise QueryError(
+            raise InvalidQueryError(
                 f"filter: the field {brief(match.path)} holds {_names(held)}, which do not "
                 f"compare with {brief(example)}{advice}"
             )

@@ -11,8 +11,8 @@ from uuid import UUID
 
 import msgspec
 
-from asc_core import limits
-from asc_core.errors import QueryError
+from asc_contract import limits
+from asc_contract.errors import InvalidQueryError
 from asc_core.reading.records import checked_id
 from asc_core.reading.values import from_library
 from asc_core.storage import keys
@@ -52,7 +52,7 @@ Node = Match | All | Either | Not
 class Filter:
     """docs/filters.md has the language. A list of filters stands for them all.
 
-    Raises QueryError.
+    Raises InvalidQueryError.
     """
 
     def __init__(self, given: Mapping[str, Any] | list[Any]) -> None:
@@ -61,7 +61,7 @@ class Filter:
             self.root: Node = parser.filter(given, 0)
             self.digest = blake2b(msgspec.msgpack.encode(self.root), digest_size=20).digest()
         except ValueError as error:
-            raise QueryError(f"filter: {error}") from None
+            raise InvalidQueryError(f"filter: {error}") from None
         self.matches, self.has_empty_part = parser.matches, parser.has_empty_part
 
 

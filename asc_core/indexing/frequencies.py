@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_core.search.walk import Walker
 from asc_core.storage.container import FileEntry
 from asc_core.storage.part import StoredPart
 from asc_core.storage.shard import write_frequencies
+from asc_core.storage.walk import Walker
 
 # Vocabularies are read, and totals written, so many terms at a time: with no file held open,
 # neither memory nor descriptors limit the corpus.

@@ -15,7 +15,7 @@ import array
 
 import numpy as np
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 
 cdef enum:
     AT_ONCE = 64  # names whose cache misses overlap

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.records import Record
 from asc_core.schema import Kind
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
+from asc_contract.errors import InputError
 from asc_core.encoder import Encoder
-from asc_core.errors import InputError
-from asc_core.pruning import Pruner
 from asc_core.reading.records import Record
 from asc_core.reading.weights import split_terms
 from asc_core.schema import Schema
+from asc_core.static_pruning import StaticPruner
 
 
 class Preparer:
     def __init__(self, schema: Schema, encoder: Encoder | None) -> None:
         self._encoder, self._has_query_model = encoder, bool(schema.query_model)
-        self._pruner = schema.pruning and Pruner(schema.pruning)
+        self._pruner = schema.pruning and StaticPruner(schema.pruning)
 
     @property
     def pruned_postings(self) -> int:

@@ -3,15 +3,15 @@
 import os
 from dataclasses import dataclass
 
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_SHARDS
 from asc_core.analysis.settings import Analysis, StopWords
 from asc_core.bm25 import Bm25
 from asc_core.clustering.shape import Clustering, Layout, Segmentation, checked_integer
 from asc_core.encoder import Model
-from asc_core.errors import InputError
-from asc_core.limits import MAX_SHARDS
-from asc_core.pruning import Pruning
 from asc_core.reading.options import Reading
 from asc_core.schema import Kind, Schema
+from asc_core.static_pruning import StaticPruning
 
 _BM25, _LAYOUT = Bm25(), Layout()
 
@@ -65,7 +65,7 @@ class Recipe(Reading):
         layout = Layout.of(
             self.cluster_size, self.segments, self.clustering, self.segmentation, self.seed
         )
-        pruning = Pruning.of(self.min_weight, self.top_terms, self.mass)
+        pruning = StaticPruning.of(self.min_weight, self.top_terms, self.mass)
 
         def schema(bm25: Bm25 | None, analysis: Analysis | None) -> Schema:
             return Schema(

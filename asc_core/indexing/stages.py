@@ -13,8 +13,8 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
+from asc_contract.errors import InputError, StorageError
 from asc_core.encoder import Encoder
-from asc_core.errors import InputError, StorageError
 from asc_core.filtering.catalogue import Catalogue
 from asc_core.indexing.frequencies import count_frequencies, vocabulary_path, write_vocabulary
 from asc_core.indexing.part import PartBuilder
@@ -22,7 +22,7 @@ from asc_core.indexing.partition import Spool, partition
 from asc_core.indexing.preparing import Preparer
 from asc_core.indexing.recipe import Recipe
 from asc_core.reading.corpus import Corpus, read_corpus
-from asc_core.reading.options import Habits
+from asc_core.reading.options import Conventions
 from asc_core.reading.roots import RootEntry
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, check_version
@@ -82,8 +82,8 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
         Encoder(query_encoder, "query").model if query_encoder else None,
     )
     preparer = Preparer(schemas["vector"], encoder)
-    habits = Habits.of(recipe)
-    records = preparer.prepare(read_corpus(source, recipe, progress, habits))
+    conventions = Conventions.of(recipe)
+    records = preparer.prepare(read_corpus(source, recipe, progress, conventions))
     kind, spools = partition(records, int(recipe.shards), work)
     recipe.check_suits(kind)
     return Plan(
@@ -92,7 +92,7 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
         preparer.pruned_postings,
         [spool.count for spool in spools],
         [_digest(spool.path) for spool in spools],
-        habits.file_ids.roots,
+        conventions.file_ids.roots,
     )
 
 

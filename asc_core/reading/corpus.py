@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.progress import progress_bar
 from asc_core.reading.files import named_reader, read_file
 from asc_core.reading.folders import corpus_files
 from asc_core.reading.hive import partition_values
 from asc_core.reading.names import OF_DOCUMENTS
 from asc_core.reading.objects import items_of
-from asc_core.reading.options import Habits, Reading
+from asc_core.reading.options import Conventions, Reading
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import log
 from asc_core.reading.streams import name_of
@@ -23,9 +23,9 @@ Corpus = File | Iterable[File | Mapping[str, Any]] | Any
 
 
 def read_corpus(
-    corpus: Corpus, reading: Reading, progress: bool, habits: Habits | None = None
+    corpus: Corpus, reading: Reading, progress: bool, conventions: Conventions | None = None
 ) -> Iterator[Record]:
-    parser = RecordParser(OF_DOCUMENTS, reading, habits)
+    parser = RecordParser(OF_DOCUMENTS, reading, conventions)
     items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus, parser)
     with progress_bar("reading", progress, unit=" records", delay=1) as bar:
         for number, item in enumerate(items, 1):
@@ -47,7 +47,7 @@ def _read_path(
         size = sum(file.stat().st_size for file in files if file.is_file()) or None
     except OSError as error:
         raise InputError(f"cannot read {error.filename!r:.200}: {error.strerror}") from error
-    partitions = partition_values(folder or path.parent, files, reading, parser.habits)
+    partitions = partition_values(folder or path.parent, files, reading, parser.conventions)
     label = f"reading {name_of(Path(path.name))!r}"
     with progress_bar(label, progress, total=size, unit="B", position=0) as bar:
         for file in files:

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from asc_contract.errors import InputError
 from asc_core.caching import cached_property
-from asc_core.errors import InputError
 from asc_core.reading.roots import Root, RootEntry, Roots, absolute, start_of
 from asc_core.reading.streams import COMPRESSED_SUFFIXES, suffix_of
 

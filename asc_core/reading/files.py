@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.file_ids import DOCUMENT_SUFFIXES
 from asc_core.reading.formats.arrow import read_parquet
 from asc_core.reading.formats.ciff import read_ciff

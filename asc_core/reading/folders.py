@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.files import BY_SUFFIX, Reader
 from asc_core.reading.formats.documents import read_document
 from asc_core.reading.formats.json_values import read_json

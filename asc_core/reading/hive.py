@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.files import BY_SUFFIX, named_reader
 from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
-from asc_core.reading.options import Habits, Reading
+from asc_core.reading.options import Conventions, Reading
 from asc_core.reading.roots import absolute
 from asc_core.reading.streams import STDIN, suffix_of
 
@@ -18,7 +18,7 @@ NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_values(
-    folder: Path, files: list[Path], reading: Reading, habits: Habits
+    folder: Path, files: list[Path], reading: Reading, conventions: Conventions
 ) -> dict[Path, dict[str, Any]]:
     """Each file's values, with the types that `pyarrow.dataset` infers over the whole folder."""
     reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))
@@ -34,8 +34,8 @@ def partition_values(
     for name in dict.fromkeys(name for each in texts.values() for name in each):
         column = [each.get(name) for each in texts.values()]
         # A column that has come before keeps its type, or filters would miss the new rows.
-        (spelling,) = habits.spelled([name])
-        known = habits.column_types.get(spelling, STRINGS if reading.keep_strings else None)
+        (spelling,) = conventions.spelled([name])
+        known = conventions.column_types.get(spelling, STRINGS if reading.keep_strings else None)
         typed = column if known == STRINGS else _inferred(column)
         is_integers = typed is not column
         if known not in (None, STRINGS) and not (known == NUMBERS and is_integers):
@@ -43,7 +43,7 @@ def partition_values(
             rows = with_types(cells, [name], ",", {name: known}, {})
             typed = [row.get(name) for _, row in rows]
         if any(text is not None for text in column):
-            habits.column_types.setdefault(spelling, NUMBERS if is_integers else STRINGS)
+            conventions.column_types.setdefault(spelling, NUMBERS if is_integers else STRINGS)
         for each, value in zip(values.values(), typed, strict=True):
             each[spelling] = value
     return {file: values[file.parent] for file in files}

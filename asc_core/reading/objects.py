@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.document_objects import is_document
 from asc_core.reading.formats.arrow import ROWS_AT_ONCE, checked_column, rows_of, table_rows
 from asc_core.reading.names import shown

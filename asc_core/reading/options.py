@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 
 import msgspec
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.file_ids import FileIds, Indexed
 from asc_core.reading.roots import RootEntry
 
@@ -31,7 +31,7 @@ class Columns(Protocol):
 
 
 @dataclass(frozen=True)
-class Habits:
+class Conventions:
     """What the documents so far have settled, so that more of them are read alike."""
 
     names: FieldNames
@@ -41,9 +41,9 @@ class Habits:
     index: Columns | None
 
     @staticmethod
-    def of(reading: "Reading") -> "Habits":
+    def of(reading: "Reading") -> "Conventions":
         """Where there is no index yet."""
-        return Habits(FieldNames(), {}, reading.file_ids([], None), None)
+        return Conventions(FieldNames(), {}, reading.file_ids([], None), None)
 
     def spelled(self, columns: list[str]) -> list[str]:
         """A header's case changes nothing, so a column that has come before keeps its spelling."""

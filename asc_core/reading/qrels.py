@@ -8,7 +8,7 @@ from pathlib import Path
 from reprlib import repr as brief
 from typing import NamedTuple
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.names import plain
 from asc_core.reading.streams import opened, text_of
 

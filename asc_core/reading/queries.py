@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.files import read_file
 from asc_core.reading.folders import beir_file
 from asc_core.reading.names import OF_QUERIES

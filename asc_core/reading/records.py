@@ -13,11 +13,11 @@ from uuid import UUID
 import msgspec
 import numpy as np
 
-from asc_core.errors import InputError
-from asc_core.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
 from asc_core.reading.document_objects import fields_of, is_document
 from asc_core.reading.names import OF_DOCUMENTS, OF_QUERIES, Roles, Usual, shown
-from asc_core.reading.options import Habits, Reading
+from asc_core.reading.options import Conventions, Reading
 from asc_core.reading.values import from_library, from_numpy, iso_duration
 from asc_core.reading.vectors import as_weights
 from asc_core.reading.weights import pack_vector
@@ -48,9 +48,11 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 
 class RecordParser:
-    def __init__(self, usual: Usual, reading: Reading, habits: Habits | None = None) -> None:
+    def __init__(
+        self, usual: Usual, reading: Reading, conventions: Conventions | None = None
+    ) -> None:
         self.usual, self.are_queries, self._reading = usual, usual is OF_QUERIES, reading
-        self.habits = habits or Habits.of(reading)
+        self.conventions = conventions or Conventions.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
         self.has_met_a_title = False
         self.partition: dict[str, Any] = {}  # fields that the current file's folders give its rows
@@ -59,7 +61,9 @@ class RecordParser:
     def _roles(self, names: tuple[Any, ...]) -> Roles:
         """Where the options name no field, the index's own name holds, if the record has it."""
         with suppress(ValueError):
-            return Roles.among(names, self.usual, self._reading.with_defaults(self.habits.names))
+            return Roles.among(
+                names, self.usual, self._reading.with_defaults(self.conventions.names)
+            )
         return Roles.among(names, self.usual, self._reading)
 
     def weight_fields(self, names: Iterable[Any]) -> list[Any]:
@@ -87,7 +91,7 @@ class RecordParser:
             return fields, self.roles(tuple(fields))
         if not is_document(item):
             raise ValueError(f"expected an object with an id, not {brief(item)}")
-        fields = fields_of(item, self._reading, self.habits.names)
+        fields = fields_of(item, self._reading, self.conventions.names)
         return fields, _usual_roles(tuple(fields))
 
     def _fill(self, record: Record, fields: Mapping[Any, Any], roles: Roles) -> None:

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from asc_core.errors import InputError
-from asc_core.limits import MAX_RECORD_SIZE
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.reading.options import Reading
 from asc_core.reading.records import RecordParser
 from asc_core.reading.streams import name_of, text_of

@@ -1,6 +1,7 @@
 """Files and standard input, decompressed and decoded."""
 
 import codecs
+import errno
 import io
 import shutil
 import sys
@@ -10,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from asc_core.errors import NO_ROOM, InputError
+from asc_contract.errors import InputError
 
 STDIN = Path("-")
 # By their first bytes. A zstd file can start with any of 16 skippable frames, as pzstd's do.
@@ -20,6 +21,7 @@ COMPRESSIONS = {
 }
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
 BUFFER_BYTES = 1 << 16
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, or a quota or size limit
 
 
 class _Watched(io.RawIOBase):

@@ -6,7 +6,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 import array
 from reprlib import repr as brief
 
-from asc_core import limits
+from asc_contract import limits
 
 cdef double MIN_WEIGHT = limits.MIN_WEIGHT, MAX_WEIGHT = limits.MAX_WEIGHT
 cdef Py_ssize_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES

@@ -4,12 +4,12 @@ from libc.stdint cimport uint64_t
 from asc_core.search.algorithms.algorithm cimport Counters
 from asc_core.search.buffer cimport Buffer
 from asc_core.search.collector cimport Collector
-from asc_core.storage.strings cimport Table
+from asc_core.storage.strings cimport StringTable
 
 
 @cython.final
 cdef class IdTables:
-    cdef Table *by_part
+    cdef StringTable *by_part
     cdef Buffer buffer
     cdef list owners
 

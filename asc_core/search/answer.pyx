@@ -14,7 +14,7 @@ cdef class IdTables:
     def __init__(self, list by_part):
         cdef Strings ids
         self.owners, self.buffer = by_part, Buffer()
-        self.by_part = <Table *>self.buffer.reserve(len(by_part) * sizeof(Table))
+        self.by_part = <StringTable *>self.buffer.reserve(len(by_part) * sizeof(StringTable))
         for part, ids in enumerate(by_part):
             self.by_part[part] = ids.table
 
@@ -49,7 +49,7 @@ cdef class Answer:
     cdef void merge(self, uint64_t part, Collector collector, uint64_t *keys, float *scores,
                     size_t count) noexcept:
         """Ranks order the ids of one part only, so a tie between parts compares the ids."""
-        cdef const Table *tables = self.tables.by_part
+        cdef const StringTable *tables = self.tables.by_part
         cdef const uint64_t *old_keys = self.keys()
         cdef const float *old_scores = self.score_array()
         cdef size_t i, old = 0, new = 0

@@ -12,7 +12,7 @@ from libc.stdlib cimport free, malloc, realloc
 
 from asc_core.deadlines cimport check_deadline, now
 from asc_core.search.buffer cimport fixed
-from asc_core.search.cursor cimport END, Cursor, advance, impact, start
+from asc_core.storage.cursor cimport END, Cursor, advance, impact, start
 from asc_core.storage.postings cimport OCTET, Header, read_postings
 
 cdef float LEAST = 1e-45

@@ -9,7 +9,7 @@ from math import inf
 from time import monotonic
 from weakref import WeakValueDictionary
 
-from asc_core.errors import CorruptIndexError, StorageError
+from asc_contract.errors import CorruptIndexError, StorageError
 from asc_core.search.shard import Shard
 from asc_core.search.sharing import Workspace
 from asc_core.storage.folder import Folder

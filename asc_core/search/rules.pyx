@@ -1,6 +1,6 @@
 """Checks a search's options against each other and against its algorithm."""
 
-from asc_core.errors import OptionError
+from asc_contract.errors import OptionError
 
 
 cdef Rules read_rules(options, tuple honoured, double deadline) except *:

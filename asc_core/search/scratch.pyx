@@ -4,7 +4,7 @@ cimport cython
 
 from reprlib import repr as brief
 
-from asc_core.errors import OptionError
+from asc_contract.errors import OptionError
 from asc_core.search.algorithms.anytime import Anytime
 from asc_core.search.algorithms.asc import Asc
 from asc_core.search.algorithms.bmw import Bmw

@@ -9,7 +9,7 @@ from asc_core.search.algorithms.algorithm cimport Algorithm, Counters
 from asc_core.search.allowed cimport Allowed, allows
 from asc_core.search.answer cimport Answer, IdTables
 from asc_core.search.buffer cimport Buffer, fixed
-from asc_core.search.cursor cimport END, Cursor, advance, contribution, start
+from asc_core.storage.cursor cimport END, Cursor, advance, contribution, start
 from asc_core.search.derived cimport Derived
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport Rules, read_rules, share_of, start_clock

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import inf
 from reprlib import repr as brief
 
+from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.limits import MAX_ANSWER_CHARACTERS, MAX_EXPLAINED
 from asc_core.deadlines import TimedLock, check_deadline, deadline_after
-from asc_core.errors import OptionError, QueryError
 from asc_core.filtering.catalogue import read_catalogue
 from asc_core.filtering.evaluation import admitted
 from asc_core.filtering.filter import Filter
-from asc_core.limits import MAX_ANSWER_CHARACTERS, MAX_EXPLAINED
 from asc_core.search.answer import Answer
 from asc_core.search.explanation import Explanation
 from asc_core.search.options import Options
@@ -59,7 +59,7 @@ class Shard:
 
         A threshold must be the k-th score among real hits, or the floor under `mu` is lost.
         A long search is abandoned, with TimeoutError, soon after `timeout` seconds.
-        Raises OptionError if the options are at fault, and otherwise QueryError.
+        Raises OptionError if the options are at fault, and otherwise InvalidQueryError.
         """
         deadline = deadline_after(timeout)
         try:
@@ -75,7 +75,7 @@ class Shard:
         except OptionError:
             raise
         except ValueError as error:
-            raise QueryError(str(error)) from None
+            raise InvalidQueryError(str(error)) from None
         if options.fields:
             answer.fields = self._fields(answer.places, options.fields, deadline)
         if options.explain:
@@ -125,7 +125,7 @@ class Shard:
             if len(self._selections) > FILTERS_KEPT:
                 del self._selections[next(iter(self._selections))]
             return selection
-        except QueryError as error:
+        except InvalidQueryError as error:
             raise OptionError(str(error)) from None
         finally:
             self._selecting.release()
@@ -152,7 +152,7 @@ class Shard:
                     column[by_rank[rank]] = document[field]
                     size += len(document[field])
                 if size > MAX_ANSWER_CHARACTERS:
-                    raise QueryError(
+                    raise InvalidQueryError(
                         f"the fields asked for exceed {MAX_ANSWER_CHARACTERS:,} characters"
                     )
         return columns
@@ -162,7 +162,9 @@ class Shard:
     ) -> Explanation:
         terms = [term for term, weight in weights.items() if weight]
         if sum(map(len, places)) * len(terms) > MAX_EXPLAINED:
-            raise QueryError(f"to explain, hits times terms must not exceed {MAX_EXPLAINED:,}")
+            raise InvalidQueryError(
+                f"to explain, hits times terms must not exceed {MAX_EXPLAINED:,}"
+            )
         by_slot = []
         for part, by_rank in zip(self._stored.parts, places, strict=True):
             check_deadline(deadline)

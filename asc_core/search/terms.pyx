@@ -12,7 +12,7 @@ from asc_core.simd.kernels cimport WINDOW, prefetch
 from asc_core.storage.postings cimport Header, bucket_of, hash_name, read_postings
 from asc_core.storage.strings cimport String, compare
 
-from asc_core import limits
+from asc_contract import limits
 
 cdef size_t MAX_TERMS = limits.MAX_QUERY_TERMS
 

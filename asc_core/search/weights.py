@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from asc_contract.limits import MAX_QUERY_CHARACTERS
 from asc_core.analysis import Analyser
 from asc_core.deadlines import check_deadline
-from asc_core.limits import MAX_QUERY_CHARACTERS
 from asc_core.reading.weights import pack_vector, unpack_vector
 from asc_core.schema import Schema
 

@@ -2,7 +2,7 @@
 
 import os
 
-from asc_core.errors import CoreError
+from asc_contract.errors import CoreError
 
 
 cdef extern from "paths.h":

@@ -14,7 +14,7 @@ from asc_core.storage.postings cimport (
 
 import numpy as np
 
-from asc_core import limits
+from asc_contract import limits
 
 cdef float MAX_WEIGHT = limits.MAX_WEIGHT
 cdef size_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES

@@ -1,6 +1,6 @@
 """Verifies a shard more deeply than opening it does."""
 
-from asc_core.errors import CorruptIndexError
+from asc_contract.errors import CorruptIndexError
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 from asc_core.storage.shard import StoredShard

@@ -14,7 +14,7 @@ import xxhash
 import zstandard
 from numpy.typing import NDArray
 
-from asc_core.errors import CorruptIndexError, IndexVersionError
+from asc_contract.errors import CorruptIndexError, IndexVersionError
 
 FORMAT_VERSION = 1
 MAGIC = b"ASCINDEX"

@@ -8,7 +8,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from asc_core.limits import MAX_RECORD_SIZE
+from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.storage.container import Arrays, require, rises_to, verifying
 
 FIELDS = ("title", "text", "metadata")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asc_core.errors import CorruptIndexError, StorageError
+from asc_contract.errors import CorruptIndexError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
 from asc_core.storage.place import Place
 

@@ -6,7 +6,7 @@ none of them, so each of its requests would wait for ever, even through a new st
 
 import os
 
-from asc_core.errors import StorageError
+from asc_contract.errors import StorageError
 
 _owner: int | None = None  # the process that has the threads
 

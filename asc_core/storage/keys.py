@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any
 
-from asc_core.limits import MAX_FIELD_BYTES, MAX_FILTER_DEPTH, MAX_ORDERED_BYTES
+from asc_contract.limits import MAX_FIELD_BYTES, MAX_FILTER_DEPTH, MAX_ORDERED_BYTES
 
 SEPARATOR = b"\xff"  # no UTF-8 has this byte
 BOOLEAN, EMBEDDING, LIST, NUMBER, OBJECT, STRING, TIME, NULL = (bytes([c]) for c in b"belnostz")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from asc_core.errors import StorageError
+from asc_contract.errors import StorageError
 
 
 class FileLock:

@@ -9,10 +9,10 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
+from asc_contract.errors import CorruptIndexError, StorageError
+from asc_contract.limits import MAX_SHARDS
 from asc_core.caching import cached_property
 from asc_core.clustering import Shape
-from asc_core.errors import CorruptIndexError, StorageError
-from asc_core.limits import MAX_SHARDS
 from asc_core.reading.roots import RootEntry
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, FileEntry, check_version

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from numbers import Real
 from time import time
 
-from asc_core.errors import CorruptIndexError, IndexVersionError, InputError, StorageError
+from asc_contract.errors import CorruptIndexError, IndexVersionError, InputError, StorageError
 from asc_core.storage.container import DATA_FILE, Arrays, FileEntry
 from asc_core.storage.manifest import MANIFEST, Manifest
 

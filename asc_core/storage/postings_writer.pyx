@@ -13,7 +13,7 @@ from asc_core.storage.postings cimport (
 
 import numpy as np
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 
 cdef enum:
     # A term gets a row once it is in one position of so many. A row is then thrice the size of

@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from asc_core.errors import NO_ROOM, StorageError
+from asc_contract.errors import StorageError
+from asc_core.reading.streams import NO_ROOM
 from asc_core.storage.container import DATA_FILE
 from asc_core.storage.folder import Folder
 from asc_core.storage.locking import FileLock, locking_on_this_host

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from asc_contract.errors import CorruptIndexError
 from asc_core.clustering.shape import OCTET
-from asc_core.errors import CorruptIndexError
 from asc_core.storage.container import FileEntry, require, unpack, verifying, write_packed
 from asc_core.storage.manifest import Manifest, PartEntry, shard_stem
 from asc_core.storage.part import PADDING, Bitmap, StoredPart

@@ -11,7 +11,7 @@ from typing import Any
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import from_url
 
-from asc_core.errors import CorruptIndexError, StorageError
+from asc_contract.errors import CorruptIndexError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
 from asc_core.storage.forks import claim_obstore
 from asc_core.storage.manifest import MANIFEST

@@ -12,7 +12,7 @@ cdef enum:
     AHEAD = 12  # strings to prefetch
 
 
-cdef struct Table:
+cdef struct StringTable:
     # By rank. The low byte is the length of the ASCII string in the others, or it is 0 and the cell
     # is offset << 24 | length << 8.
     const uint64_t *cells
@@ -27,7 +27,7 @@ cdef struct String:
 
 @cython.final
 cdef class Strings:
-    cdef Table table
+    cdef StringTable table
     cdef size_t count
     cdef tuple owners
 
@@ -35,7 +35,7 @@ cdef class Strings:
     cdef size_t rank_of(self, bytes key) noexcept
 
 
-cdef inline String string_at(const Table *table, size_t rank) noexcept nogil:
+cdef inline String string_at(const StringTable *table, size_t rank) noexcept nogil:
     cdef const uint64_t *cell = table.cells + rank
     if <uint8_t>cell[0]:
         return String(<const char *>cell + 1, <uint8_t>cell[0], True)
@@ -43,11 +43,11 @@ cdef inline String string_at(const Table *table, size_t rank) noexcept nogil:
 
 
 # A hit's key is the number of its part over its rank there.
-cdef inline const uint64_t *cell_of(const Table *tables, uint64_t key) noexcept nogil:
+cdef inline const uint64_t *cell_of(const StringTable *tables, uint64_t key) noexcept nogil:
     return tables[key >> 32].cells + <uint32_t>key
 
 
-cdef inline void prefetch_ids(const Table *tables, const uint64_t *keys,
+cdef inline void prefetch_ids(const StringTable *tables, const uint64_t *keys,
                               size_t count) noexcept nogil:
     """Starts what `id_at` keeps up."""
     cdef size_t i
@@ -55,7 +55,7 @@ cdef inline void prefetch_ids(const Table *tables, const uint64_t *keys,
         prefetch(cell_of(tables, keys[i]))
 
 
-cdef inline String id_at(const Table *tables, const uint64_t *keys, size_t i,
+cdef inline String id_at(const StringTable *tables, const uint64_t *keys, size_t i,
                          size_t count) noexcept nogil:
     """The id of keys[i], for a loop over all `count` of them."""
     cdef uint64_t coming
@@ -72,4 +72,4 @@ cdef inline int compare(String left, String right) noexcept nogil:
     return order if order else (left.length > right.length) - (left.length < right.length)
 
 
-cdef list read_ids(const Table *tables, const uint64_t *keys, size_t count)
+cdef list read_ids(const StringTable *tables, const uint64_t *keys, size_t count)

@@ -32,8 +32,8 @@ cdef class Strings:
 
     def __init__(self, cells, overflow, bint is_text):
         self.owners, self.count = (cells, overflow), len(cells)
-        self.table = Table(<const uint64_t *><uintptr_t>cells.ctypes.data,
-                           <const char *><uintptr_t>overflow.ctypes.data)
+        self.table = StringTable(<const uint64_t *><uintptr_t>cells.ctypes.data,
+                                 <const char *><uintptr_t>overflow.ctypes.data)
         self.verify(len(overflow), is_text)
 
     cdef int verify(self, size_t overflow_size, bint is_text) except -1:
@@ -83,7 +83,7 @@ cdef class Strings:
         return first
 
 
-cdef list read_ids(const Table *tables, const uint64_t *keys, size_t count):
+cdef list read_ids(const StringTable *tables, const uint64_t *keys, size_t count):
     cdef list strings = PyList_New(count)
     cdef size_t i
     cdef String id_

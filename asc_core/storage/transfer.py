@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from asc_core.errors import CorruptIndexError, StorageError
+from asc_contract.errors import CorruptIndexError, StorageError
 from asc_core.progress import progress_bar
 from asc_core.storage.container import FileEntry
 from asc_core.storage.folder import Folder

@@ -7,9 +7,9 @@ import numpy as np
 from asc_core.caching import cached_property
 from asc_core.filtering.evaluation import admitted
 from asc_core.filtering.filter import Filter
-from asc_core.search.walk import Walker
 from asc_core.storage.part import Marks, StoredPart
 from asc_core.storage.shard import Frequencies, StoredShard
+from asc_core.storage.walk import Walker
 
 
 @dataclass(eq=False)

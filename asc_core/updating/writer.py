@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import msgspec
 
+from asc_contract.errors import InputError, InvalidQueryError, StorageError
 from asc_core.caching import cached_property
 from asc_core.encoder import Encoder
-from asc_core.errors import InputError, QueryError, StorageError
 from asc_core.filtering.filter import Filter
 from asc_core.indexing.partition import shard_of
 from asc_core.indexing.preparing import Preparer
 from asc_core.reading.corpus import Corpus, read_corpus
 from asc_core.reading.objects import ids_of
-from asc_core.reading.options import Habits, Reading
+from asc_core.reading.options import Conventions, Reading
 from asc_core.reading.records import Id, Record
 from asc_core.reading.source import log
 from asc_core.storage.folder import Folder
@@ -76,15 +76,15 @@ class Writer:
         reading, names = Reading.of(options), self._schema.field_names
         contents = Contents(self._next, self._additions)
         file_ids = reading.with_defaults(names).file_ids(self._next.roots, contents)
-        habits = Habits(names, dict(self._column_types), file_ids, contents)
+        conventions = Conventions(names, dict(self._column_types), file_ids, contents)
         preparer = Preparer(self._schema, self._encoder)
-        records = preparer.prepare(read_corpus(source, reading, self._progress, habits))
+        records = preparer.prepare(read_corpus(source, reading, self._progress, conventions))
         with self._stage.explaining_failures():
             spooled = self._additions.spool(self._of_our_kind(records))
         with self._all_or_close():
             replaced = sum(map(self._delete, spooled))
             self._additions.admit(spooled)
-            self._column_types, self._next.roots = habits.column_types, file_ids.roots
+            self._column_types, self._next.roots = conventions.column_types, file_ids.roots
             self._report.added += len(spooled) - replaced
             self._report.replaced += replaced
             self._next.pruned_postings += preparer.pruned_postings
@@ -160,7 +160,9 @@ class Writer:
 
     def _checked(self, given: Mapping[str, Any]) -> Filter:
         if (filter_ := Filter(given)).has_empty_part:
-            raise QueryError("filter: it or a part of it is empty, which every document passes")
+            raise InvalidQueryError(
+                "filter: it or a part of it is empty, which every document passes"
+            )
         with self._all_or_close():
             self._settle_additions()
         # An empty index takes any filter, as it does in a search.

@@ -3,7 +3,12 @@
 from asc_client.api import SearchOptions
 from asc_client.async_client import AsyncClient
 from asc_client.client import Client
-from asc_client.errors import (
+from asc_client.fusion import fuse
+from asc_client.job import Query
+from asc_client.results import Document, Explanation, Hit, Result, Stats
+from asc_client.security import Tls
+from asc_client.topology import Topology
+from asc_contract.errors import (
     AscError,
     AuthenticationError,
     DeadlineExceededError,
@@ -15,11 +20,6 @@ from asc_client.errors import (
     ShardUnavailableError,
     TopologyError,
 )
-from asc_client.fusion import fuse
-from asc_client.job import Query
-from asc_client.results import Document, Explanation, Hit, Result, Stats
-from asc_client.security import Tls
-from asc_client.topology import Topology
 
 __all__ = [
     "AscError",

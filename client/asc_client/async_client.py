@@ -8,7 +8,6 @@ from asc_client import opening
 from asc_client.api import MOST_RESTARTS, MakeCall, Searches
 from asc_client.checks import checked_timeout
 from asc_client.encoding import EncoderChoice
-from asc_client.errors import AscError, TopologyError
 from asc_client.job import Job
 from asc_client.link import Opener
 from asc_client.opening import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
@@ -16,6 +15,7 @@ from asc_client.results import Document, Result
 from asc_client.security import Tls
 from asc_client.topology import Topology
 from asc_client.transport import Outcome, Transport
+from asc_contract.errors import AscError, TopologyError
 
 # Merging more would hold the loop up for over 10 ms.
 MOST_HITS_IN_THE_LOOP = 10_000

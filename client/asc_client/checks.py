@@ -11,8 +11,8 @@ from reprlib import repr as brief
 from typing import Any
 from uuid import UUID
 
-from asc_client.errors import InvalidQueryError
 from asc_client.job import Options, Query
+from asc_contract.errors import InvalidQueryError
 
 MAX_TIMEOUT = 1e6  # gRPC takes a deadline that overflows as already passed
 MAX_COUNT = 2**63  # more than any shard holds, and it fits the wire

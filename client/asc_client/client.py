@@ -6,7 +6,6 @@ from asc_client import opening
 from asc_client.api import MOST_RESTARTS, MakeCall, Searches
 from asc_client.checks import checked_timeout
 from asc_client.encoding import EncoderChoice
-from asc_client.errors import AscError
 from asc_client.job import Job
 from asc_client.link import Opener
 from asc_client.opening import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
@@ -14,6 +13,7 @@ from asc_client.results import Document, Result
 from asc_client.security import Tls
 from asc_client.topology import Topology
 from asc_client.transport import Outcome
+from asc_contract.errors import AscError
 
 
 class Client(Searches[Result, list[Result], list[Document | None]]):

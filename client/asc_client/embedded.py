@@ -13,18 +13,16 @@ import msgspec
 from msgspec.structs import asdict, astuple, replace
 
 from asc_client import forks
-from asc_client.errors import EncoderError, IndexOpenError
 from asc_client.job import QUERIES_AT_ONCE, Job
 from asc_client.topology import Analysis, Model, Topology
 from asc_client.transport import Answer, PlainAnswer, Request
+from asc_contract.errors import EncoderError, IndexOpenError, InvalidQueryError, OptionError
 from asc_core import (
     CoreError,
     CorruptIndexError,
     Filter,
     Follower,
-    OptionError,
     Options,
-    QueryError,
     Shard,
     build,
     encoder,
@@ -79,7 +77,7 @@ class EmbeddedTransport:
         if job.options.filter is not None:
             try:
                 options = replace(options, filter=Filter(job.options.filter))
-            except QueryError as error:
+            except InvalidQueryError as error:
                 raise job.invalid(None, error) from None
         job.prepared = shards, options
 
@@ -133,7 +131,7 @@ def _search(job: Job, request: Request) -> list[Answer]:
             answer = shard.search(query, k, threshold, options, deadline - monotonic())
             if monotonic() > deadline:
                 raise TimeoutError
-        except QueryError as error:
+        except InvalidQueryError as error:
             raise job.invalid(None if isinstance(error, OptionError) else position, error) from None
         except TimeoutError:
             raise job.expired(f"shard {request.shard}") from None
@@ -146,7 +144,7 @@ def _look_up(job: Job, request: Request) -> list[Answer]:
     shard, wanted = shards[request.shard], job.queries[request.positions[0]]
     try:
         ids, fields = shard.get(wanted, options.fields, options.filter, job.time_left())
-    except QueryError as error:
+    except InvalidQueryError as error:
         raise job.invalid(None, error) from None
     except TimeoutError:
         raise job.expired(f"shard {request.shard}") from None

@@ -7,9 +7,9 @@ from threading import Lock
 from typing import Any
 
 from asc_client import forks
-from asc_client.errors import EncoderError
 from asc_client.job import Job
 from asc_client.topology import Model, Topology
+from asc_contract.errors import EncoderError
 
 # A model's name or folder; or whether to load the one that the index names.
 EncoderChoice = str | os.PathLike[str] | bool

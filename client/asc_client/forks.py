@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition, get_ident
 
-from asc_client.errors import AscError
+from asc_contract.errors import AscError
 
 # A fork goes ahead after so many seconds, and its child then refuses that kind of work.
 LONGEST_WAIT = 10.0

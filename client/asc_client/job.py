@@ -7,8 +7,8 @@ from typing import Any, cast
 
 import msgspec
 
-from asc_client.errors import DeadlineExceededError, InvalidQueryError
 from asc_client.topology import Topology
+from asc_contract.errors import DeadlineExceededError, InvalidQueryError
 
 # Also {"indices": [...], "values": [...]}, or a row of a SciPy matrix.
 Query = str | Mapping[str, float] | Mapping[Any, Any]

@@ -5,8 +5,8 @@ from os import getpid
 from threading import Lock
 from typing import Any
 
-from asc_client.errors import AscError
 from asc_client.transport import Transport
+from asc_contract.errors import AscError
 
 Opener = Callable[[], Transport]
 

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from asc_client import forks
 from asc_client.checks import checked_count
-from asc_client.errors import AuthenticationError
 from asc_client.security import Tls
 from asc_client.transport import Transport
+from asc_contract.errors import AuthenticationError
 
 DEFAULT_TIMEOUT = 30.0
 # So many calls fit well within a daemon's default queue.

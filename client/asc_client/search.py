@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 from asc_client.checks import checked_count
-from asc_client.errors import InvalidQueryError
 from asc_client.fanout import FANOUTS, choose_fanout
 from asc_client.job import Job
 from asc_client.merge import Merge, sole_result
 from asc_client.results import Result
 from asc_client.transport import Replies, Request, Transport
+from asc_contract.errors import InvalidQueryError
 
 
 class Search:

@@ -31,10 +31,9 @@ class _Commands(click.Group):
         except Exception as error:
             if isinstance(error, click.ClickException | click.exceptions.Exit):
                 raise
-            from asc_client import AscError
-            from asc_core import CoreError
+            from asc_contract.errors import AscError
 
-            if isinstance(error, AscError | CoreError | OSError):
+            if isinstance(error, AscError | OSError):
                 raise click.ClickException(printable(str(error))) from error
             raise
         finally:

@@ -16,8 +16,8 @@ from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
+from asc_contract.limits import MAX_REQUEST_BYTES
 from asc_core import simd_path
-from asc_protos import MAX_REQUEST_BYTES
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.gate import Gate, SearchQueue
 from asc_server.generations import Generations

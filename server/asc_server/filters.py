@@ -3,8 +3,9 @@
 from reprlib import repr as brief
 from typing import Any
 
-from asc_core import Filter, QueryError
-from asc_core.limits import MAX_FILTER_CONDITIONS, MAX_FILTER_VALUES
+from asc_contract.errors import InvalidQueryError
+from asc_contract.limits import MAX_FILTER_CONDITIONS, MAX_FILTER_VALUES
+from asc_core import Filter
 from asc_protos.v1 import search_pb2 as pb
 
 OPERATORS = {
@@ -33,7 +34,7 @@ class _Reader:
 
     def _comparison(self, given: pb.Comparison) -> dict[str, Any]:
         if given.field.startswith("$") or given.operator not in OPERATORS:
-            raise QueryError(
+            raise InvalidQueryError(
                 f"filter: field {brief(given.field)} needs an operator, such as OPERATOR_EQ, and a "
                 "name that does not start with $"
             )
@@ -47,7 +48,7 @@ class _Reader:
     def _counted(self, items: Any) -> Any:
         self._left -= len(items)
         if self._left < 0:
-            raise QueryError(
+            raise InvalidQueryError(
                 f"filter: it has over {MAX_FILTER_CONDITIONS:,} conditions or over "
                 f"{MAX_FILTER_VALUES:,} values"
             )

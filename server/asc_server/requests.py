@@ -2,8 +2,15 @@
 
 from collections.abc import Sequence
 
-from asc_core import Options, QueryError
-from asc_protos import MAX_BATCH_HITS, MAX_BATCH_QUERIES, MAX_GET_IDS, MAX_K, MAX_VECTOR_ENTRIES
+from asc_contract.errors import InvalidQueryError
+from asc_contract.limits import (
+    MAX_BATCH_HITS,
+    MAX_BATCH_QUERIES,
+    MAX_GET_IDS,
+    MAX_K,
+    MAX_VECTOR_ENTRIES,
+)
+from asc_core import Options
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.filters import read_filter
 
@@ -27,22 +34,22 @@ def read_options(given: pb.Options) -> Options:
 
 def read_batch(request: pb.SearchBatchRequest) -> Sequence[pb.Query]:
     if (count := len(request.queries)) > MAX_BATCH_QUERIES:
-        raise QueryError(f"a batch has {count} queries; the limit is {MAX_BATCH_QUERIES}")
+        raise InvalidQueryError(f"a batch has {count} queries; the limit is {MAX_BATCH_QUERIES}")
     queries = request.queries[:]
     if (hits := sum([query.k or DEFAULT_K for query in queries])) > MAX_BATCH_HITS:
-        raise QueryError(f"a batch asks for {hits} hits; the limit is {MAX_BATCH_HITS}")
+        raise InvalidQueryError(f"a batch asks for {hits} hits; the limit is {MAX_BATCH_HITS}")
     return queries
 
 
 def read_ids(request: pb.GetRequest) -> list[str]:
     if (count := len(request.ids)) > MAX_GET_IDS:
-        raise QueryError(f"a call asks for {count} documents; the limit is {MAX_GET_IDS}")
+        raise InvalidQueryError(f"a call asks for {count} documents; the limit is {MAX_GET_IDS}")
     return request.ids[:]
 
 
 def read_k(query: pb.Query) -> int:
     if (k := query.k) > MAX_K:
-        raise QueryError(f"k is {k}; the limit is {MAX_K}")
+        raise InvalidQueryError(f"k is {k}; the limit is {MAX_K}")
     return k if k or query.HasField("k") else DEFAULT_K
 
 
@@ -52,10 +59,10 @@ def read_content(query: pb.Query) -> str | dict[str, float]:
     vector = query.vector
     terms, weights = vector.terms, vector.weights
     if (count := len(terms)) != len(weights):
-        raise QueryError(f"a vector has {count} terms but {len(weights)} weights")
+        raise InvalidQueryError(f"a vector has {count} terms but {len(weights)} weights")
     if count > MAX_VECTOR_ENTRIES:
-        raise QueryError(f"a vector has {count} entries; the limit is {MAX_VECTOR_ENTRIES}")
+        raise InvalidQueryError(f"a vector has {count} entries; the limit is {MAX_VECTOR_ENTRIES}")
     content = dict(zip(terms[:], weights[:], strict=True))
     if len(content) < count:
-        raise QueryError("a vector names a term twice")
+        raise InvalidQueryError("a vector names a term twice")
     return content

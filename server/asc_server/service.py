@@ -7,11 +7,13 @@ from typing import NoReturn
 
 from grpc import ServicerContext, StatusCode
 
-from asc_core import CorruptIndexError, OptionError, Options, QueryError, Shard
+from asc_contract.errors import CorruptIndexError, InvalidQueryError, OptionError
+from asc_contract.limits import MAX_RESPONSE_BYTES
+from asc_core import Options, Shard
 from asc_core.deadlines import deadline_after
 from asc_core.search.answer import Answer
 from asc_core.storage.fields import FIELDS
-from asc_protos import MAX_RESPONSE_BYTES, QUERY_INDEX_KEY
+from asc_protos import QUERY_INDEX_KEY
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.encoding import Message, encode_batch, encode_documents, encode_response
 from asc_server.generations import MOST_WISHES, Generation, Generations
@@ -99,10 +101,12 @@ class SearchService:
                         response = encode_response(answer, generation.number, deadline)
                         size += len(response)
                         if size > MAX_RESPONSE_BYTES:
-                            raise QueryError(f"the response exceeds {MAX_RESPONSE_BYTES:,} bytes")
+                            raise InvalidQueryError(
+                                f"the response exceeds {MAX_RESPONSE_BYTES:,} bytes"
+                            )
                         responses.append(response)
                         segments += answer.segments_scored
-        except QueryError as error:
+        except InvalidQueryError as error:
             if not isinstance(error, OptionError):
                 context.set_trailing_metadata(((QUERY_INDEX_KEY, str(len(responses))),))
             raise
@@ -127,7 +131,7 @@ class SearchService:
         fields: dict[str, object] = {}
         if isinstance(error, _RefusalError):
             code, details = error.code, error.details
-        elif isinstance(error, QueryError):
+        elif isinstance(error, InvalidQueryError):
             code, details = StatusCode.INVALID_ARGUMENT, str(error)
         elif isinstance(error, CorruptIndexError):
             code, details = StatusCode.DATA_LOSS, "a stored document is damaged"

@@ -18,10 +18,10 @@ from typing import Any
 
 import grpc
 import numpy as np
+from asc_contract import limits
 
-import asc_protos as wire
 from asc_client import AscError, Client
-from asc_core import CoreError, build, limits
+from asc_core import CoreError, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from asc_server.settings import Settings
@@ -66,7 +66,7 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         (scratch / name).write_bytes(gzip.compress(start) + endless)
     rows = gzip.compress(b'id,text\n1,"') + gzip.compress(b"x\n" * (1 << 23)) * 1000
     (scratch / "quoted.csv.gz").write_bytes(rows)
-    many = wire.MAX_BATCH_QUERIES + 1
+    many = limits.MAX_BATCH_QUERIES + 1
     return {
         "Weight": record(vector={"a": 10 * limits.MAX_WEIGHT}),
         "Id": record(id="x" * (limits.MAX_ID_BYTES + 1)),
@@ -81,8 +81,8 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         "Cluster size": index([], cluster_size=limits.MAX_CLUSTER_SIZE + 1),
         "Characters of a query": search("x" * (limits.MAX_QUERY_CHARACTERS + 1)),
         "Terms of a query": search(distinct(limits.MAX_QUERY_TERMS + 1)),
-        "Entries of a vector": search({f"w{n}": 0 for n in range(wire.MAX_VECTOR_ENTRIES + 1)}),
-        "k": search(k=wire.MAX_K + 1),
+        "Entries of a vector": search({f"w{n}": 0 for n in range(limits.MAX_VECTOR_ENTRIES + 1)}),
+        "k": search(k=limits.MAX_K + 1),
         "Explanation": search(distinct(5000), 5000, explain=True),
         "Stored fields": search("large", 100, fields=["text"]),
         "Depth of a filter": search(filter=nested(limits.MAX_FILTER_DEPTH + 1, "$not")),
@@ -90,11 +90,11 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         "Values": search(filter={"n": {"$in": [1] * (limits.MAX_FILTER_VALUES + 1)}}),
         "Field's name": search(filter={"x" * (limits.MAX_FIELD_BYTES + 1): 1}),
         "Ordered string": search(filter={"n": {"$gt": "x" * (limits.MAX_ORDERED_BYTES + 1)}}),
-        "Request": search(" " * wire.MAX_REQUEST_BYTES),
+        "Request": search(" " * limits.MAX_REQUEST_BYTES),
         "Response": partial(client.search_batch, ["large"] * 20, 20, fields=["text"]),
         "Queries of a batch": partial(stub.SearchBatch, pb.SearchBatchRequest(queries=[{}] * many)),
         "Hits of a batch": partial(
-            stub.SearchBatch, pb.SearchBatchRequest(queries=[{"k": wire.MAX_K}] * 11)
+            stub.SearchBatch, pb.SearchBatchRequest(queries=[{"k": limits.MAX_K}] * 11)
         ),
         "Ids of a Get": partial(stub.Get, pb.GetRequest(ids=["a"] * many)),
     }

@@ -1,10 +1,10 @@
 import pytest
 
 from asc_client import Client
+from asc_contract.limits import MAX_TERM_BYTES
 from asc_core import build
 from asc_core.analysis import Analyser, Analysis
 from asc_core.analysis.stemmers import STEMMERS
-from asc_core.limits import MAX_TERM_BYTES
 
 
 @pytest.mark.parametrize(

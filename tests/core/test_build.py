@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from asc_client import Client
+from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core import InputError, build
-from asc_core.limits import MAX_RECORD_SIZE
 from support.corpora import Corpus, write_jsonl
 from support.scan import hits
 

@@ -4,8 +4,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from asc_contract.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
 from asc_core import ALGORITHMS, CoreError, Options, QueryError, build, open_shard, simd_path
-from asc_core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
 from support.corpora import Corpus
 from support.layout import clustered_ids
 from support.scan import assert_is_full_ranking, hits, ranked, scan

@@ -14,8 +14,8 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from asc_client import Client, InvalidQueryError
+from asc_contract.limits import MAX_BATCH_QUERIES, MAX_K, MAX_REQUEST_BYTES, MAX_VECTOR_ENTRIES
 from asc_core import Follower, build
-from asc_protos import MAX_BATCH_QUERIES, MAX_K, MAX_REQUEST_BYTES, MAX_VECTOR_ENTRIES
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from asc_server import daemon, service

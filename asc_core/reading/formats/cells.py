@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.source import log
 
 Row = tuple[str, dict[str, Any]]  # its origin, and its cells by name

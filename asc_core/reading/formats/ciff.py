@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.inversion import invert
 from asc_core.reading.records import Record, checked_id
 from asc_core.reading.source import Source

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.names import OF_DOCUMENTS
 from asc_core.reading.options import Reading
 from asc_core.reading.records import Record, RecordParser

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.records import Record, checked_id
 from asc_core.reading.source import Source, log
 
@@ -12,7 +12,7 @@ def read_document(source: Source) -> Iterator[Record]:
     if "\0" in (text := source.whole_text()):
         raise InputError(f"{source.name} has NUL characters; if it is text, name its --encoding")
     try:
-        id_, path, _ = source.parser.habits.file_ids.name(source.path, source.folder)
+        id_, path, _ = source.parser.conventions.file_ids.name(source.path, source.folder)
         id_ = checked_id(id_)
     except InputError:
         raise

@@ -8,8 +8,8 @@ from typing import TextIO
 
 import msgspec
 
-from asc_core.errors import InputError
-from asc_core.limits import MAX_RECORD_SIZE
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.reading.records import Record
 from asc_core.reading.source import Source, within_limit
 

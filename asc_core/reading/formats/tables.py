@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from reprlib import repr as brief
 
-from asc_core.errors import InputError
-from asc_core.limits import MAX_RECORD_SIZE
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.reading.formats.cells import STRINGS, Row, with_types
 from asc_core.reading.names import plain, shown
 from asc_core.reading.options import listed
@@ -36,7 +36,7 @@ def read_table(source: Source) -> Iterator[Record]:
         if not any(line.strip(f"{SEPARATORS} \n") for line in sample):
             return
         layout = _find_layout(source, sample)
-        names = source.parser.habits.spelled(layout.names)
+        names = source.parser.conventions.spelled(layout.names)
         layout = replace(layout, names=names) if len(set(names)) == len(names) else layout
         if any(line.strip(f"{SEPARATORS} \n") for line in sample[: max(0, layout.start - 1)]):
             log.warning("%r is read from its header, on line %d.", source.name, layout.start)
@@ -46,7 +46,7 @@ def read_table(source: Source) -> Iterator[Record]:
             raise InputError(f"{source.name}:{layout.start or 1}: {error}") from error
         quotes = _quotes(source, layout, sample)
         rows = _rows(source, layout, chain(sample[layout.start :], lines), quotes)
-        settled = source.parser.habits.column_types
+        settled = source.parser.conventions.column_types
         if source.reading.keep_strings:
             settled |= {name: STRINGS for name in roles.others if name not in settled}
         misfits = source.parser.misfits
@@ -101,7 +101,7 @@ def _is_a_row(cells: list[str]) -> bool:
 
 def _known_names(source: Source) -> set[str]:
     reading, usual = source.reading, source.parser.usual
-    reading = reading.with_defaults(source.parser.habits.names)
+    reading = reading.with_defaults(source.parser.conventions.names)
     given = (reading.id_field, reading.vector_field, *listed(reading.text_field))
     return {plain(name) for name in (*usual.ids, *usual.texts, "vector", "indices", *given) if name}
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from asc_core.errors import InputError
+from asc_contract.errors import InputError
 from asc_core.reading.names import OF_QUERIES
 from asc_core.reading.options import Reading, listed
 from asc_core.reading.records import Record, RecordParser

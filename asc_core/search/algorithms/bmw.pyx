@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t
 
 from asc_core.search.algorithms.traversal cimport Term
 from asc_core.search.blocks cimport add_block, slot_at, with_room
-from asc_core.search.cursor cimport END
+from asc_core.storage.cursor cimport END
 from asc_core.search.rules cimport expires
 
 

@@ -16,7 +16,7 @@ from asc_core.search.algorithms.traversal cimport Traversal
 from asc_core.search.bounds cimport bisect, least_units
 from asc_core.search.buffer cimport Buffer, fixed
 from asc_core.search.collector cimport Collector
-from asc_core.search.cursor cimport END, seek, start
+from asc_core.storage.cursor cimport END, seek, start
 from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport WORK_A_CLOCK_READING, Rules, expires

@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from asc_core.search.algorithms.algorithm cimport Algorithm
 from asc_core.search.blocks cimport Block
 from asc_core.search.buffer cimport Buffer
-from asc_core.search.cursor cimport END, Cursor, contribution, seek
+from asc_core.storage.cursor cimport END, Cursor, contribution, seek
 
 
 cdef struct Term:

@@ -2,7 +2,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from asc_core.search.algorithms.traversal cimport Term, Traversal
 from asc_core.search.allowed cimport allows
-from asc_core.search.cursor cimport END
+from asc_core.storage.cursor cimport END
 
 
 cdef class Wand(Traversal):

@@ -6,7 +6,7 @@ from typing import Any
 
 import ir_measures
 
-from asc_client.errors import EvaluationError
+from asc_contract.errors import EvaluationError
 
 Rankings = Mapping[str, Sequence[str]]  # document ids by query, best first
 Search = Callable[[str, int], list[str]]  # the top so many ids for the query with this id

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import grpc
 
-from asc_client.errors import AuthenticationError, TopologyError
 from asc_client.security import File, Tls
+from asc_contract.errors import AuthenticationError, TopologyError
 from asc_protos import TOKEN_KEY, TOKEN_PREFIX
 from asc_protos.handshake import certificate_fault
 from asc_protos.keepalive import KEEPALIVE_OPTIONS

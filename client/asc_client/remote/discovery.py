@@ -8,9 +8,9 @@ from time import monotonic
 
 import grpc
 
-from asc_client.errors import AuthenticationError, ShardUnavailableError, TopologyError
 from asc_client.remote.generations import Identity, follows
 from asc_client.remote.replica import Replica
+from asc_contract.errors import AuthenticationError, ShardUnavailableError, TopologyError
 from asc_protos.v1 import search_pb2 as pb
 
 Described = dict[Replica, pb.DescribeResponse]

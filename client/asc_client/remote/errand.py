@@ -12,7 +12,7 @@ from grpc import StatusCode
 
 from asc_client.remote.replica import Replica
 from asc_client.remote.replica_set import ReplicaSet
-from asc_protos import MAX_REQUEST_BYTES
+from asc_contract.limits import MAX_REQUEST_BYTES
 from asc_protos.v1 import search_pb2 as pb
 
 Message = pb.SearchRequest | pb.SearchBatchRequest | pb.GetRequest

@@ -4,19 +4,19 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from time import monotonic
 
-from asc_client.errors import (
-    AuthenticationError,
-    InvalidQueryError,
-    OverloadedError,
-    ShardUnavailableError,
-    TopologyError,
-)
 from asc_client.job import Job
 from asc_client.remote.errand import Errand, Message, Wake
 from asc_client.remote.failures import explain
 from asc_client.remote.pool import Pool
 from asc_client.remote.wire import pack, unpack_all
 from asc_client.transport import Answer, Request
+from asc_contract.errors import (
+    AuthenticationError,
+    InvalidQueryError,
+    OverloadedError,
+    ShardUnavailableError,
+    TopologyError,
+)
 
 # Messages in flight to one daemon: one being searched, one waiting, one on its way back.
 PIPELINE = 3

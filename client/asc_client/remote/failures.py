@@ -6,16 +6,16 @@ from typing import cast
 import grpc
 from grpc import StatusCode
 
-from asc_client.errors import (
+from asc_client.job import Job
+from asc_client.remote.errand import Message, is_too_large
+from asc_client.remote.replica import Replica
+from asc_contract.errors import (
     AscError,
     AuthenticationError,
     OverloadedError,
     ShardUnavailableError,
     TopologyError,
 )
-from asc_client.job import Job
-from asc_client.remote.errand import Message, is_too_large
-from asc_client.remote.replica import Replica
 from asc_protos import QUERY_INDEX_KEY
 from asc_protos.v1 import search_pb2 as pb
 

@@ -9,8 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from asc_client.checks import id_text
-from asc_client.errors import InvalidQueryError
-from asc_protos import MAX_FILTER_DEPTH
+from asc_contract.errors import InvalidQueryError
+from asc_contract.limits import MAX_FILTER_DEPTH
 from asc_protos.v1 import search_pb2 as pb
 
 OPERATORS = {

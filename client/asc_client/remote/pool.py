@@ -8,7 +8,6 @@ from time import monotonic
 
 import grpc
 
-from asc_client.errors import AuthenticationError, TopologyError
 from asc_client.remote.dialler import Dialler, Endpoint, Name
 from asc_client.remote.discovery import discover
 from asc_client.remote.generations import Identity, follows, latest_in_common, next_in_reach
@@ -16,6 +15,7 @@ from asc_client.remote.replica import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, lo
 from asc_client.remote.replica_set import ReplicaSet
 from asc_client.remote.wire import read_topology
 from asc_client.topology import Topology
+from asc_contract.errors import AuthenticationError, TopologyError
 from asc_protos.v1 import search_pb2 as pb
 
 RESOLVE_INTERVAL = 1.0

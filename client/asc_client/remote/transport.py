@@ -12,7 +12,6 @@ from typing import NoReturn
 
 import grpc
 
-from asc_client.errors import AscError, DeadlineExceededError, ShardUnavailableError, TopologyError
 from asc_client.job import Job
 from asc_client.remote.errand import REPLICA_FAULTS
 from asc_client.remote.exchange import Exchange
@@ -22,7 +21,13 @@ from asc_client.remote.semaphore import FairSemaphore
 from asc_client.remote.wire import pack_one, unpack
 from asc_client.topology import Topology
 from asc_client.transport import Answer, Replies, Request
-from asc_protos import MAX_K
+from asc_contract.errors import (
+    AscError,
+    DeadlineExceededError,
+    ShardUnavailableError,
+    TopologyError,
+)
+from asc_contract.limits import MAX_K
 
 # gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
 FORKED = (

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from reprlib import repr as brief
 
-from asc_client.errors import ShardUnavailableError
 from asc_client.job import QUERIES_AT_ONCE, Job
 from asc_client.remote.errand import Message
 from asc_client.remote.filters import pack_filter
 from asc_client.results import Explanation
 from asc_client.topology import Analysis, Model, Topology
 from asc_client.transport import PlainAnswer, Request
+from asc_contract.errors import ShardUnavailableError
 from asc_protos.v1 import search_pb2 as pb
 
 # A batch goes out in messages that stay well under gRPC's usual 4 MiB in both directions, and that

@@ -7,9 +7,9 @@ from numbers import Real
 import msgspec
 import numpy as np
 
+from asc_contract.errors import InputError
+from asc_contract.limits import MAX_WEIGHT
 from asc_core.clustering.shape import checked_integer
-from asc_core.errors import InputError
-from asc_core.limits import MAX_WEIGHT
 from asc_core.reading.records import Record
 from asc_core.reading.weights import join_terms, split_terms
 
@@ -17,7 +17,7 @@ WEIGHT_BYTES = 4
 ROUNDING = 1 - 2e-7  # so that a weight of 0.7, once it is a float32, is still 0.7 of a mass of 1
 
 
-class Pruning(msgspec.Struct, frozen=True, omit_defaults=True):
+class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
     """A term stays if every rule that is set keeps it. Each rule sees the whole vector."""
 
     min_weight: float | None = None
@@ -25,14 +25,16 @@ class Pruning(msgspec.Struct, frozen=True, omit_defaults=True):
     mass: float | None = None  # the fewest heaviest terms that hold this share of the weights' sum
 
     @staticmethod
-    def of(min_weight: float | None, top_terms: int | None, mass: float | None) -> "Pruning | None":
+    def of(
+        min_weight: float | None, top_terms: int | None, mass: float | None
+    ) -> "StaticPruning | None":
         """From a user's options."""
-        pruning = Pruning(
+        pruning = StaticPruning(
             None if min_weight is None else _checked("min_weight", min_weight, MAX_WEIGHT),
             None if top_terms is None else checked_integer("top_terms", top_terms, 1, 2**32),
             None if mass is None else _checked("mass", mass, 1),
         )
-        return None if pruning == Pruning() else pruning
+        return None if pruning == StaticPruning() else pruning
 
     def __post_init__(self) -> None:
         if not all(
@@ -67,10 +69,10 @@ class Pruning(msgspec.Struct, frozen=True, omit_defaults=True):
         return ", ".join(rule for rule in rules if rule)
 
 
-class Pruner:
+class StaticPruner:
     """Prunes a corpus as it passes, and counts."""
 
-    def __init__(self, rules: Pruning) -> None:
+    def __init__(self, rules: StaticPruning) -> None:
         self._rules = rules
         self.dropped = 0  # postings
 

@@ -5,7 +5,7 @@ from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint32_t
 
-from asc_core.search.cursor cimport END, Cursor, advance, seek, start
+from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
 from asc_core.search.part cimport Part
 from asc_core.simd.kernels cimport weight_at
 from asc_core.storage.postings cimport (

@@ -1,0 +1,70 @@
+"""Every error that ASC raises on purpose. An error is the same embedded and through daemons."""
+
+
+class AscError(Exception):
+    """The base of all the errors below."""
+
+
+class CoreError(AscError):
+    """The base of the errors about documents, queries and stored indexes."""
+
+
+class InputError(CoreError, ValueError):
+    """A record or a build option is unusable. The message says which and where."""
+
+
+class EncoderError(InputError):
+    """A model cannot be loaded, has changed since the build, or lacks the caller's consent."""
+
+
+class InvalidQueryError(CoreError, ValueError):
+    """A query, an option or a filter is unusable. Trying again will not help."""
+
+    def __init__(self, cause: str, query_index: int | None = None) -> None:
+        super().__init__(cause if query_index is None else f"queries[{query_index}]: {cause}")
+        self.cause = cause
+        self.query_index = query_index  # which query of a batch is at fault
+
+
+class OptionError(InvalidQueryError):
+    """An option or a filter does not suit this index, so no single query of a batch is at fault."""
+
+
+class StorageError(CoreError):
+    """An index's folder or store cannot be read or written as asked."""
+
+
+class IndexOpenError(StorageError):
+    """A folder or store is not an index, is damaged, or has another format version."""
+
+
+class CorruptIndexError(IndexOpenError):
+    """A file of an index is missing, cut short or altered."""
+
+
+class IndexVersionError(IndexOpenError):
+    """An index has a format version that this release does not read."""
+
+
+class DeadlineExceededError(AscError, TimeoutError):
+    """A shard did not answer in time."""
+
+
+class ShardUnavailableError(AscError, ConnectionError):
+    """No daemon of a shard can be reached, or all of them failed."""
+
+
+class OverloadedError(ShardUnavailableError):
+    """A shard's daemons refused the call because their queues are full. Try again later."""
+
+
+class AuthenticationError(AscError):
+    """A daemon refused the client's token, or the credentials cannot be used safely."""
+
+
+class TopologyError(AscError):
+    """The daemons do not add up to one whole index."""
+
+
+class EvaluationError(AscError, ValueError):
+    """A measure is unknown, or the queries and judgments cannot give what is asked."""

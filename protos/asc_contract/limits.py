@@ -1,0 +1,34 @@
+"""Limits on input. docs/limits.md lists them, and search.proto repeats those of a call."""
+
+# Between these two, any sum of products of weights is a normal float32.
+MIN_WEIGHT = 1e-15
+MAX_WEIGHT = 1e15
+
+MAX_ID_BYTES = 1024
+MAX_TERM_BYTES = 1024
+MAX_RECORD_SIZE = 64_000_000  # characters
+MAX_METADATA_DEPTH = 100
+MAX_SHARDS = 1024
+MAX_CLUSTER_SIZE = 1 << 20
+
+# Each term takes at least one unit of a 16-bit bound, so bounds get loose well before 65,535.
+MAX_QUERY_TERMS = 10_000
+MAX_QUERY_CHARACTERS = 250_000
+
+MAX_FILTER_DEPTH = 16
+MAX_FILTER_CONDITIONS = 1000
+MAX_FILTER_VALUES = 100_000
+MAX_FIELD_BYTES = 1024  # a field with a longer path is stored, but cannot be filtered on
+MAX_ORDERED_BYTES = 128  # a longer string can be compared for equality only
+
+MAX_ANSWER_CHARACTERS = 256_000_000  # in the stored fields that one shard returns for one query
+MAX_EXPLAINED = 10_000_000  # hits times terms
+
+# These apply only to a call to a daemon.
+MAX_K = 100_000
+MAX_VECTOR_ENTRIES = 300_000  # zeros included: room for a dense row over any model's vocabulary
+MAX_BATCH_QUERIES = 1024
+MAX_BATCH_HITS = 1_000_000
+MAX_GET_IDS = 1024
+MAX_REQUEST_BYTES = 16 << 20
+MAX_RESPONSE_BYTES = 1 << 30
