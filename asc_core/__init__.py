@@ -8,11 +8,10 @@ from asc_contract.errors import (
     InvalidQueryError,
     StorageError,
 )
-from asc_core.filtering.filter import Filter
+from asc_contract.filter import Filter
+from asc_contract.options import ALGORITHMS, Options
 from asc_core.indexing.build import build
 from asc_core.search.follower import Follower, open_shard
-from asc_core.search.options import Options
-from asc_core.search.scratch import ALGORITHMS
 from asc_core.search.shard import Shard
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest

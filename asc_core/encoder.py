@@ -8,9 +8,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
 
-import msgspec
-
-from asc_contract.errors import InputError
+from asc_contract.errors import EncoderError
+from asc_contract.schema import Model
 from asc_core.model_threads import run_torch
 from asc_core.reading.records import Record
 from asc_core.reading.weights import pack_vector
@@ -19,23 +18,17 @@ from asc_core.windows import count_tokens, windows
 Task = Literal["query", "document"]
 Vector = dict[str, float]
 
+# A model's fingerprint is the sum of its weights for this text.
 PROBE = "Seven quiet harbours exported copper, wheat and violins to Lisbon during 1923."
 PROBE_TOLERANCE = 0.01  # wide enough for another CPU, or half precision
 RECORDS_AT_ONCE = 64
 ACCELERATOR_BATCH = 32
-# Earlier versions run any code that is in a model's folder.
+# Before version 6, Sentence Transformers runs any code that is in a model's folder.
 NEEDS_PACKAGE = "an encoder needs a package: pip install 'sentence-transformers>=6'"
 
 
-class Model(msgspec.Struct, frozen=True):
-    """How an index knows a model. A name on a hub, or a folder, can come to hold another."""
-
-    name: str
-    fingerprint: float  # the sum of its weights for PROBE
-
-
 class Encoder:
-    """Threads may share one."""
+    """One model, loaded for either queries or documents. Threads may share it."""
 
     def __init__(self, name: str | os.PathLike[str], task: Task) -> None:
         self._task, self._lock = task, Lock()
@@ -55,7 +48,7 @@ class Encoder:
     def recorded(model: Model, task: Task) -> "Encoder":
         encoder = Encoder(model.name, task)
         if not isclose(encoder.model.fingerprint, model.fingerprint, rel_tol=PROBE_TOLERANCE):
-            raise InputError(f"the model {model.name!r} has changed since the index was built")
+            raise EncoderError(f"the model {model.name!r} has changed since the index was built")
         return encoder
 
     def encode(self, texts: Sequence[str]) -> list[Vector]:
@@ -64,7 +57,7 @@ class Encoder:
 
     def _encode(self, texts: Sequence[str]) -> list[Vector]:
         network, vectors = self._network, [Vector() for _ in texts]
-        # Padding moves the last bits, and a CPU gains little from batches.
+        # Padding a batch changes the weights' last bits, and a CPU gains little from batches.
         is_batched = self._task == "document" and network.device.type != "cpu"
         with self._lock:
             pieces = [
@@ -99,10 +92,10 @@ def _load(name: str) -> Any:
         import sentence_transformers
         from transformers import dynamic_module_utils
     except ModuleNotFoundError as error:
-        raise InputError(NEEDS_PACKAGE) from error
+        raise EncoderError(NEEDS_PACKAGE) from error
     if int(sentence_transformers.__version__.partition(".")[0]) < 6:
-        raise InputError(NEEDS_PACKAGE)
-    # Some modules load a tokenizer without passing on our refusal, and then it would ask the user.
+        raise EncoderError(NEEDS_PACKAGE)
+    # Some modules ignore trust_remote_code=False and would prompt the user. A timeout of 0 refuses.
     patience, dynamic_module_utils.TIME_OUT_REMOTE_CODE = (
         dynamic_module_utils.TIME_OUT_REMOTE_CODE,
         0,
@@ -110,12 +103,12 @@ def _load(name: str) -> Any:
     try:
         network = sentence_transformers.SparseEncoder(name, trust_remote_code=False)
     except Exception as error:  # the libraries raise many kinds
-        raise InputError(
+        raise EncoderError(
             f"cannot load the model {name!r}: {' '.join(str(error).split())}"
         ) from error
     finally:
         dynamic_module_utils.TIME_OUT_REMOTE_CODE = patience
-    # To a dense model it adds an untrained layer, whose vectors are noise.
+    # Given a dense model, the library adds an untrained layer, whose vectors are noise.
     if type(network[-1]).__name__ == "SparseAutoEncoder":
-        raise InputError(f"{name!r} is not a model whose dimensions are terms, such as SPLADE")
+        raise EncoderError(f"{name!r} is not a model whose dimensions are terms, such as SPLADE")
     return network

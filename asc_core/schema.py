@@ -4,10 +4,10 @@ from typing import Literal
 
 import msgspec
 
-from asc_core.analysis import Analysis
+from asc_contract.schema import Analysis, Model
+from asc_core.analysis.settings import checked_analysis
 from asc_core.bm25 import Bm25
 from asc_core.clustering import Layout
-from asc_core.encoder import Model
 from asc_core.reading.options import FieldNames
 from asc_core.static_pruning import StaticPruning
 
@@ -16,7 +16,7 @@ Kind = Literal["text", "vector"]
 
 class Schema(msgspec.Struct, frozen=True, kw_only=True):
     bm25: Bm25 | None  # None in an index of vectors
-    analysis: Analysis | None  # in an index of vectors, for its queries alone
+    analysis: Analysis | None  # an index of vectors may have one, which it applies only to queries
     document_model: Model | None
     query_model: Model | None
     pruning: StaticPruning | None
@@ -25,7 +25,9 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
     field_names: FieldNames
 
     def __post_init__(self) -> None:
-        if self.bm25 and not self.analysis:
+        if self.analysis:
+            checked_analysis(self.analysis)
+        elif self.bm25:
             raise ValueError("an index of text needs an analysis")
 
     @property

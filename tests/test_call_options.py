@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from asc_client import AsyncClient, Client, InvalidQueryError
-from asc_client.job import QUERIES_AT_ONCE
+from asc_client.transport import QUERIES_AT_ONCE
 from asc_contract.limits import MAX_REQUEST_BYTES
 from asc_core import Writer, build
 from support.daemons import served
@@ -67,8 +67,8 @@ def test_an_oversized_message_is_blamed_on_what_fills_it(places):
     huge = "x" * MAX_REQUEST_BYTES
     with Client.connect(places["connect"]) as client:
         assert refusal(client.search_batch, [{"a": 1}], filter={"id": huge}).query_index is None
-        assert refusal(client.search_batch, [huge]).query_index == 0
-        assert refusal(client.search_batch, [{"a": 1}, huge]).query_index == 1
+        assert refusal(client.search_batch, [{huge: 1}]).query_index == 0
+        assert refusal(client.search_batch, [{"a": 1}, {huge: 1}]).query_index == 1
 
 
 def test_get_gives_none_for_a_document_that_fails_the_filter(client):

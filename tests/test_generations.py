@@ -29,7 +29,7 @@ ROWS = [{"id": i, "text": "word " * (i + 1)} for i in range(8)]
 
 @pytest.fixture(autouse=True)
 def haste(monkeypatch):
-    monkeypatch.setattr(pool, "NEWS_INTERVAL", 0.1)
+    monkeypatch.setattr(pool, "POLL_INTERVAL", 0.1)
     monkeypatch.setattr(follower, "LAST_RETRY_SECONDS", 0.1)
     monkeypatch.setattr(follower, "FIRST_RETRY_SECONDS", 0.1)
 
@@ -142,7 +142,7 @@ def test_the_last_good_generation_stays_while_a_shard_refuses_the_next(fleet, fo
 
 def test_a_client_that_slept_through_its_generation_starts_again(fleet, folder, monkeypatch):
     monkeypatch.setattr(generations, "UNUSED_SECONDS", 0)
-    monkeypatch.setattr(pool, "NEWS_INTERVAL", 1e9)
+    monkeypatch.setattr(pool, "POLL_INTERVAL", 1e9)
     nodes = [fleet.start(folder, shard, poll=0.05, grace=0) for shard in (0, 1)]
     with Client.connect(addresses(*nodes)) as client:
         delete(folder, 7, grace=0)

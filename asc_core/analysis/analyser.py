@@ -1,14 +1,16 @@
 from itertools import filterfalse
 
-from asc_core.analysis.settings import Analysis
+from asc_contract.schema import Analysis
+from asc_core.analysis.settings import analysis_of, checked_analysis
 from asc_core.analysis.stemmers import stemmer
 from asc_core.analysis.tokenisers import TOKENISERS
 
-_DEFAULTS = Analysis()
+_DEFAULTS = analysis_of()
 
 
 class Analyser:
     def __init__(self, analysis: Analysis = _DEFAULTS) -> None:
+        checked_analysis(analysis)  # it may come from a daemon of another release
         self._tokeniser = TOKENISERS[analysis.tokeniser](analysis.stemmer)
         self._is_stop_word = frozenset(map(self._tokeniser.fold, analysis.stop_words)).__contains__
         self._stem = stemmer(analysis.stemmer)
@@ -18,5 +20,5 @@ class Analyser:
         return stems if all(stems) else list(filter(None, stems))  # a stemmer can leave nothing
 
     def extra_terms(self, text: str) -> list[str]:
-        """Those that a document has besides, at no cost to its length: single CJK characters."""
+        """Single CJK characters, which a document is indexed under too. They add no length."""
         return list(filterfalse(self._is_stop_word, self._tokeniser.characters(text)))

@@ -1,12 +1,11 @@
-"""What an index records, so that queries are analysed as its documents were."""
+"""Chooses and checks a tokeniser, a stemmer and stop words."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-
 from asc_contract.errors import InputError
+from asc_contract.schema import Analysis
 from asc_core.analysis.stemmers import STEMMERS
 from asc_core.analysis.tokenisers import TOKENISERS
 from asc_core.reading.streams import opened, text_of
@@ -20,28 +19,22 @@ STOP_LISTS = {"english": LUCENE_STOP_WORDS, "none": ()}
 StopWords = str | os.PathLike[str] | Iterable[str]  # a list's name, a file, or the words
 
 
-class Analysis(msgspec.Struct, frozen=True):
-    tokeniser: str = "words"
-    stemmer: str = "english"
-    stop_words: tuple[str, ...] = LUCENE_STOP_WORDS
+def analysis_of(
+    tokeniser: str | None = None, stemmer: str | None = None, stop_words: StopWords | None = None
+) -> Analysis:
+    """From a user's options. The default for each depends on the options before it."""
+    tokeniser = str(tokeniser or "words").lower()
+    stemmer = str(stemmer or ("none" if tokeniser == "spaces" else "english")).lower()
+    if stop_words is None:
+        stop_words = "english" if stemmer in ("english", "porter") else "none"
+    return checked_analysis(Analysis(tokeniser, stemmer, tuple(sorted(set(_listed(stop_words))))))
 
-    @staticmethod
-    def of(tokeniser: str | None, stemmer: str | None, stop_words: StopWords | None) -> "Analysis":
-        """From a user's options. What is not given follows from what is."""
-        tokeniser = str(tokeniser or "words").lower()
-        stemmer = str(stemmer or ("none" if tokeniser == "spaces" else "english")).lower()
-        if stop_words is None:
-            stop_words = "english" if stemmer in ("english", "porter") else "none"
-        return Analysis(tokeniser, stemmer, tuple(sorted(set(_listed(stop_words)))))
 
-    def __post_init__(self) -> None:
-        for name, choices in (("tokeniser", TOKENISERS), ("stemmer", STEMMERS)):
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-
-    def __str__(self) -> str:
-        stop_words = len(self.stop_words)
-        return f"tokeniser {self.tokeniser}, stemmer {self.stemmer}, {stop_words} stop words"
+def checked_analysis(analysis: Analysis) -> Analysis:
+    for name, choices in (("tokeniser", TOKENISERS), ("stemmer", STEMMERS)):
+        if (value := getattr(analysis, name)) not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return analysis
 
 
 def _listed(stop_words: StopWords) -> Iterable[str]:

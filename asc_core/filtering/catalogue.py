@@ -1,4 +1,4 @@
-"""The fields and types that an index has had since its build, which no one shard could tell.
+"""The metadata fields and types that an index has had since its build, over all its shards.
 
 An entry is the start of a key: a field's path, SEPARATOR and a kind. Entries are never removed, so
 a filter that works goes on working when the last document with its field is deleted.
@@ -18,15 +18,15 @@ import msgspec
 
 from asc_contract.errors import InvalidQueryError
 from asc_core.caching import cached_property
-from asc_core.filtering.filter import Filter, Match
+from asc_core.filtering.evaluation import FilterEvaluator, Lookup
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
 from asc_core.storage.keys import KIND_NAMES, LIST, NULL, SEPARATOR, TIME
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 
 MAX_CATALOGUE_BYTES = 1 << 30
-# A commit with a new field rewrites a file of up to so many entries, in a millisecond. A larger one
-# stays until the files after it are half its size, so that an entry is seldom written again.
+# A commit that adds a field rewrites the last file if that has at most this many entries, which
+# takes a millisecond. A larger file is kept until the files after it reach half its size.
 SMALL_RUN = 4096
 SUGGESTED_AMONG = 1000
 SHOWN = 100
@@ -80,25 +80,25 @@ class Catalogue:
         return set(self._unwritten.get(path.encode(), ())).union(*written)
 
     def spelling(self, name: str) -> str:
-        """The field that differs from the name in case at most, or else the name."""
+        """The index's own spelling of a field, ignoring case. An unknown name is unchanged."""
         if self.kinds(name):
             return name
         unwritten = {path.decode().casefold(): path.decode() for path in self._unwritten}
         known = (unwritten, *(run.spellings for run in self._runs))
         return next(filter(None, (each.get(name.casefold()) for each in known)), name)
 
-    def check(self, filter_: Filter) -> None:
-        """Raises InvalidQueryError where a filter could only be a mistake."""
-        for match in filter_.matches:
-            if match.path is None:
+    def check(self, filter_: FilterEvaluator) -> None:
+        """Raises InvalidQueryError for a field or a type that the index has never had."""
+        for lookup in filter_.lookups:
+            if lookup.path is None:
                 continue
             if not self._stores_fields:
                 raise InvalidQueryError(
                     "filter: with no stored fields, only the id can be filtered on"
                 )
-            if not (kinds := self.kinds(match.path)):
-                raise InvalidQueryError(f"filter: {self._absence(match.path)}")
-            _check_kinds(match, kinds)
+            if not (kinds := self.kinds(lookup.path)):
+                raise InvalidQueryError(f"filter: {self._absence(lookup.path)}")
+            _check_kinds(lookup, kinds)
 
     def __str__(self) -> str:
         paths = self._paths()
@@ -125,7 +125,7 @@ class Catalogue:
 def read_catalogue(place: Place, manifest: Manifest) -> Catalogue:
     runs = []
     for file in manifest.catalogue_files:
-        packed = place.load(file)["packed"]  # which verifies it, even if its run is open already
+        packed = place.load(file)["packed"]  # loading verifies it, even if its run is already open
         if not (run := _open_runs.get(file)):
             with verifying(f"{place.name}/{file.name}"):
                 content = unpack(packed, MAX_CATALOGUE_BYTES)
@@ -139,13 +139,13 @@ def _path_of(entry: bytes) -> str:
     return entry.partition(SEPARATOR)[0].decode(errors="replace")
 
 
-def _check_kinds(match: Match, held: set[bytes]) -> None:
-    for kind, example in match.examples.items():
+def _check_kinds(lookup: Lookup, held: set[bytes]) -> None:
+    for kind, example in lookup.operands_by_kind.items():
         is_untyped = held <= {LIST, NULL}  # nothing but nulls and empty lists
         if kind != NULL and not (kind in held or is_untyped):
             advice = DATE_ADVICE if TIME in (kind, *held) else ""
             raise InvalidQueryError(
-                f"filter: the field {brief(match.path)} holds {_names(held)}, which do not "
+                f"filter: the field {brief(lookup.path)} holds {_names(held)}, which do not "
                 f"compare with {brief(example)}{advice}"
             )
 

@@ -1,45 +1,104 @@
-"""Applies a filter to a part."""
+"""Applies a filter to a part. Each comparison becomes ranges of keys to look up in a column."""
 
 from math import inf
+from typing import Any
 
+from asc_contract.filter import Comparison, Filter, Group
 from asc_core.deadlines import check_deadline
-from asc_core.filtering.filter import All, Match, Node, Not
-from asc_core.storage.keys import SEPARATOR
+from asc_core.storage import keys
 from asc_core.storage.part import Bitmap, StoredPart
 
-RANGES_AT_ONCE = 4096  # so many take a few milliseconds to look up
+Range = tuple[bytes, bytes]  # the keys from the first, up to but not including the second
+
+EVERY_KEY = (b"", b"\xff")
+DAY = 86_400_000_000  # microseconds
+# The deadline is checked once in this many values, which take a few milliseconds.
+VALUES_AT_ONCE = 4096
 
 
-def admitted(node: Node, part: StoredPart, among: Bitmap, deadline: float = inf) -> Bitmap:
-    """Those of `among` that pass, which is not changed. Raises TimeoutError."""
-    check_deadline(deadline)
-    if isinstance(node, Match):
-        found = _matching(node, part, deadline)
+class Lookup:
+    """The ranges of keys that a comparison asks for."""
+
+    def __init__(self, comparison: Comparison, deadline: float) -> None:
+        self.path, operator, operand = comparison.path, comparison.operator, comparison.operand
+        self._is_negated = operator in ("$ne", "$nin") or (operator == "$exists" and not operand)
+        self._ranges: list[Range] = [EVERY_KEY] if operator == "$exists" else []
+        self.operands_by_kind: dict[bytes, Any] = {}  # an example of each, for error messages
+        values = {"$in": operand, "$nin": operand, "$exists": []}.get(operator, [operand])
+        for count, value in enumerate(values, 1):
+            if count % VALUES_AT_ONCE == 0:
+                check_deadline(deadline)
+            equal = _equal_keys(self.path, value)
+            self.operands_by_kind[equal[0][:1]] = value
+            self._ranges.append(_compared_keys(self.path, operator, equal))
+        self._takes_missing = None in values  # as null equals a missing field
+
+    def admitted(self, part: StoredPart, among: Bitmap, deadline: float) -> Bitmap:
+        found = self._holders(part, self._ranges, deadline)
+        if self._takes_missing:
+            found |= among & ~self._holders(part, [EVERY_KEY], deadline)
         if among is not part.occupied:
             found &= among
-        return found
-    if isinstance(node, Not):
-        return among ^ admitted(node.node, part, among, deadline)
-    if isinstance(node, All):
-        for each in node.nodes:
-            among = admitted(each, part, among, deadline)
-        return among
-    found = part.empty_bitmap()
-    for each in node.nodes:
-        found |= admitted(each, part, among, deadline)
-    return found
+        return among ^ found if self._is_negated else found
 
-
-def _matching(match: Match, part: StoredPart, deadline: float) -> Bitmap:
-    found = part.empty_bitmap()
-    if match.path is None:
-        column, prefix = part.id_column, b""
-    elif part.attributes:
-        column, prefix = part.attributes.column, match.path.encode() + SEPARATOR
-    else:
-        return found
-    for first in range(0, len(match.ranges), RANGES_AT_ONCE):
-        if first:
+    def _holders(self, part: StoredPart, ranges: list[Range], deadline: float) -> Bitmap:
+        found = part.empty_bitmap()
+        if self.path is None:
+            column, prefix = part.id_column, b""
+        elif part.attributes:
+            column, prefix = part.attributes.column, self.path.encode() + keys.SEPARATOR
+        else:
+            return found
+        for first in range(0, len(ranges), VALUES_AT_ONCE):
             check_deadline(deadline)
-        column.mark(prefix, match.ranges[first : first + RANGES_AT_ONCE], found)
-    return found
+            column.mark(prefix, ranges[first : first + VALUES_AT_ONCE], found)
+        return found
+
+
+class FilterEvaluator:
+    """Works out a filter's lookups once, for any number of parts. Raises TimeoutError."""
+
+    def __init__(self, filter_: Filter, deadline: float = inf) -> None:
+        self._root, self._deadline = filter_.root, deadline
+        comparisons = (each for group in self._root.walk() for each in group.comparisons)
+        self._lookups = {id(each): Lookup(each, deadline) for each in comparisons}
+        self.lookups = self._lookups.values()
+
+    def admitted(self, part: StoredPart, among: Bitmap) -> Bitmap:
+        """The slots of `among` whose documents pass. `among` is not changed."""
+        return self._admitted(self._root, part, among)
+
+    def _admitted(self, group: Group, part: StoredPart, among: Bitmap) -> Bitmap:
+        check_deadline(self._deadline)
+        for comparison in group.comparisons:
+            among = self._lookups[id(comparison)].admitted(part, among, self._deadline)
+        for member in group.all_of:
+            among = self._admitted(member, part, among)
+        for member in group.none_of:
+            among = among ^ self._admitted(member, part, among)
+        if not group.any_of:
+            return among
+        found = part.empty_bitmap()
+        for member in group.any_of:
+            found |= self._admitted(member, part, among)
+        return found
+
+
+def _equal_keys(path: str | None, value: Any) -> Range:
+    """The keys that equal a value. A date stands for its whole day."""
+    is_date = path is not None and isinstance(value, str) and len(value) == len("2024-12-31")
+    if is_date and (day := keys.microseconds(value)) is not None:
+        return keys.time_key(day), keys.time_key(day + DAY)
+    key = value.encode() if path is None else keys.value_key(value)
+    return key, key + b"\0"
+
+
+def _compared_keys(path: str | None, operator: str, equal: Range) -> Range:
+    """An order compares only values of one kind, whose keys all start with the same byte."""
+    if operator not in ("$gt", "$gte", "$lt", "$lte"):
+        return equal
+    start, end = equal
+    first, last = EVERY_KEY if path is None else (start[:1], bytes([start[0] + 1]))
+    return {"$gt": (end, last), "$gte": (start, last), "$lt": (first, start)}.get(
+        operator, (first, end)
+    )

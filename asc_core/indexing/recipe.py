@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from asc_contract.errors import InputError
 from asc_contract.limits import MAX_SHARDS
-from asc_core.analysis.settings import Analysis, StopWords
+from asc_contract.schema import Analysis, Model
+from asc_core.analysis.settings import StopWords, analysis_of
 from asc_core.bm25 import Bm25
 from asc_core.clustering.shape import Clustering, Layout, Segmentation, checked_integer
-from asc_core.encoder import Model
 from asc_core.reading.options import Reading
 from asc_core.schema import Kind, Schema
 from asc_core.static_pruning import StaticPruning
@@ -61,7 +61,7 @@ class Recipe(Reading):
     ) -> dict[Kind, Schema]:
         """For each kind that the records may turn out to be. Raises InputError for a bad option."""
         bm25 = Bm25(float(self.k1), float(self.b))
-        analysis = Analysis.of(self.tokeniser, self.stemmer, self.stop_words)
+        analysis = analysis_of(self.tokeniser, self.stemmer, self.stop_words)
         layout = Layout.of(
             self.cluster_size, self.segments, self.clustering, self.segmentation, self.seed
         )

@@ -1,20 +1,19 @@
-"""Records and ids from Python's tables and matrices. None of their libraries is imported for it."""
+"""Records from Python's tables and matrices, recognised without importing their libraries."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asc_contract.errors import InputError
+from asc_contract.values import is_narrow
 from asc_core.reading.document_objects import is_document
 from asc_core.reading.formats.arrow import ROWS_AT_ONCE, checked_column, rows_of, table_rows
-from asc_core.reading.names import shown
-from asc_core.reading.records import Id, RecordParser, checked_id
-from asc_core.reading.values import from_library, is_narrow, widened
-from asc_core.reading.vectors import matrix_rows
+from asc_core.reading.records import RecordParser
+from asc_core.reading.values import widened
 
 CONTAINERS = frozenset((dict, list, np.ndarray))
 
@@ -44,19 +43,13 @@ def items_of(corpus: Any, parser: RecordParser) -> Iterable[Any]:
     return corpus
 
 
-def ids_of(given: Any) -> list[str]:
-    """From one id, an iterable of them, or a table of one column. Raises ValueError."""
-    if isinstance(given, Id | Integral):
-        return [checked_id(given)]
-    if hasattr(type(given), "columns") or hasattr(type(given), "column_names"):
-        names = list(given.column_names if hasattr(type(given), "column_names") else given.columns)
-        index = list(filter(None, getattr(getattr(given, "index", None), "names", ())))
-        if len(names) != 1 or index:
-            raise ValueError(f"the table has {shown(index + names)}; pass its column of ids alone")
-        given = given[names[0]]
-    if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
-        raise ValueError(f"expected ids, or filter=, and not a {type(given).__name__}")
-    return list(map(checked_id, from_library(given)))
+def matrix_rows(
+    offsets: NDArray[Any], indices: NDArray[Any], values: NDArray[Any]
+) -> Iterator[dict[str, Any]]:
+    """A record for each row of a compressed sparse matrix. Its id is the row's number."""
+    for row in range(len(offsets) - 1):
+        start, end = offsets[row : row + 2]
+        yield {"id": row, "indices": indices[start:end], "values": values[start:end]}
 
 
 def _frame_rows(frame: Any, parser: RecordParser) -> Iterator[dict[str, Any]]:

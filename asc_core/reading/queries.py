@@ -14,20 +14,20 @@ from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.streams import name_of
 from asc_core.reading.weights import unpack_vector
 
-Query = str | dict[str, float]
+TextOrVector = str | dict[str, float]
 
 TOKENS = "tokens"  # Anserini's format, in which a token is repeated as often as its weight
 _DEFAULTS = Reading()
 
 
-def read_queries(path: Path, kind: str, reading: Reading = _DEFAULTS) -> dict[str, Query]:
-    """Queries by id. One that has both text and a vector is read as an index of `kind` needs."""
+def read_queries(path: Path, kind: str, reading: Reading = _DEFAULTS) -> dict[str, TextOrVector]:
+    """Queries by id. Where a query has both text and a vector, the index's `kind` picks one."""
     if path.is_dir() and not (path := beir_file(path, "queries") or path).is_file():
         raise InputError(f"{path} is a folder, and not a BEIR dataset with a queries.jsonl")
     is_stated, are_tokens = bool(reading.format), reading.format == TOKENS
     if are_tokens:
         reading = replace(reading, format="tsv")
-    queries: dict[str, Query] = {}
+    queries: dict[str, TextOrVector] = {}
     for record in read_file(path, reading, RecordParser(OF_QUERIES, reading)):
         if record.id in queries:
             raise record.error("an earlier query has the same id")
@@ -40,14 +40,14 @@ def read_queries(path: Path, kind: str, reading: Reading = _DEFAULTS) -> dict[st
     return queries
 
 
-def _query(record: Record, kind: str) -> Query:
+def _query(record: Record, kind: str) -> TextOrVector:
     if record.terms is None or (record.full_text and kind == "text"):
         return record.full_text
     return unpack_vector(record.terms, record.weights)
 
 
 def _mostly_repeats(texts: list[str]) -> bool:
-    """Whether in most of them, most tokens are the same as the one before, as in no language."""
+    """Whether most tokens repeat the one before in most texts, unlike natural language."""
 
     def repeats(tokens: list[str]) -> bool:
         return 2 * sum(token == before for before, token in pairwise(tokens)) >= len(tokens) > 0

@@ -3,26 +3,22 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from decimal import Decimal
 from functools import lru_cache
-from numbers import Integral
 from reprlib import repr as brief
 from typing import Any, Literal
-from uuid import UUID
 
 import msgspec
 import numpy as np
 
 from asc_contract.errors import InputError
 from asc_contract.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
+from asc_contract.query import weights_by_term
+from asc_contract.values import from_library, id_text
 from asc_core.reading.document_objects import fields_of, is_document
 from asc_core.reading.names import OF_DOCUMENTS, OF_QUERIES, Roles, Usual, shown
 from asc_core.reading.options import Conventions, Reading
-from asc_core.reading.values import from_library, from_numpy, iso_duration
-from asc_core.reading.vectors import as_weights
+from asc_core.reading.values import from_numpy, iso_duration
 from asc_core.reading.weights import pack_vector
-
-Id = str | int | UUID | Decimal
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -105,7 +101,7 @@ class RecordParser:
         if roles.indices:
             vector = {"indices": fields[roles.indices[0]], "values": fields[roles.values[0]]}
         if vector is not None:
-            record.terms, record.weights = pack_vector(as_weights(_object("vector", vector)))
+            record.terms, record.weights = pack_vector(weights_by_term(_object("vector", vector)))
         elif not roles.texts:
             raise ValueError("its vector is missing")
         if roles.others or roles.metadata:
@@ -128,21 +124,12 @@ def _usual_roles(names: tuple[str, ...]) -> Roles:
 
 
 def checked_id(value: object) -> str:
-    """An integer or a whole decimal becomes its digits, and a UUID its text. Raises ValueError."""
-    if type(value) is not str:
-        # The size is checked first, because 1E+999999999 would take minutes to write out.
-        if isinstance(value, Decimal) and value.is_finite() and value.adjusted() < MAX_ID_BYTES:
-            value = int(value) if value == int(value) else value
-        if isinstance(value, Integral | UUID) and not isinstance(value, bool):
-            value = str(value)
+    """The text that a document's id is stored as. Raises ValueError."""
     if value is None:
         raise ValueError("the id is empty")
-    if not isinstance(value, str):
-        advice = "; have pandas write with orient='records'" * isinstance(value, dict)
-        raise ValueError(f"the id must be a string or an integer, not {brief(value)}{advice}")
-    if not 0 < len(encoded := value.encode()) <= MAX_ID_BYTES:
-        raise ValueError(f"id {brief(value)} must be 1 to {MAX_ID_BYTES} bytes long")
-    return encoded.decode()
+    if not 0 < len((id_ := id_text(value)).encode()) <= MAX_ID_BYTES:
+        raise ValueError(f"id {brief(id_)} must be 1 to {MAX_ID_BYTES} bytes long")
+    return id_
 
 
 def _sole(fields: Mapping[Any, Any], names: list[Any], option: str) -> Any:

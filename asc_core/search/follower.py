@@ -19,11 +19,11 @@ from asc_core.storage.shard import OpenParts
 
 # A generation that failed to open is tried again, less and less often: it may be half copied.
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
-GLANCE_SECONDS = 0.05
+POLL_SECONDS = 0.05
 
 
 class Follower:
-    """Opens some shards of a place, or all, and says when to do so again. Open parts are reused."""
+    """Opens some shards of an index, or all, and says when a commit calls for reopening them."""
 
     def __init__(
         self,
@@ -34,17 +34,17 @@ class Follower:
     ) -> None:
         self._algorithms = prepare
         self.place, self._numbers = place_at(place, private), numbers
-        self.published: Manifest | None = None  # the latest that has been seen
+        self.published: Manifest | None = None  # the latest manifest that has been read
         self._parts: OpenParts = WeakValueDictionary()
         # By process and shard: a fork can copy a workspace in the middle of a search, still locked.
         self._workspaces: dict[tuple[int, int], Workspace] = defaultdict(Workspace)
-        self._tried: bytes | None = None  # the manifest
-        self._next_look, self._swaps = 0.0, Folder.swaps
+        self._tried: bytes | None = None  # the bytes of the manifest that was last tried
+        self._next_poll, self._swaps = 0.0, Folder.swaps
         self._retry_at, self._retry_delay = inf, FIRST_RETRY_SECONDS
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the last try failed."""
+        """Whether the latest generation failed to open."""
         return self._retry_at < inf
 
     def inherit_parts(self, parent: "Follower") -> None:
@@ -77,20 +77,20 @@ class Follower:
         return shards
 
     def has_news(self) -> bool:
-        """Whether `open_current` has something else to try."""
+        """Whether the manifest has changed, or a generation that failed is due another try."""
         return self._content() != self._tried or monotonic() >= self._retry_at
 
-    def glance(self) -> bool:
+    def poll(self) -> bool:
         """As `has_news`, cheaply enough to ask before every search of a folder.
 
-        It can overlook another process's commit for GLANCE_SECONDS, but none of this one's.
+        It sees this process's commits at once, and another process's within POLL_SECONDS.
         """
-        if (now := monotonic()) < self._next_look and self._swaps == Folder.swaps:
+        if (now := monotonic()) < self._next_poll and self._swaps == Folder.swaps:
             return False
         swaps = Folder.swaps
         if self.has_news():
             return True
-        self._next_look, self._swaps = now + GLANCE_SECONDS, swaps
+        self._next_poll, self._swaps = now + POLL_SECONDS, swaps
         return False
 
     def _content(self) -> bytes | None:
@@ -111,5 +111,5 @@ class Follower:
 
 
 def open_shard(place: str | os.PathLike[str], number: int) -> Shard:
-    """Of the current generation. It needs no other shard's files."""
+    """Opens one shard of the current generation. It needs no other shard's files."""
     return Follower(place, [number]).open_current()[0]

@@ -16,20 +16,17 @@ cdef enum:
 cdef struct Rules:
     double mu
     double eta
-    double seconds  # infinite without a budget,
-    size_t clusters  # and these are SIZE_MAX
+    double seconds  # the time budget, or infinity
+    size_t clusters  # the other two budgets, or SIZE_MAX
     size_t postings
-    double budget_end  # where the time budget ends
-    double deadline  # where nobody waits for the answer any more
-    Py_ssize_t work_left  # until the clock is read again
+    double budget_end  # the time at which the time budget runs out
+    double deadline  # the time after which nobody waits for the answer
+    Py_ssize_t work_left  # units of work until the clock is read again
     bint has_expired
 
 
-cdef Rules read_rules(options, tuple honoured, double deadline) except *
-
-
 cdef inline Rules share_of(Rules rules, size_t documents, size_t total) noexcept nogil:
-    """For one part of a shard. They share the time, and divide the other budgets by size."""
+    """The rules for one part. Parts share the time budget, and divide the others by their size."""
     if rules.clusters != SIZE_MAX and documents < total:
         rules.clusters = 1 + <size_t>((rules.clusters - 1.0) * documents / total)
     if rules.postings != SIZE_MAX and documents < total:
@@ -43,7 +40,7 @@ cdef inline bint is_exact(const Rules *rules) noexcept nogil:
 
 
 cdef inline void start_clock(Rules *rules) noexcept nogil:
-    """Unless it runs already."""
+    """Starts the time budget, unless an earlier part has started it."""
     if rules.seconds < INFINITY and rules.budget_end == INFINITY:
         rules.budget_end = now() + rules.seconds
 

@@ -4,13 +4,12 @@ from asc_core.deadlines cimport TimedLock
 from asc_core.search.algorithms.algorithm cimport Algorithm
 from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
-from asc_core.search.terms cimport Query, QueryTerms
+from asc_core.search.terms cimport QueryTerms
 
 
 @cython.final
 cdef class Scratch:
     cdef TimedLock lock  # guards this, and every PartScratch that was made with it
-    cdef Query query
     cdef Collector collector
 
 
@@ -22,6 +21,3 @@ cdef class PartScratch:
     cdef dict algorithms
 
     cdef Algorithm algorithm(self, name)
-
-
-cdef kind_of(name)

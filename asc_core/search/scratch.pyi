@@ -1,7 +1,5 @@
 from asc_core.search.part import Part
 
-ALGORITHMS: tuple[str, ...]
-
 class Scratch: ...
 
 class PartScratch:

@@ -2,9 +2,6 @@
 
 cimport cython
 
-from reprlib import repr as brief
-
-from asc_contract.errors import OptionError
 from asc_core.search.algorithms.anytime import Anytime
 from asc_core.search.algorithms.asc import Asc
 from asc_core.search.algorithms.bmw import Bmw
@@ -15,23 +12,16 @@ from asc_core.search.algorithms.taat import Taat
 from asc_core.search.algorithms.vbmw import Vbmw
 from asc_core.search.algorithms.wand import Wand
 
-cdef dict KINDS = {
+KINDS = {
     kind.__name__.lower(): kind
     for kind in (Asc, Anytime, MaxScore, Wand, Bmw, Vbmw, Saat, Daat, Taat)
 }
-ALGORITHMS = tuple(KINDS)
-
-
-cdef kind_of(name):
-    if name not in KINDS:
-        raise OptionError(f"algorithm must be one of {', '.join(KINDS)}, not {brief(name)}")
-    return KINDS[name]
 
 
 @cython.final
 cdef class Scratch:
     def __init__(self):
-        self.lock, self.query, self.collector = TimedLock(), Query(), Collector()
+        self.lock, self.collector = TimedLock(), Collector()
 
 
 @cython.final
@@ -39,11 +29,11 @@ cdef class PartScratch:
     def __init__(self, Part part, Scratch scratch):
         self.part, self.terms, self.collector = part, QueryTerms(part), scratch.collector
         self.algorithms = {}
-        self.algorithm("asc")  # which fixes the choice of kernels
+        self.algorithm("asc")  # this picks the SIMD kernels now, as the shard opens
 
     cdef Algorithm algorithm(self, name):
         algorithm = self.algorithms.get(name)
         if algorithm is None:
-            algorithm = kind_of(name)(self.part, self.terms, self.collector)
+            algorithm = KINDS[name](self.part, self.terms, self.collector)
             self.algorithms[name] = algorithm
         return <Algorithm>algorithm

@@ -22,7 +22,7 @@ from asc_core.storage.manifest import Manifest
 from asc_core.storage.part import StoredPart
 from asc_core.storage.shard import StoredShard
 
-# The rounded mean has so many significant bits, which loosens a bound by under 0.8%.
+# The rounded mean keeps this many significant bits, which loosens a bound by under 0.8%.
 MEAN_BITS = 8
 # One for the generation in service, and one for the generation that is about to replace it.
 MEANS_KEPT = 2
@@ -32,7 +32,7 @@ class Basis:
     """What has been derived from one part for one mean length."""
 
     def __init__(self, make_part: Callable[[], Part]) -> None:
-        self.generation = 0  # the latest that uses it
+        self.generation = 0  # the latest generation that uses this basis
         self._make_part = make_part
         self._by_kind: dict[type[Derivation], Derived] = {}
 
@@ -50,7 +50,7 @@ Bases = MutableMapping[tuple[Bm25 | None, float], Basis]
 
 
 class SharedPart:
-    """Lives as long as any open generation has the part."""
+    """One part's scratch space and derived data, kept while any open generation has the part."""
 
     def __init__(self, stored: StoredPart, scratch: Scratch) -> None:
         self.scratch = PartScratch(Part(stored.arrays, stored.shape), scratch)
@@ -59,7 +59,7 @@ class SharedPart:
         self._for_scores: Bases = WeakValueDictionary()
 
     def bases(self, manifest: Manifest) -> tuple[Basis, Basis | None]:
-        """A generation's basis for bounds, and for scores. Vectors store their scores' impacts."""
+        """A generation's bases for bounds and for scores. Vectors need none for scores."""
         if not manifest.schema.bm25:
             return self._basis(self._for_bounds, manifest, 0.0), None
         mean = mean_length(manifest.tokens, manifest.documents)
@@ -84,7 +84,7 @@ class PartView:
 
     def __init__(self, part: Part, shared: SharedPart, manifest: Manifest) -> None:
         self.part, self.scratch = part, shared.scratch
-        self._shared = shared  # which the next generation finds only while something holds it
+        self._shared = shared  # the workspace refers to it weakly, so a view must keep it alive
         self._for_bounds, self._for_scores = shared.bases(manifest)
 
     def derived(self, kind: type[Derivation]) -> Derived | None:

@@ -6,7 +6,7 @@ from asc_core.search.part cimport Part
 from asc_core.storage.postings cimport Postings
 
 
-cdef struct Wanted:
+cdef struct WeightedTerm:
     const char *name
     uint32_t length
     uint32_t hash
@@ -14,23 +14,22 @@ cdef struct Wanted:
 
 
 @cython.final
-cdef class Query:
-    # Its terms in the order of every sum: by their weight, before any idf, and then by name.
-    cdef Wanted *terms
+@cython.no_gc
+cdef class WeightedTerms:
+    # A query's terms, in the order that every score sums them: by their weight, then by name.
+    cdef WeightedTerm *terms
     cdef size_t count
-    cdef Buffer buffer, keys_buffer
-
-    cdef int load(self, dict weights) except -1
+    cdef readonly list names  # in the query's own order. `terms` points into these strings.
 
 
 @cython.final
 cdef class QueryTerms:
-    # Those of a query's terms that a part has, in the same order.
+    # The postings of those weighted terms that a part has, in the same order.
     cdef Postings *postings
     cdef size_t count
     cdef Part part
     cdef Buffer buffer
 
-    cdef void prefetch_buckets(self, Query query) noexcept
-    cdef void prefetch_records(self, Query query) noexcept
-    cdef int look_up(self, Query query) except -1
+    cdef void prefetch_buckets(self, WeightedTerms query) noexcept
+    cdef void prefetch_records(self, WeightedTerms query) noexcept
+    cdef int look_up(self, WeightedTerms query) except -1

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from asc_contract.errors import CorruptIndexError, StorageError
 from asc_contract.limits import MAX_SHARDS
+from asc_contract.schema import Topology
 from asc_core.caching import cached_property
 from asc_core.clustering import Shape
 from asc_core.reading.roots import RootEntry
@@ -30,7 +31,7 @@ def shard_stem(shard: int) -> str:
 
 
 class PartEntry(msgspec.Struct, frozen=True):
-    """Its counts are those at its birth."""
+    """A part's files, and its counts when it was built. Deletions do not change them."""
 
     documents: Count
     terms: Count
@@ -48,10 +49,10 @@ class PartEntry(msgspec.Struct, frozen=True):
 
 class ShardEntry(msgspec.Struct, frozen=True):
     parts: Annotated[list[PartEntry], msgspec.Meta(min_length=1)]  # the largest first
-    documents: Count  # those that live, and their tokens
+    documents: Count  # this and `tokens` count live documents only
     tokens: Count
     deletions_file: FileEntry | None
-    frequencies_file: FileEntry | None  # for text
+    frequencies_file: FileEntry | None  # only in an index of text
 
     def __post_init__(self) -> None:
         _check_kinds(deletions=self.deletions_file, frequencies=self.frequencies_file)
@@ -63,12 +64,12 @@ class ShardEntry(msgspec.Struct, frozen=True):
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Where a generation was made. It is no part of its id: equal content is equal anywhere."""
+    """Where a generation was made. Its id leaves this out, so equal content has one id anywhere."""
 
-    # Tells apart indexes that began alike, as copies or as builds of one corpus, and were then
-    # changed each in its own place. Empty until the first commit, rebuild or push over it.
+    # Two copies of an index, or two builds of one corpus, get different lineages once each has been
+    # changed in its own place. It is empty until the first commit, rebuild or push over the index.
     lineage: str = ""
-    roots: list[RootEntry] = []  # the folders from which the ids of text files are paths
+    roots: list[RootEntry] = []  # the folders that text files' ids are relative to
 
 
 class Manifest(msgspec.Struct, frozen=True, dict=True):
@@ -91,7 +92,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         pruned_postings: int,
         roots: list[RootEntry],
     ) -> "Manifest":
-        """Content that is no generation yet; `after` makes it one."""
+        """A manifest without an index id or a generation number yet. `after` gives it both."""
         first, later = next(iter(catalogue_files), None), catalogue_files[1:]
         origin = Origin(roots=roots)
         return Manifest(
@@ -120,7 +121,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def postings(self) -> int:
-        """Those of deleted documents count until their part is merged."""
+        """The postings of deleted documents count until their part is merged."""
         return sum(part.postings for part in self.parts)
 
     @property
@@ -156,6 +157,24 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         size = f"documents={self.documents} shards={len(self.shards)}"
         return f"<Manifest of {self.schema.kind}: generation={self.generation} {size}>"
 
+    def topology(self) -> Topology:
+        schema, shapes = self.schema, self.shapes()
+        return Topology(
+            self.index_id,
+            self.generation,
+            self.generation_id,
+            schema.kind,
+            len(self.shards),
+            sum(shape.clusters for shape in shapes),
+            sum(shape.segments for shape in shapes),
+            self.documents,
+            str(schema.pruning or ""),
+            schema.analysis,
+            schema.query_model,
+            schema.store_fields,
+            self.origin.lineage,
+        )
+
     def shard(self, number: int) -> ShardEntry:
         if not 0 <= number < len(self.shards):
             raise StorageError(f"the index has shards 0 to {len(self.shards) - 1}, not {number}")
@@ -166,7 +185,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         return list(dict.fromkeys(files + self.catalogue_files))
 
     def shapes(self, *shards: int) -> list[Shape]:
-        """Of the parts of these shards, or of all."""
+        """The shapes of these shards' parts. With no shard named, of every part."""
         parts = [part for number in shards for part in self.shard(number).parts] or self.parts
         return [Shape(self.schema.layout, part.documents) for part in parts]
 
@@ -190,7 +209,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         return successor.with_origin(replace(self.origin, lineage=lineage))
 
     def _lineage_after(self, earlier: "Manifest", place_identity: str) -> str:
-        """A place keeps a lineage that began there, and otherwise begins one.
+        """Keeps the lineage if it began in this place, and otherwise starts a new one.
 
         After `cp -r a b`, a commit to `a` keeps its lineage, and the first commit to `b` draws a
         new one. To tell which it is, a lineage starts with a digest of the place where it began.
@@ -258,7 +277,7 @@ def is_manifest(path: Path) -> bool:
 
 
 class _Envelope(msgspec.Struct):
-    """The same in every format version."""
+    """The outer JSON object, which has the same fields in every format version."""
 
     format: str
     version: int

@@ -1,12 +1,12 @@
-"""What the readers of new documents need to know of those that an index already has."""
+"""What the readers of new documents need to know about the documents already in the index."""
 
 from itertools import chain
 
 import msgspec
 import numpy as np
 
-from asc_core.filtering.evaluation import admitted
-from asc_core.filtering.filter import Filter
+from asc_contract.filter import Filter
+from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.partition import shard_of
 from asc_core.storage.keys import BOOLEAN, KIND_NAMES, NUMBER, STRING, TIME
 from asc_core.updating.additions import Additions
@@ -17,7 +17,7 @@ SCALARS = {STRING, BOOLEAN, NUMBER, TIME}
 
 
 class Contents:
-    """A document that this commit deletes still counts, as it is often about to come again."""
+    """A document that this commit deletes still counts, as it is often about to be added again."""
 
     def __init__(self, generation: NextGeneration, additions: Additions) -> None:
         self._next, self._additions = generation, additions
@@ -47,12 +47,12 @@ class Contents:
         return None
 
     def sample(self) -> list[str]:
-        has_path, ids = Filter({"path": {"$exists": True}}).root, []
+        has_path, ids = FilterEvaluator(Filter({"path": {"$exists": True}})), []
         parts = list(chain(*self._next.shards))
         for part in parts:
             stored, marks = part.stored, part.live | part.committed
             if stored.fields:
-                marks = stored.marks(admitted(has_path, stored, stored.bitmap(marks)))
+                marks = stored.marks(has_path.admitted(stored, stored.bitmap(marks)))
             ranks = np.flatnonzero(marks[stored.slots_by_rank])
             step = 1 + len(ranks) * len(parts) // SAMPLE_SIZE
             ids += [stored.ids[rank].decode() for rank in ranks[::step].tolist()]

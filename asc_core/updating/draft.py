@@ -1,12 +1,11 @@
-"""A shard as a writer has it, between one generation and the next."""
+"""A shard's parts as a writer holds them, between one generation and the next."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from asc_core.caching import cached_property
-from asc_core.filtering.evaluation import admitted
-from asc_core.filtering.filter import Filter
+from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.storage.part import Marks, StoredPart
 from asc_core.storage.shard import Frequencies, StoredShard
 from asc_core.storage.walk import Walker
@@ -16,7 +15,7 @@ from asc_core.storage.walk import Walker
 class DraftPart:
     stored: StoredPart
     live: Marks
-    committed: Marks  # those that lived in the last generation; none, in a new part
+    committed: Marks  # the documents that were live in the last generation; none in a new part
     frequencies: Frequencies | None = None  # in the last generation
 
     @staticmethod
@@ -44,9 +43,9 @@ class DraftPart:
         was_live, self.live[slot] = self.live[slot], False
         return bool(was_live)
 
-    def delete_where(self, filter_: Filter) -> int:
+    def delete_where(self, filter_: FilterEvaluator) -> int:
         stored, before = self.stored, self.documents
-        self.live &= ~stored.marks(admitted(filter_.root, stored, stored.bitmap(self.live)))
+        self.live &= ~stored.marks(filter_.admitted(stored, stored.bitmap(self.live)))
         return before - self.documents
 
 

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from asc_core.filtering.catalogue import read_catalogue
-from asc_core.filtering.filter import Filter
+from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.part import PartBuilder
 from asc_core.progress import SHARE_DONE, progress_bar
 from asc_core.reading.records import Record
@@ -22,7 +22,7 @@ from asc_core.updating.statistics import Tally
 
 
 class NextGeneration:
-    """Its new files are written in `stage`."""
+    """The last generation plus the changes so far. New files are written in `stage`."""
 
     def __init__(self, stage: Stage, base: Manifest, progress: bool) -> None:
         self._folder, self._stage, self._progress = stage.folder, stage.path, progress
@@ -40,11 +40,11 @@ class NextGeneration:
         if part.stored.attributes:
             self.catalogue.add(part.stored.attributes.fields())
 
-    def delete_where(self, filter_: Filter) -> int:
+    def delete_where(self, filter_: FilterEvaluator) -> int:
         return sum(part.delete_where(filter_) for part in chain(*self.shards))
 
     def write(self, compacting: bool) -> Manifest | None:
-        """None if it would be the same as the last."""
+        """Writes the files and returns the manifest, or None if nothing has changed."""
         schema = self.last.schema
         is_changed = any(not np.array_equal(p.live, p.committed) for p in chain(*self.shards))
         if not (is_changed or (compacting and not all(map(_is_compact, self.shards)))):

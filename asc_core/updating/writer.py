@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from asc_contract.errors import InputError, InvalidQueryError, StorageError
+from asc_contract.filter import Filter
+from asc_contract.values import Id, listed_ids
 from asc_core.caching import cached_property
 from asc_core.encoder import Encoder
-from asc_core.filtering.filter import Filter
+from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.partition import shard_of
 from asc_core.indexing.preparing import Preparer
 from asc_core.reading.corpus import Corpus, read_corpus
-from asc_core.reading.objects import ids_of
 from asc_core.reading.options import Conventions, Reading
-from asc_core.reading.records import Id, Record
+from asc_core.reading.records import Record, checked_id
 from asc_core.reading.source import log
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest
@@ -32,12 +34,12 @@ from asc_core.updating.generation import NextGeneration
 class Commit(msgspec.Struct):
     """What a commit did."""
 
-    generation: int = 0  # as it was, if nothing changed
+    generation: int = 0  # the previous one, if nothing changed
     documents: int = 0  # in the index now
     added: int = 0
     replaced: int = 0
     deleted: int = 0
-    unknown_ids: list[str] = []  # those that were to be deleted and were not there
+    unknown_ids: list[str] = []  # ids that were to be deleted but were not in the index
 
 
 class Writer:
@@ -60,8 +62,8 @@ class Writer:
             self._cleanup: ExitStack | None = stack.pop_all()
         self._schema = self._next.last.schema
         self._additions = Additions(self._stage.path, len(self._next.last.shards))
-        self._column_types: dict[str, str] = {}  # of the tables that this commit has read
-        self._unchecked_filters: list[Filter] = []
+        self._column_types: dict[str, str] = {}  # in the tables that this commit has read
+        self._unchecked_filters: list[FilterEvaluator] = []
         self._report = Commit()
         self._published: Manifest | None = None  # the last commit, until it has been read back
         self._is_compacting = self._has_failed = False
@@ -158,11 +160,12 @@ class Writer:
                 raise record.error(f"a {record.kind} record, but the index holds {kind}s{advice}")
             yield record
 
-    def _checked(self, given: Mapping[str, Any]) -> Filter:
-        if (filter_ := Filter(given)).has_empty_part:
+    def _checked(self, given: Mapping[str, Any]) -> FilterEvaluator:
+        if (parsed := Filter(given)).has_empty_part:
             raise InvalidQueryError(
                 "filter: it or a part of it is empty, which every document passes"
             )
+        filter_ = FilterEvaluator(parsed)
         with self._all_or_close():
             self._settle_additions()
         # An empty index takes any filter, as it does in a search.
@@ -184,7 +187,7 @@ class Writer:
             cleanup.close()
 
     def _begin(self) -> None:
-        """Of every step. The last commit is read back only now, so that it cannot fail for that."""
+        """Starts each step. It reopens the last commit, so that `commit` cannot fail at that."""
         if not self._cleanup:
             cause = ", as a step failed; its changes were not committed" * self._has_failed
             raise StorageError(f"the writer of {self._folder.name} is closed{cause}")
@@ -208,6 +211,9 @@ class Writer:
 
 def _checked_ids(ids: Any) -> list[str]:
     try:
-        return list(dict.fromkeys(ids_of(ids)))
+        if isinstance(ids, Mapping | bytes):
+            raise ValueError(f"expected ids, or filter=, and not a {type(ids).__name__}")
+        listed = [ids] if isinstance(ids, Id | Integral) else listed_ids(ids)
+        return list(dict.fromkeys(map(checked_id, listed)))
     except ValueError as error:
         raise InputError(f"cannot delete: {error}") from None

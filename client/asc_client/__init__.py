@@ -1,13 +1,9 @@
 """Searches an ASC index, in this process or through its daemons."""
 
-from asc_client.api import SearchOptions
-from asc_client.async_client import AsyncClient
-from asc_client.client import Client
+from asc_client.client import AsyncClient, Client
+from asc_client.connection import Tls
 from asc_client.fusion import fuse
-from asc_client.job import Query
-from asc_client.results import Document, Explanation, Hit, Result, Stats
-from asc_client.security import Tls
-from asc_client.topology import Topology
+from asc_contract.answer import Document, Explanation, Hit, Result, Stats
 from asc_contract.errors import (
     AscError,
     AuthenticationError,
@@ -20,6 +16,9 @@ from asc_contract.errors import (
     ShardUnavailableError,
     TopologyError,
 )
+from asc_contract.options import SearchOptions
+from asc_contract.query import Query
+from asc_contract.schema import Topology
 
 __all__ = [
     "AscError",

@@ -1,23 +1,51 @@
+"""`Client` and `AsyncClient`.
+
+Each call is written once, as a coroutine. `AsyncClient` returns it for the caller to await.
+`Client` runs it to its end in one step, which works because its waits block and never suspend.
+"""
+
+import asyncio
 import os
-from collections.abc import Iterable
-from typing import Self
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack, cast
 
-from asc_client import opening
-from asc_client.api import MOST_RESTARTS, MakeCall, Searches
-from asc_client.checks import checked_timeout
-from asc_client.encoding import EncoderChoice
-from asc_client.job import Job
-from asc_client.link import Opener
-from asc_client.opening import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT
-from asc_client.results import Document, Result
-from asc_client.security import Tls
-from asc_client.topology import Topology
-from asc_client.transport import Outcome
-from asc_contract.errors import AscError
+from asc_client.connection import Connection, EmbeddedOpener, Opener, RemoteOpener, Tls
+from asc_client.fanout import checked_fanout, search_shards
+from asc_client.query_encoder import EncoderChoice, QueryEncoder
+from asc_client.transport import Call, Snapshot, Transport
+from asc_contract.answer import Document, Result
+from asc_contract.errors import AscError, InvalidQueryError
+from asc_contract.options import (
+    DEFAULT_K,
+    STORED_FIELDS,
+    Options,
+    SearchOptions,
+    checked_count,
+    checked_seconds,
+)
+from asc_contract.query import Query, QueryLike, as_query, listed_queries
+from asc_contract.schema import Topology
+from asc_contract.values import Id, listed_ids
+
+# What `search`, `search_batch` and `get` return: a value, or a coroutine that gives it.
+One = TypeVar("One")
+Many = TypeVar("Many")
+Documents = TypeVar("Documents")
+Outcome = TypeVar("Outcome")
+Later = Coroutine[Any, Any, Outcome]
+
+DEFAULT_TIMEOUT = 30.0
+DEFAULT_CONCURRENCY = 16  # which fits well within a daemon's default queue
+MOST_RESTARTS = 3  # a call starts again if its generation leaves service while it runs
+IDS_AT_ONCE = 256  # documents can be long, and a shard returns these in one message
+_DEFAULTS = Options()
 
 
-class Client(Searches[Result, list[Result], list[Document | None]]):
-    """Searches all the shards of one index. Make one with `open` or `connect`, and share it."""
+class BaseClient(ABC, Generic[One, Many, Documents]):
+    _is_async: ClassVar[bool]
 
     def __init__(
         self,
@@ -27,9 +55,12 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         encoder: EncoderChoice = False,
     ) -> None:
         if not callable(opener):
-            raise TypeError("make a client with Client.open(folder) or Client.connect(addresses)")
-        super().__init__(opener, timeout, allow_partial, encoder)
-        self._link.open()
+            name = type(self).__name__
+            raise TypeError(f"make a client with {name}.open(folder) or {name}.connect(addresses)")
+        self._timeout, self._allow_partial = checked_seconds("timeout", timeout), allow_partial
+        self._connection, self._encoder = Connection(opener), QueryEncoder(encoder)
+        if not self._is_async:
+            self._connection.open()
 
     @classmethod
     def open(
@@ -44,7 +75,7 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         `timeout` is the default for each call, in seconds. Text queries are encoded with the model
         that the index records, unless `encoder` names one.
         """
-        return cls(opening.Embedded(place), timeout, False, encoder)
+        return cls(EmbeddedOpener(place), timeout, False, encoder)
 
     @classmethod
     def connect(
@@ -62,27 +93,140 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
         """Searches through daemons, each "host:port", in any order, listed or with commas.
 
         Daemons of one shard are replicas, and a host with many addresses stands for them all.
-        `allow_partial` connects though a shard is missing, and is the default for each call.
+        `allow_partial` connects even if a shard is missing, and is the default for each call.
         Calls beyond `concurrency` wait their turn in the client. Text queries for an index of
         vectors need `encoder`: a model's name or folder, or True to load the one the daemons name.
         A pickle of the client holds `token` only if `pickle_token` is set.
         """
-        timeout = checked_timeout(timeout)
-        opener = opening.Remote(
+        timeout = checked_seconds("timeout", timeout)
+        opener = RemoteOpener(
             addresses, timeout, allow_partial, tls, token, pickle_token, concurrency
         )
         return cls(opener, timeout, allow_partial, encoder)
 
+    def search(self, query: QueryLike, k: int = DEFAULT_K, **options: Unpack[SearchOptions]) -> One:
+        """The k best documents for a text, or for a mapping of terms to weights.
+
+        The answer is exact unless an option says otherwise. `SearchOptions` lists the options.
+        """
+        return self._deliver(self._search((query,), k, False, **options))  # type: ignore[no-any-return]
+
+    def search_batch(
+        self, queries: Iterable[QueryLike], k: int = DEFAULT_K, **options: Unpack[SearchOptions]
+    ) -> Many:
+        """As `search`, for any number of queries, and much faster through daemons.
+
+        A `timeout` covers the whole batch. Without one, each 128 queries get the client's default.
+        """
+        return cast(Many, self._deliver(self._search(listed_queries(queries), k, True, **options)))
+
+    def get(
+        self,
+        ids: Iterable[Id],
+        *,
+        filter: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+    ) -> Documents:
+        """The stored document for each id, in order; None if there is none or it fails `filter`."""
+        try:
+            listed = listed_ids(ids)
+        except ValueError as error:
+            raise InvalidQueryError(f"cannot get: {error}") from None
+        return cast(Documents, self._deliver(self._get(listed, filter, timeout)))
+
+    def __repr__(self) -> str:
+        closed = ", closed" if self._connection.is_closed else ""
+        return f"<{type(self).__name__} of {self._connection.opener}{closed}>"
+
+    async def _search(
+        self,
+        given: Sequence[QueryLike],
+        k: int,
+        is_batch: bool,
+        fanout: str | None = None,
+        timeout: float | None = None,
+        allow_partial: bool | None = None,
+        **keywords: Any,
+    ) -> Result | list[Result]:
+        seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
+        call = Call(
+            Options.of(keywords) if keywords else _DEFAULTS,
+            seconds,
+            None if is_batch and timeout is None else monotonic() + seconds,
+            self._allow_partial if allow_partial is None else allow_partial,
+            is_batch,
+            self._is_async,
+        )
+        queries: list[Query] = []
+        try:
+            for query in given:
+                queries.append(as_query(query))
+        except InvalidQueryError as error:
+            raise call.invalid(len(queries), error) from None
+        k, chosen = checked_count("k", k), None if fanout is None else checked_fanout(fanout)
+        results = await self._run(call, search_shards, self._encoder, queries, k, chosen)
+        return results if is_batch else results[0]
+
+    async def _get(
+        self, ids: list[str], filter_: Any, timeout: float | None
+    ) -> list[Document | None]:
+        seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
+        options = Options(fields=STORED_FIELDS, filter=filter_)
+        call = Call(options, seconds, monotonic() + seconds, False, False, self._is_async)
+        return await self._run(call, _get_documents, ids)
+
+    async def _run(
+        self, call: Call, work: Callable[..., Awaitable[Outcome]], *arguments: object
+    ) -> Outcome:
+        """Does the work on one generation, and again on another if the first leaves service."""
+        connection, restarts = self._connection, 0
+        transport = connection.current() or await self._open_for(call)
+        if not connection.is_closed and transport.has_news():
+            with call.paused():
+                await call.offload(transport.catch_up)
+        snapshot = transport.snapshot(call)
+        while not connection.is_closed:
+            try:
+                return await work(snapshot, *arguments)
+            except Exception as error:
+                if connection.is_closed:  # another thread or task closed it during this call
+                    break
+                if restarts == MOST_RESTARTS or not (successor := await snapshot.successor(error)):
+                    raise
+                snapshot, restarts = successor, restarts + 1
+        raise AscError("the client is closed")
+
+    @abstractmethod
+    def _deliver(self, coroutine: Later[Any]) -> Any: ...
+
+    @abstractmethod
+    async def _open_for(self, call: Call) -> Transport: ...
+
+
+async def _get_documents(snapshot: Snapshot, ids: list[str]) -> list[Document | None]:
+    distinct, found = list(dict.fromkeys(ids)), dict[str, Document]()
+    # Even with no ids, the shards are asked once if there is a filter, so that they check it.
+    for start in range(0, len(distinct) or bool(snapshot.call.options.filter), IDS_AT_ONCE):
+        chunk = distinct[start : start + IDS_AT_ONCE]
+        found |= {each.id: each for each in await snapshot.get(chunk)}
+    return list(map(found.get, ids))
+
+
+class Client(BaseClient[Result, list[Result], list[Document | None]]):
+    """Searches all the shards of one index. Make one with `open` or `connect`, and share it."""
+
+    _is_async = False
+
     @property
     def topology(self) -> Topology:
-        """Of the generation that the next call would search."""
-        transport = self._link.current() or self._link.open()
+        """Describes the generation that the next call would search."""
+        transport = self._connection.current() or self._connection.open()
         if transport.has_news():
             transport.catch_up()
         return transport.topology
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -90,34 +234,76 @@ class Client(Searches[Result, list[Result], list[Document | None]]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _one(self, job: Job, make_call: MakeCall[list[Result]]) -> Result:
-        return self._perform(job, make_call)[0]
-
-    def _perform(
-        self, job: Job, make_call: MakeCall[Outcome], restarts: int = MOST_RESTARTS
-    ) -> Outcome:
-        link, queries = self._link, job.queries
-        if not (transport := link.current()):
-            with job.paused():
-                transport = link.open()
+    def _deliver(self, coroutine: Later[Any]) -> Any:
         try:
-            if not link.is_closed:
-                if transport.has_news():
-                    with job.paused():
-                        transport.catch_up()
-                transport.pin(job)
-                if self._encoder.has_work(job):
-                    self._encoder.encode(job)
-                call = make_call(transport, job)
-                for requests in call.rounds:
-                    call.add(requests, transport.exchange(job, requests))
-                return call.results()
-        except Exception as error:
-            if not link.is_closed:  # by another thread, under this call
-                if not (restarts and transport.has_moved_on(job, error)):
-                    raise
-                job.queries = queries
-                return self._perform(job, make_call, restarts - 1)
-        raise AscError("the client is closed")
+            coroutine.send(None)
+        except StopIteration as end:
+            return end.value
+        raise AssertionError("a blocking call was suspended")
 
-    _many = _documents = _perform
+    async def _open_for(self, call: Call) -> Transport:
+        with call.paused():
+            return self._connection.open()
+
+
+class AsyncClient(BaseClient[Later[Result], Later[list[Result]], Later[list[Document | None]]]):
+    """`Client` for one event loop. It opens when it is awaited, entered or first searched.
+
+    Embedded searches run in the loop's threads. Cancelling a remote one cancels its gRPC calls.
+    """
+
+    _is_async = True
+    _opening: asyncio.Task[Transport] | None = None
+
+    @property
+    def topology(self) -> Topology:
+        if not (transport := self._connection.current()):
+            raise AscError("the client is not open yet; await it first")
+        return transport.topology
+
+    async def close(self) -> None:
+        self._connection.is_closed = True
+        if opening := self._opening_under_way():
+            with suppress(AscError):
+                await opening
+        if self._connection.current():
+            await asyncio.to_thread(self._connection.close)
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        await self._opened()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opening": None}
+
+    def _deliver(self, coroutine: Later[Any]) -> Any:
+        return coroutine
+
+    async def _open_for(self, call: Call) -> Transport:
+        try:
+            async with asyncio.timeout(call.longest_wait()):
+                return await self._opened()
+        except TimeoutError:
+            raise call.expired("the index") from None
+
+    async def _opened(self) -> Transport:
+        """Callers that wait share one task. If that fails, the next caller starts another."""
+        if self._connection.is_closed:
+            raise AscError("the client is closed")
+        if transport := self._connection.current():
+            return transport
+        if not (opening := self._opening_under_way()):
+            self._opening = opening = asyncio.create_task(asyncio.to_thread(self._connection.open))
+        return await asyncio.shield(opening)
+
+    def _opening_under_way(self) -> asyncio.Task[Transport] | None:
+        """A task that a forked child inherits belongs to another loop, and would never end."""
+        task = self._opening
+        is_ours = task and not task.done() and task.get_loop() is asyncio.get_running_loop()
+        return task if is_ours else None

@@ -1,33 +1,24 @@
-"""What runs in this process: shards, builds and models. No other file imports the core."""
+"""Reaches the shards in this process. No other file of the SDK imports the core."""
 
-import asyncio
 import logging
-import sys
 import weakref
-from collections.abc import Callable, Sequence
-from itertools import repeat
+from collections.abc import Awaitable, Callable, Sequence
 from threading import Event, Lock, Thread
 from time import monotonic
+from typing import ClassVar
 
 import msgspec
-from msgspec.structs import asdict, astuple, replace
 
 from asc_client import forks
-from asc_client.job import QUERIES_AT_ONCE, Job
-from asc_client.topology import Analysis, Model, Topology
-from asc_client.transport import Answer, PlainAnswer, Request
-from asc_contract.errors import EncoderError, IndexOpenError, InvalidQueryError, OptionError
-from asc_core import (
-    CoreError,
-    CorruptIndexError,
-    Filter,
-    Follower,
-    Options,
-    Shard,
-    build,
-    encoder,
-)
+from asc_client.transport import QUERIES_AT_ONCE, Call, Replies, ShardRequest
+from asc_contract.answer import Document, documents_of
+from asc_contract.errors import CoreError, IndexOpenError, InvalidQueryError, OptionError
+from asc_contract.query import Query
+from asc_contract.schema import Model, Topology
+from asc_core import Follower, Shard, build
+from asc_core.encoder import Encoder
 from asc_core.model_threads import run_torch
+from asc_core.search.terms import WeightedTerms
 
 __all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
 
@@ -37,9 +28,7 @@ STORE_POLL_SECONDS = 1.0
 
 
 class EmbeddedTransport:
-    is_parallel = False
-    max_k = sys.maxsize
-    _current: tuple[Topology, list[Shard]]  # replaced whole, so that a job gets both of one
+    _current: tuple[Topology, list[Shard]]  # replaced whole, so that the two always agree
 
     def __init__(self, place: str, parent: Follower | None = None) -> None:
         self._place = place
@@ -61,7 +50,7 @@ class EmbeddedTransport:
         return self._current[0]
 
     def has_news(self) -> bool:
-        return self._is_local and self._follower.glance()
+        return self._is_local and self._follower.poll()
 
     def catch_up(self) -> None:
         with self._loading:
@@ -71,27 +60,8 @@ class EmbeddedTransport:
             except (CoreError, MemoryError) as error:
                 log.warning("generation %d stays in use: %s", self.topology.generation, error)
 
-    def pin(self, job: Job) -> None:
-        job.topology, shards = self._current
-        options = Options(*astuple(job.options))
-        if job.options.filter is not None:
-            try:
-                options = replace(options, filter=Filter(job.options.filter))
-            except InvalidQueryError as error:
-                raise job.invalid(None, error) from None
-        job.prepared = shards, options
-
-    def has_moved_on(self, job: Job, error: Exception) -> bool:
-        return False
-
-    def exchange(self, job: Job, requests: Sequence[Request]) -> list[list[Answer]]:
-        try:
-            return list(map(_look_up if job.is_lookup else _search, repeat(job), requests))
-        except CorruptIndexError as error:
-            raise IndexOpenError(str(error)) from error
-
-    async def exchange_async(self, job: Job, requests: Sequence[Request]) -> list[list[Answer]]:
-        return await asyncio.to_thread(self.exchange, job, requests)
+    def snapshot(self, call: Call) -> "EmbeddedSnapshot":
+        return EmbeddedSnapshot(call, *self._current)
 
     def for_child(self) -> "EmbeddedTransport":
         return EmbeddedTransport(self._place, self._follower)
@@ -101,54 +71,64 @@ class EmbeddedTransport:
         self._current = self.topology, []
 
     def _take(self, shards: list[Shard]) -> None:
-        manifest, schema = shards[0].manifest, shards[0].manifest.schema
-        topology = Topology(
-            manifest.index_id,
-            manifest.generation,
-            manifest.generation_id,
-            schema.kind,
-            len(shards),
-            sum(shape.clusters for shape in manifest.shapes()),
-            sum(shape.segments for shape in manifest.shapes()),
-            manifest.documents,
-            str(schema.pruning or ""),
-            msgspec.convert(schema.analysis, Analysis | None, from_attributes=True),
-            msgspec.convert(schema.query_model, Model | None, from_attributes=True),
-            schema.store_fields,
-        )
-        self._current = topology, shards
+        self._current = shards[0].manifest.topology(), shards
 
 
-def _search(job: Job, request: Request) -> list[Answer]:
-    shards, options = job.prepared
-    shard, k = shards[request.shard], request.k
-    answers: list[Answer] = []
-    for i, position in enumerate(request.positions):
-        if i % QUERIES_AT_ONCE == 0:
-            deadline = job.deadline or monotonic() + job.timeout
-        query, threshold = job.queries[position], request.thresholds[i]
-        try:
-            answer = shard.search(query, k, threshold, options, deadline - monotonic())
-            if monotonic() > deadline:
-                raise TimeoutError
-        except InvalidQueryError as error:
-            raise job.invalid(None if isinstance(error, OptionError) else position, error) from None
-        except TimeoutError:
-            raise job.expired(f"shard {request.shard}") from None
-        answers.append(answer)
-    return answers
+class EmbeddedSnapshot(msgspec.Struct, gc=False):
+    is_remote: ClassVar[bool] = False
 
+    call: Call
+    topology: Topology
+    shards: list[Shard]
+    # By position. The first shard to see a query analyses it, and the others reuse its terms.
+    weighed: dict[int, WeightedTerms] = {}
 
-def _look_up(job: Job, request: Request) -> list[Answer]:
-    shards, options = job.prepared
-    shard, wanted = shards[request.shard], job.queries[request.positions[0]]
-    try:
-        ids, fields = shard.get(wanted, options.fields, options.filter, job.time_left())
-    except InvalidQueryError as error:
-        raise job.invalid(None, error) from None
-    except TimeoutError:
-        raise job.expired(f"shard {request.shard}") from None
-    return [PlainAnswer(ids, [], fields)]
+    def search(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
+    ) -> Awaitable[Replies]:
+        return self.call.offload(self._search, queries, requests)
+
+    def get(self, ids: list[str]) -> Awaitable[list[Document]]:
+        return self.call.offload(self._get, ids)
+
+    async def successor(self, error: Exception) -> None:
+        """There is never a reason to start again, as a snapshot keeps its own shards open."""
+
+    def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+        call, weighed, replies = self.call, self.weighed, []
+        for request in requests:
+            shard, results = self.shards[request.shard], []
+            for i, position in enumerate(request.positions):
+                if i % QUERIES_AT_ONCE == 0:
+                    deadline = call.deadline or monotonic() + call.timeout
+                query, threshold = weighed.get(position) or queries[position], request.thresholds[i]
+                try:
+                    hits = shard.search(
+                        query, request.k, threshold, call.options, deadline - monotonic()
+                    )
+                    if monotonic() > deadline:
+                        raise TimeoutError
+                except InvalidQueryError as error:
+                    blamed = None if isinstance(error, OptionError) else position
+                    raise call.invalid(blamed, error) from None
+                except TimeoutError:
+                    raise call.expired(f"shard {request.shard}") from None
+                weighed[position] = hits.terms
+                results.append(hits.result(self.topology.generation))
+            replies.append(results)
+        return replies
+
+    def _get(self, ids: list[str]) -> list[Document]:
+        call, options, documents = self.call, self.call.options, []
+        for shard in self.shards:
+            try:
+                found, columns = shard.get(ids, options.fields, options.filter, call.time_left())
+            except InvalidQueryError as error:
+                raise call.invalid(None, error) from None
+            except TimeoutError:
+                raise call.expired(f"shard {shard.number}") from None
+            documents += documents_of(found, columns)
+        return documents
 
 
 def _follow(reference: "weakref.ref[EmbeddedTransport]", closed: Event) -> None:
@@ -158,9 +138,6 @@ def _follow(reference: "weakref.ref[EmbeddedTransport]", closed: Event) -> None:
 
 
 def load_encoder(model: Model | str) -> Callable[[Sequence[str]], list[dict[str, float]]]:
-    try:
-        if isinstance(model, str):
-            return encoder.Encoder(model, "query").encode
-        return encoder.Encoder.recorded(encoder.Model(**asdict(model)), "query").encode
-    except CoreError as error:
-        raise EncoderError(str(error)) from error
+    if isinstance(model, str):
+        return Encoder(model, "query").encode
+    return Encoder.recorded(model, "query").encode

@@ -1,7 +1,7 @@
-"""Makes a fork wait for work that its child could not carry on.
+"""Makes a fork wait while another thread imports a module or runs a model.
 
-A child has only the thread that forked. If another thread was importing a module or running a
-model, the locks that it held stay locked in the child for ever, and no code of ours can reach them.
+A child has only the thread that forked. Any lock that another thread held stays locked in the child
+for ever, and our code cannot reach the locks of the import system or of PyTorch.
 """
 
 import os
@@ -11,7 +11,7 @@ from threading import Condition, get_ident
 
 from asc_contract.errors import AscError
 
-# A fork goes ahead after so many seconds, and its child then refuses that kind of work.
+# A fork waits at most this many seconds. If it must go ahead, the child refuses that kind of work.
 LONGEST_WAIT = 10.0
 IMPORTING = "opening its first client"
 
@@ -65,6 +65,9 @@ def _after_fork_in_child() -> None:
     _under_way[:] = [entry for entry in _under_way if entry[0] == get_ident()]
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
-)
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

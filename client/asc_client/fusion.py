@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from asc_client.checks import checked_count
-from asc_client.results import Hit
+from asc_contract.answer import Hit
 from asc_contract.errors import InvalidQueryError
+from asc_contract.options import checked_count
 
 
 def fuse(

@@ -1,17 +1,63 @@
-"""What a fan-out needs of the way to the shards."""
+"""What a client needs from a way to reach the shards, whether embedded or through daemons."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
 from typing import Protocol, TypeVar
 
 import msgspec
 
-from asc_client.job import Job
-from asc_client.results import Explanation
-from asc_client.topology import Topology
+from asc_contract.answer import Document, Result
+from asc_contract.errors import DeadlineExceededError, InvalidQueryError
+from asc_contract.options import Options
+from asc_contract.query import Query
+from asc_contract.schema import Topology
+
+Returned = TypeVar("Returned")
+
+# A batch goes to a shard at most this many queries at a time.
+QUERIES_AT_ONCE = 128
 
 
-class Request(msgspec.Struct, gc=False):
-    """Asks one shard for the top k of some of a job's queries, each from its own threshold up."""
+class Call(msgspec.Struct, gc=False):
+    """The terms on which one `search`, `search_batch` or `get` runs. Only its deadline can move."""
+
+    options: Options
+    timeout: float
+    deadline: float | None  # if None, each QUERIES_AT_ONCE queries have the whole timeout
+    allow_partial: bool
+    is_batch: bool
+    is_async: bool
+
+    async def offload(self, work: Callable[..., Returned], *arguments: object) -> Returned:
+        """Runs blocking work: in another thread for `AsyncClient`, and in this one for `Client`."""
+        return await asyncio.to_thread(work, *arguments) if self.is_async else work(*arguments)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock while an index or a model loads or runs, which no timeout covers."""
+        start = monotonic()
+        yield
+        if self.deadline is not None:
+            self.deadline += monotonic() - start
+
+    def time_left(self) -> float:
+        return self.timeout if self.deadline is None else self.deadline - monotonic()
+
+    def longest_wait(self) -> float | None:
+        """How long the call may wait to start. Without a deadline there is no limit."""
+        return None if self.deadline is None else self.time_left()
+
+    def expired(self, who: str) -> DeadlineExceededError:
+        return DeadlineExceededError(f"{who} did not answer within {self.timeout:g} s")
+
+    def invalid(self, position: int | None, cause: object) -> InvalidQueryError:
+        return InvalidQueryError(str(cause), position if self.is_batch else None)
+
+
+class ShardRequest(msgspec.Struct, gc=False):
+    """Asks one shard for the top k of some of a call's queries, each from its own threshold up."""
 
     shard: int
     positions: Sequence[int]
@@ -19,79 +65,41 @@ class Request(msgspec.Struct, gc=False):
     thresholds: Sequence[float]
 
 
-class ShardExplanation(Protocol):
-    terms: list[str]
-    unmatched: list[str]  # in this shard
-    shares: list[dict[str, float]]
+# For each request, a result for each of its queries. None marks a shard that `allow_partial` skips.
+Replies = Sequence[Sequence[Result | None]]
 
 
-class Answer(Protocol):
-    """One shard's hits for one query, best first."""
+class Snapshot(Protocol):
+    """One generation of the index, as one call reads it from start to end."""
 
-    fields: dict[str, list[str]]
-    missed_bound: float
-    clusters_scored: int
-    segments_scored: int
-    documents_scored: int
+    call: Call
+    topology: Topology
 
     @property
-    def ids(self) -> list[str]: ...
-    @property
-    def scores(self) -> list[float]: ...
-    @property
-    def explanation(self) -> ShardExplanation | None: ...
+    def is_remote(self) -> bool: ...
 
+    def search(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
+    ) -> Awaitable[Replies]: ...
 
-class PlainAnswer(msgspec.Struct, gc=False):
-    ids: list[str]
-    scores: list[float]
-    fields: dict[str, list[str]]
-    missed_bound: float = 0.0
-    clusters_scored: int = 0
-    segments_scored: int = 0
-    documents_scored: int = 0
-    explanation: Explanation | None = None
+    def get(self, ids: list[str]) -> Awaitable[list[Document]]:
+        """Asks every shard, as each finds an id in a microsecond."""
 
-
-# For each request, an answer for each of its queries. Only in a partial job can one be None.
-Replies = Sequence[Sequence[Answer | None]]
-
-
-Outcome = TypeVar("Outcome", covariant=True)
-
-
-class Call(Protocol[Outcome]):
-    """A job apart from its I/O. Exchange a round and `add` its replies, before drawing the next."""
-
-    @property
-    def rounds(self) -> Iterable[Sequence[Request]]: ...
-
-    def add(self, requests: Sequence[Request], replies: Replies) -> None: ...
-
-    def results(self) -> Outcome: ...
+    async def successor(self, error: Exception) -> "Snapshot | None":
+        """A snapshot on which a call that failed with this error could succeed, if there is one."""
 
 
 class Transport(Protocol):
-    is_parallel: bool  # whether the requests of one exchange run at the same time
-    max_k: int
-
     @property
     def topology(self) -> Topology: ...
 
     def has_news(self) -> bool:
-        """Quickly, whether to `catch_up` before the next job."""
+        """Whether to `catch_up` with a commit before the next call. It must be quick."""
 
     def catch_up(self) -> None: ...
 
-    def pin(self, job: Job) -> None:
-        """Has the job use the latest generation, to its end."""
-
-    def has_moved_on(self, job: Job, error: Exception) -> bool:
-        """Whether a job that failed so could succeed if it were pinned anew. This may wait."""
-
-    def exchange(self, job: Job, requests: Sequence[Request]) -> Replies: ...
-
-    async def exchange_async(self, job: Job, requests: Sequence[Request]) -> Replies: ...
+    def snapshot(self, call: Call) -> Snapshot:
+        """The latest generation."""
 
     def for_child(self) -> "Transport":
         """Makes a forked child its own transport, without using any lock of this one."""

@@ -1,4 +1,4 @@
-"""The wire contract between ASC daemons and their clients."""
+"""The gRPC contract, and the plumbing that a daemon and its clients both need."""
 
 # The trailing metadata that says which query of a batch was refused.
 QUERY_INDEX_KEY = "asc-query-index"

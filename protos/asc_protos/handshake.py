@@ -22,7 +22,7 @@ UNUSABLE_KEY = (
 
 
 def certificate_fault(key: bytes, chain: bytes) -> str | None:
-    """Why no peer could accept this certificate, as the rest of a sentence about it, or None.
+    """Why no peer could accept this certificate, such as "has expired", or None.
 
     Only known faults count. Whether its names and its CA are the right ones is for the peer to
     judge, so the trial usually ends in a harmless complaint about the name.
@@ -51,7 +51,7 @@ def certificate_fault(key: bytes, chain: bytes) -> str | None:
 
 
 def _call(port: int, leaf: bytes) -> str:
-    """Returns gRPC's account of the failure, which is certain as there is no method to call."""
+    """Returns gRPC's error details. The call always fails, as the server has no methods."""
     credentials = grpc.ssl_channel_credentials(leaf)
     with grpc.secure_channel(f"{LOOPBACK}:{port}", credentials, CLIENT_OPTIONS) as channel:
         method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary("/asc/Trial")

@@ -12,7 +12,7 @@ SOLE_QUERY_ID = "query"
 
 
 def trec(query_id: str | None, result: "Result") -> str:
-    from asc_client.results import untied
+    from asc_contract.answer import untied
 
     query_id = query_id or SOLE_QUERY_ID
     if result.missing_shards:  # which a run has no place to say

@@ -22,15 +22,14 @@ class Marker:
 
     def __init__(self, topology: "Topology", in_bold: bool) -> None:
         import regex
-        from msgspec.structs import asdict
 
-        from asc_core.analysis import Analyser, Analysis
+        from asc_core.analysis import Analyser, analysis_of
         from asc_core.analysis.tokenisers import CHARACTER, TOKENISERS, UNSPACED
 
         # A model's terms are mostly words, and pieces of words.
-        analysis = Analysis(**asdict(topology.analysis)) if topology.analysis else None
+        analysis = topology.analysis
         self._terms_of: Callable[[str], list[str]] = cache(
-            Analyser(analysis or Analysis.of(None, "none", "none")).terms
+            Analyser(analysis or analysis_of(None, "none", "none")).terms
         )
         letter = rf"[[\w\p{{Cf}}]--{UNSPACED}--_]"
         word = rf"{letter}+(?:['\u2019]{letter}+)*"

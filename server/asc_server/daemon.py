@@ -35,9 +35,9 @@ OPTIONS = (
     # By default, gRPC would hang up on the SDK for pinging more than once in five minutes.
     ("grpc.http2.min_ping_interval_without_data_ms", 5000),
 )
-# For health checks, Describe and refusals, which must never wait behind a search.
+# Threads for health checks, Describe and refusals, which must never wait behind a search.
 OTHER_THREADS = 4
-# Past so many of those, gRPC itself refuses calls, without a thread.
+# With this many such calls waiting, gRPC itself refuses more, without using a thread.
 OTHER_CALLS = 256
 DRAIN_SECONDS = 20
 LAST_REPLIES_SECONDS = 2
@@ -86,7 +86,7 @@ def daemon(
 
 
 def _drain(server: grpc.Server, queue: SearchQueue) -> None:
-    """Only searches are worth waiting for: a health watch never ends."""
+    """Waits for the searches under way, but not for other calls: a health watch never ends."""
     stopped = server.stop(DRAIN_SECONDS)
     while not stopped.wait(0.1) and queue.calls:
         pass
@@ -95,20 +95,20 @@ def _drain(server: grpc.Server, queue: SearchQueue) -> None:
 
 @contextmanager
 def _server(
-    generations: Generations, places: int, security: Security, monitor: Monitor
+    generations: Generations, queue_limit: int, security: Security, monitor: Monitor
 ) -> Iterator[tuple[grpc.Server, SearchQueue]]:
     with (
-        SearchQueue(places) as queue,
+        SearchQueue(queue_limit) as queue,
         ThreadPoolExecutor(OTHER_THREADS, "other") as others,
         ThreadPoolExecutor(OTHER_THREADS, "reflection") as reflections,
     ):
-        monitor.queue_limit.set(places)
+        monitor.queue_limit.set(queue_limit)
         monitor.queue_depth.set_function(lambda: len(queue.calls))
         server = grpc.server(
             others,
             interceptors=[Gate(security, queue, monitor)],
             options=OPTIONS,
-            maximum_concurrent_rpcs=places + OTHER_CALLS,
+            maximum_concurrent_rpcs=queue_limit + OTHER_CALLS,
         )
         _add_search_service(server, SearchService(generations, monitor), queue)
         _add_reflection(server, reflections)
@@ -118,8 +118,8 @@ def _server(
 def wait_for_stop(reasons: SimpleQueue[object], announce: Callable[[], object]) -> object:
     """Returns the queue's first item, or None on Ctrl-C or SIGTERM. A second Ctrl-C kills.
 
-    It calls `announce` once a signal would be a request to drain. Unlike an Event, a SimpleQueue is
-    safe to use in a signal handler.
+    It calls `announce` after installing its handlers, so a signal from then on drains the daemon.
+    Unlike an Event, a SimpleQueue is safe to use in a signal handler.
     """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: reasons.put(None))
@@ -132,7 +132,7 @@ def wait_for_stop(reasons: SimpleQueue[object], announce: Callable[[], object]) 
 def _add_search_service(
     server: grpc.Server, service: SearchService, searches: ThreadPoolExecutor
 ) -> None:
-    """The generated function would insist on encoding the responses itself."""
+    """Replaces the generated function, which expects messages where our methods return bytes."""
     unary = grpc.unary_unary_rpc_method_handler
     handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
         SEARCH: unary(_run_in(searches, service.search), pb.SearchRequest.FromString),
@@ -146,7 +146,7 @@ def _add_search_service(
 
 
 def _add_reflection(server: grpc.Server, threads: ThreadPoolExecutor) -> None:
-    """Each open stream holds a thread, which health checks cannot spare."""
+    """Each open reflection stream holds a thread, so they get a pool apart from health checks."""
     servicer: Any = reflection.ReflectionServicer(
         [SERVICE, HEALTH_SERVICE, reflection.SERVICE_NAME]
     )

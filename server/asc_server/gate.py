@@ -1,4 +1,4 @@
-"""Turns calls away before their messages are read: those with no right, and those with no room."""
+"""Refuses a call before its message is read, if its token is wrong or the queue is full."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,12 +17,12 @@ Returned = TypeVar("Returned")
 
 # Kubernetes' probes carry no token.
 OPEN_TO_ALL = "/grpc.health.v1.Health/"
-# The rest of the queue is kept for single queries.
+# Batches may fill this share of the queue. The rest is kept for single queries.
 BATCH_SHARE = 0.75
 
 
 class SearchQueue(ThreadPoolExecutor):
-    """A thread for each place in the queue, so that calls wait only for their turn on the shard."""
+    """A thread for each queued call, so that calls wait only for their turn on the shard."""
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit, "search")
@@ -42,7 +42,7 @@ class SearchQueue(ThreadPoolExecutor):
 
 
 class Gate(grpc.ServerInterceptor):
-    """gRPC runs it in the one thread that accepts calls, so no two race for the last place."""
+    """gRPC runs this in its one accepting thread, so two calls never race to fill the queue."""
 
     def __init__(self, security: Security, queue: SearchQueue, monitor: Monitor) -> None:
         self._security, self._queue, self._monitor = security, queue, monitor
@@ -67,5 +67,5 @@ class Gate(grpc.ServerInterceptor):
 
 @cache
 def _refusal(code: StatusCode, details: str) -> Any:
-    """As a streaming handler, it does not wait for the request."""
+    """A streaming handler, because a unary one would first wait for the whole request."""
     return grpc.stream_unary_rpc_method_handler(lambda _, context: context.abort(code, details))

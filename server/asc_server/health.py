@@ -13,7 +13,7 @@ from asc_server.listening import SERVER_OPTIONS, listen
 from asc_server.service import SERVICE
 
 LIVENESS = "liveness"
-# Its port is open to all, and a check is a few bytes.
+# The health port needs no token, so it accepts only small messages.
 OPTIONS = (*SERVER_OPTIONS, ("grpc.max_receive_message_length", 1024))
 
 
@@ -34,7 +34,7 @@ class Health:
 
     @contextmanager
     def serving_alone(self, ip: str, port: int) -> Iterator[str]:
-        """In clear, as Kubernetes' probes speak no TLS."""
+        """Serves health on its own port without TLS, as Kubernetes' probes cannot use it."""
         with ThreadPoolExecutor(2, "health") as threads:
             server = grpc.server(threads, options=OPTIONS)
             self.add_to(server)

@@ -26,21 +26,21 @@ SERVER_OPTIONS = (
 
 
 def resolve(host: str) -> str:
-    """One address, which is then both judged and bound. gRPC would settle for some of a name's."""
+    """Picks one IP address, so that the address checked for loopback is the one that is bound."""
     with _blaming(host):
         ip = str(socket.getaddrinfo(host.strip("[]"), 0, type=socket.SOCK_STREAM)[0][4][0])
     return EVERY_IPV4_ADDRESS if ip == EVERY_ADDRESS and not socket.has_dualstack_ipv6() else ip
 
 
 def check_free(ip: str, port: int) -> None:
-    """gRPC would hide the cause, and only once the shard has been loaded."""
+    """Fails early and with the cause. gRPC would fail after the shard has loaded, and give none."""
     _bind(ip, port).close()
 
 
 def listen(
     server: grpc.Server, ip: str, port: int, credentials: grpc.ServerCredentials | None = None
 ) -> str:
-    """Returns the address."""
+    """Binds the server, and returns its address with the port that it got."""
     check_free(ip, port)
     with _blaming(address := _address(ip, port)):
         if credentials:
@@ -83,8 +83,8 @@ def _address(ip: str, port: int) -> str:
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def _blaming(address: str) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, UnicodeError) as error:
-        raise ServeError(f"cannot listen on {place}: {error}") from error
+        raise ServeError(f"cannot listen on {address}: {error}") from error

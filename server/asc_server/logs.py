@@ -1,4 +1,4 @@
-"""A line of JSON on standard error for each event. None holds a query or a token."""
+"""A line of JSON on standard error for each event. No line holds a query or a token."""
 
 import json
 import logging

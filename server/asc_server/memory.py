@@ -2,7 +2,7 @@
 
 import ctypes
 
-# Only glibc has it. Without it, glibc keeps freed memory that lies between blocks still in use.
+# Only glibc has malloc_trim. Until it is called, glibc keeps freed memory between live blocks.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter as Tally
-from functools import cache
+from functools import cache, partial
 from threading import Lock, Timer
 
 from grpc import StatusCode
@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 from asc_server.logs import log
 
 SECONDS = (*(step * 10.0**power for power in range(-4, 1) for step in (1, 2.5, 5)), 10)
-# A flood of failures is logged as a count.
+# Within this many seconds, repeats of one failure are logged as a single count.
 LOG_INTERVAL = 1.0
 LEVELS = {StatusCode.INTERNAL: logging.ERROR, StatusCode.CANCELLED: logging.DEBUG}
 CODES = (
@@ -25,33 +25,35 @@ class Monitor:
         self._shard = shard
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.index = Info("asc_index", "What is served.", registry=registry)
-        self.ready = Gauge("asc_ready", "1 while calls are taken.", registry=registry)
-        self.generation = Gauge("asc_generation", "The latest in service.", registry=registry)
-        self.generation_lag = Gauge(
-            "asc_generation_lag", "Published and not in service.", registry=registry
+        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        self.index = Info("asc_index", "The index and shard that are served.", registry=registry)
+        self.ready = gauge("asc_ready", "1 while the daemon accepts calls, and otherwise 0.")
+        self.generation = gauge("asc_generation", "The latest generation that is served.")
+        self.generation_lag = gauge("asc_generation_lag", "Generations published but not served.")
+        self.generation_in_use = gauge(
+            "asc_generation_in_use", "The oldest generation that clients still ask for."
         )
-        self.generation_in_use = Gauge(
-            "asc_generation_in_use", "The oldest that clients ask for.", registry=registry
-        )
-        self.generations_held = Gauge("asc_generations_held", "In memory.", registry=registry)
-        self.queue_depth = Gauge("asc_queue_depth", "Calls waiting or running.", registry=registry)
-        self.queue_limit = Gauge("asc_queue_limit", "Calls past it are shed.", registry=registry)
-        calls = Counter("asc_calls", "Calls ended.", ["method", "code"], registry=registry)
-        buckets = [round(edge, 6) for edge in SECONDS]
+        self.generations_held = gauge("asc_generations_held", "Generations held in memory.")
+        self.queue_depth = gauge("asc_queue_depth", "Calls that are waiting or running.")
+        self.queue_limit = gauge("asc_queue_limit", "The queue depth at which calls are refused.")
+        calls = counter("asc_calls", "Finished calls, by method and status.", ["method", "code"])
         seconds = Histogram(
-            "asc_call_seconds", "Of calls answered.", ["method"], buckets=buckets, registry=registry
+            "asc_call_seconds",
+            "Seconds from a call's arrival to its answer, for calls that succeeded.",
+            ["method"],
+            buckets=[round(edge, 6) for edge in SECONDS],
+            registry=registry,
         )
         self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
-        self._queries = Counter("asc_queries", "Queries searched.", registry=registry)
-        self._scored = Counter("asc_segments_scored", "Over all queries.", registry=registry)
-        self._skipped = Counter("asc_segments_skipped", "Over all queries.", registry=registry)
+        self._queries = counter("asc_queries", "Queries searched, each of a batch included.")
+        self._scored = counter("asc_segments_scored", "Segments that searches entered.")
+        self._skipped = counter("asc_segments_skipped", "Segments that searches skipped.")
         self._unlogged: Tally[tuple[str, StatusCode]] = Tally()
         self._timer: Timer | None = None
         self._lock = Lock()
 
     def expect(self, method: str) -> None:
-        """Starts a method's series at 0, as a rate misses the step from absent to 1."""
+        """Starts a method's series at 0, as Prometheus's rate() misses a step from absent to 1."""
         self._seconds(method)
         for code in CODES:
             self._calls(method, code)

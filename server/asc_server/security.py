@@ -22,7 +22,7 @@ class Security:
 
     def __init__(self, settings: Settings, ip: str) -> None:
         self.credentials = _credentials(settings)
-        # Digests have one length, so a comparison shows nothing of a token's.
+        # Comparing digests, which all have one length, does not reveal a token's length.
         self._digests = [_digest(token) for token in _tokens(settings)]
         authenticates = self._digests or settings.tls_client_ca
         if not (settings.insecure or ip_address(ip).is_loopback):
@@ -50,7 +50,7 @@ def _digest(token: str) -> bytes:
 
 
 def listed_tokens(text: str) -> list[str]:
-    """One a line, so that an old and a new one can overlap. A line that starts with # is none."""
+    """A token a line, so that an old and a new token can overlap. # starts a comment line."""
     return [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
 
 

@@ -7,25 +7,25 @@ from typing import NoReturn
 
 from grpc import ServicerContext, StatusCode
 
+from asc_contract import wire
 from asc_contract.errors import CorruptIndexError, InvalidQueryError, OptionError
 from asc_contract.limits import MAX_RESPONSE_BYTES
-from asc_core import Options, Shard
+from asc_contract.options import STORED_FIELDS, Options
+from asc_core import Shard
 from asc_core.deadlines import deadline_after
-from asc_core.search.answer import Answer
-from asc_core.storage.fields import FIELDS
+from asc_core.search.hits import Hits
 from asc_protos import QUERY_INDEX_KEY
+from asc_protos.turns import Turns
 from asc_protos.v1 import search_pb2 as pb
-from asc_server.encoding import Message, encode_batch, encode_documents, encode_response
-from asc_server.generations import MOST_WISHES, Generation, Generations
+from asc_server.generations import MOST_REQUESTED, Generation, Generations
 from asc_server.monitor import Monitor
-from asc_server.requests import read_batch, read_content, read_ids, read_k, read_options
-from asc_server.turns import Turns
+from asc_server.responses import Message, encode_batch, encode_documents, encode_response
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SearchService"].full_name
 SEARCH, SEARCH_BATCH, GET = "Search", "SearchBatch", "Get"
 
-# A batch keeps the shard so long before others get a turn. Changing over at every query would cost
-# a third of its throughput, in threads waking each other.
+# A batch keeps the shard for this long before other calls get a turn. Handing over after every
+# query would cost a third of its throughput, in threads waking each other.
 TURN_SECONDS = 0.002
 
 
@@ -35,7 +35,7 @@ class _RefusalError(Exception):
 
 
 class SearchService:
-    """Each call returns its response already encoded. Its pieces are joined after its turn."""
+    """Each method returns its response as bytes, which it joins after giving up the shard."""
 
     def __init__(self, generations: Generations, monitor: Monitor) -> None:
         self._generations, self._monitor, self._turns = generations, monitor, Turns()
@@ -44,7 +44,7 @@ class SearchService:
 
     def describe(self, request: pb.DescribeRequest, context: ServicerContext) -> bytes:
         generations = self._generations
-        for id_ in request.generation_ids[:MOST_WISHES]:
+        for id_ in request.generation_ids[:MOST_REQUESTED]:
             generations.named(id_)
         return pb.DescribeResponse(
             shard=generations.shard,
@@ -56,8 +56,8 @@ class SearchService:
     def get(self, request: pb.GetRequest, context: ServicerContext) -> bytes:
         start = monotonic()
         try:
-            generation, options = self._target(request.options), read_options(request.options)
-            ids, names = read_ids(request), options.fields or FIELDS
+            generation, options = self._target(request.options), wire.read_options(request.options)
+            ids, names = wire.read_ids(request), options.fields or STORED_FIELDS
             with self._turns:
                 deadline = deadline_after(timeout := _time_left(context))
                 found, fields = generation.shard.get(ids, names, options.filter, timeout)
@@ -79,7 +79,9 @@ class SearchService:
     def search_batch(self, request: pb.SearchBatchRequest, context: ServicerContext) -> bytes:
         start = monotonic()
         try:
-            response = encode_batch(self._respond(read_batch(request), request.options, context))
+            response = encode_batch(
+                self._respond(wire.read_batch(request), request.options, context)
+            )
         except Exception as error:
             self._fail(SEARCH_BATCH, error, context)
         self._monitor.answered(SEARCH_BATCH, monotonic() - start)
@@ -88,7 +90,7 @@ class SearchService:
     def _respond(
         self, queries: Sequence[pb.Query], given: pb.Options, context: ServicerContext
     ) -> list[Message]:
-        generation, options, segments, size = self._target(given), read_options(given), 0, 0
+        generation, options, segments, size = self._target(given), wire.read_options(given), 0, 0
         responses: list[Message] = []
         try:
             while len(responses) < len(queries):
@@ -97,15 +99,15 @@ class SearchService:
                     deadline = deadline_after(timeout)
                     while len(responses) < len(queries) and monotonic() < end:
                         query = queries[len(responses)]
-                        answer = self._answer(generation.shard, query, options, timeout)
-                        response = encode_response(answer, generation.number, deadline)
+                        hits = self._answer(generation.shard, query, options, timeout)
+                        response = encode_response(hits, generation.number, deadline)
                         size += len(response)
                         if size > MAX_RESPONSE_BYTES:
                             raise InvalidQueryError(
                                 f"the response exceeds {MAX_RESPONSE_BYTES:,} bytes"
                             )
                         responses.append(response)
-                        segments += answer.segments_scored
+                        segments += hits.segments_scored
         except InvalidQueryError as error:
             if not isinstance(error, OptionError):
                 context.set_trailing_metadata(((QUERY_INDEX_KEY, str(len(responses))),))
@@ -114,9 +116,8 @@ class SearchService:
             self._monitor.searched(len(responses), segments, generation.segments)
         return responses
 
-    def _answer(self, shard: Shard, query: pb.Query, options: Options, timeout: float) -> Answer:
-        k = read_k(query)
-        return shard.search(read_content(query), k, query.threshold, options, timeout)
+    def _answer(self, shard: Shard, query: pb.Query, options: Options, timeout: float) -> Hits:
+        return shard.search(*wire.read_query(query), options, timeout)
 
     def _target(self, options: pb.Options) -> Generation:
         generations = self._generations
@@ -127,7 +128,7 @@ class SearchService:
         raise _RefusalError(StatusCode.FAILED_PRECONDITION, details)
 
     def _fail(self, method: str, error: Exception, context: ServicerContext) -> NoReturn:
-        """The caller gets the details, which can quote its query. The log does not."""
+        """The details can quote the query, so they go to the caller and never to the log."""
         fields: dict[str, object] = {}
         if isinstance(error, _RefusalError):
             code, details = error.code, error.details

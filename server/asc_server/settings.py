@@ -10,7 +10,7 @@ class ServeError(OSError):
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """docs/operations.md explains them. A port of 0 is any free one."""
+    """docs/operations.md explains each setting. A port of 0 means any free port."""
 
     host: str = "127.0.0.1"
     port: int = 0
@@ -28,7 +28,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     log_level: str = "warning"
 
     def for_shard(self, shard: int) -> "Settings":
-        """On one machine, the shards' ports count up from the first's."""
+        """On one machine, the shards' ports count up from shard 0's."""
         ports = {name: getattr(self, name) for name in ("port", "health_port", "metrics_port")}
         for first in ports.values():
             if first and first + shard > MAX_PORT:

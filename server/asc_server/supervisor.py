@@ -54,7 +54,7 @@ def daemons(
         stopping.set()
         for child in children:
             assert child.stdin
-            child.stdin.close()  # all drain at once
+            child.stdin.close()  # so that they all drain at the same time
         for child in children:
             with child:
                 child.wait()
@@ -86,7 +86,7 @@ def _serve_as_child(place: str, shard: str, encoded_settings: str) -> None:
 
     def follow_supervisor() -> None:
         os.read(sys.stdin.fileno(), 1)
-        signal.pthread_kill(main_thread, signal.SIGTERM)  # until the daemon is up, this kills
+        signal.pthread_kill(main_thread, signal.SIGTERM)  # drains it, or kills it if still loading
 
     settings = msgspec.json.decode(encoded_settings, type=Settings)
     start_logging(settings.log_level)

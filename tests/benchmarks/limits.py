@@ -90,7 +90,7 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         "Values": search(filter={"n": {"$in": [1] * (limits.MAX_FILTER_VALUES + 1)}}),
         "Field's name": search(filter={"x" * (limits.MAX_FIELD_BYTES + 1): 1}),
         "Ordered string": search(filter={"n": {"$gt": "x" * (limits.MAX_ORDERED_BYTES + 1)}}),
-        "Request": search(" " * limits.MAX_REQUEST_BYTES),
+        "Request": search({" " * limits.MAX_REQUEST_BYTES: 1}),
         "Response": partial(client.search_batch, ["large"] * 20, 20, fields=["text"]),
         "Queries of a batch": partial(stub.SearchBatch, pb.SearchBatchRequest(queries=[{}] * many)),
         "Hits of a batch": partial(

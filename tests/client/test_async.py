@@ -11,7 +11,6 @@ from asc_client import (
     DeadlineExceededError,
     InvalidQueryError,
     ShardUnavailableError,
-    api,
 )
 from support.corpora import Corpus
 from support.daemons import PATIENCE, eventually
@@ -104,7 +103,7 @@ def test_the_deadline_starts_at_the_await(one_shard, monkeypatch):
     async def main():
         async with AsyncClient.open(one_shard) as client:
             with monkeypatch.context() as an_hour_ago:
-                an_hour_ago.setattr(api, "monotonic", lambda: time.monotonic() - 3600)
+                an_hour_ago.setattr("asc_client.client.monotonic", lambda: time.monotonic() - 3600)
                 search = client.search(QUERIES[0])
                 batch = client.search_batch(QUERIES[:2], timeout=60)
                 lookup = client.get(["absent"])

@@ -12,11 +12,8 @@ from asc_client import (
     DeadlineExceededError,
     IndexOpenError,
     InvalidQueryError,
-    SearchOptions,
-    job,
 )
 from asc_core import build
-from asc_protos.v1 import search_pb2 as pb
 from support.corpora import Corpus
 from support.daemons import served
 from support.scan import hits, ranked, scan
@@ -183,14 +180,6 @@ def test_a_budget_is_spent_once_on_each_shard(client_of, index):
     queries = [Corpus(seed, 0, vocabulary=300).draw(20) for seed in range(200)]
     results = client_of(index).search_batch(queries, 100, cluster_budget=2)
     assert max(result.stats.clusters_scored for result in results) == 3 * 2
-
-
-def test_every_layer_has_the_same_options():
-    """The embedded transport passes them on by position."""
-    names = asc_core.Options.__struct_fields__
-    assert job.Options.__struct_fields__ == names
-    assert set(SearchOptions.__annotations__) == {*names, "fanout", "timeout", "allow_partial"}
-    assert set(pb.Options.DESCRIPTOR.fields_by_name) == {*names, "generation_id", "shard"}
 
 
 def test_a_misspelt_option_is_named(index, tmp_path):

@@ -1,11 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 
-from asc_client import Client
-from asc_client.fanout import chain, quota, quota_size
-from asc_client.job import Options
-from asc_client.merge import Merge
+from asc_client import Client, Result, Stats
+from asc_client.fanout import Merge, chain, quota, quota_size
+from asc_contract.options import Options
 from asc_core import build, open_shard
 from asc_core.indexing.partition import shard_of
 from support.corpora import Corpus
@@ -15,16 +12,7 @@ OPTIONS = Options()
 
 
 def answer(missed_bound=0.0, **scores):
-    return SimpleNamespace(
-        ids=list(scores),
-        scores=list(scores.values()),
-        fields={},
-        explanation=None,
-        missed_bound=missed_bound,
-        clusters_scored=1,
-        segments_scored=2,
-        documents_scored=3,
-    )
+    return Result(list(scores), list(scores.values()), missed_bound, Stats(1, 2, 3), 1, {})
 
 
 def test_a_second_answer_joins_the_first():

@@ -32,7 +32,7 @@ def commit_and_restart(fleet, folder, node, shard):
 
 
 def await_connections(client):
-    for shard in client._link.open()._pool.shards:
+    for shard in client._connection.open().pool.shards:
         eventually(lambda s=shard: any(r.describe(1).exception() is None for r in s.replicas))
 
 
@@ -73,7 +73,7 @@ def test_the_shard_that_cannot_follow_is_the_one_left_out(fleet, folder, monkeyp
         commit_and_restart(fleet, folder, nodes[0], 0)
         await_connections(client)
         assert summary(client.search("word"))[:3] == (2, (1,), False)
-        eventually(client._link.open()._pool.is_split)
+        eventually(client._connection.open().pool.is_split)
         monkeypatch.delattr(pool.Pool, "settle")  # later calls do not wait for it again
         assert summary(client.search("word"))[:3] == (2, (1,), False)
 

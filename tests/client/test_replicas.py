@@ -14,9 +14,9 @@ from asc_client import (
     ShardUnavailableError,
     TopologyError,
 )
-from asc_client.remote import replica, replica_set
-from asc_client.remote.semaphore import FairSemaphore
+from asc_client.remote import replicas
 from asc_core.indexing.partition import shard_of
+from asc_protos.turns import Turns
 from asc_protos.v1.search_pb2 import SearchRequest
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from support.corpora import Corpus
@@ -35,9 +35,9 @@ def ranking(corpus):
 @pytest.fixture
 def no_hedging(monkeypatch):
     """So that a busy machine cannot change who is asked."""
-    monkeypatch.setattr(replica_set, "FIRST_HEDGE_DELAY", PATIENCE)
-    monkeypatch.setattr(replica_set, "LEAST_HEDGE_DELAY", PATIENCE)
-    monkeypatch.setattr(replica, "PROBE_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(replicas, "FIRST_HEDGE_DELAY", PATIENCE)
+    monkeypatch.setattr(replicas, "LEAST_HEDGE_DELAY", PATIENCE)
+    monkeypatch.setattr(replicas, "PROBE_TIMEOUT", PATIENCE)
 
 
 def is_used(client, node):
@@ -86,19 +86,19 @@ def test_a_slow_replica_is_hedged(fleet, one_shard, ranking):
 
 def test_hedges_are_held_to_their_budget(fleet, one_shard, monkeypatch):
     """Every call looks slow here, as in an overload."""
-    monkeypatch.setattr(replica_set.HedgeDelay, "note", lambda *_: None)
-    monkeypatch.setattr(replica_set, "FIRST_HEDGE_DELAY", 0)
-    monkeypatch.setattr(replica, "PROBE_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(replicas.HedgeDelay, "note", lambda *_: None)
+    monkeypatch.setattr(replicas, "FIRST_HEDGE_DELAY", 0)
+    monkeypatch.setattr(replicas, "PROBE_TIMEOUT", PATIENCE)
     a, b = fleet.start(one_shard), fleet.start(one_shard)
     a.flowing = b.flowing  # each search is held until the client has thought of hedging it
-    sent, real = [], replica_set.ReplicaSet.spend
+    sent, real = [], replicas.ReplicaSet.spend
 
     def spend(shard):
         sent.append(real(shard))
         a.flowing.set()
         return sent[-1]
 
-    monkeypatch.setattr(replica_set.ReplicaSet, "spend", spend)
+    monkeypatch.setattr(replicas.ReplicaSet, "spend", spend)
     with Client.connect(addresses(a, b)) as client:
         for _ in range(300):
             a.flowing.clear()
@@ -139,7 +139,7 @@ def test_threads_share_a_client_without_filling_a_queue(fleet, index, corpus):
 
 
 def test_slots_go_to_those_who_waited():
-    slots, order = FairSemaphore(1), []
+    slots, order = Turns(1), []
     assert slots.acquire(None) and not slots.acquire(0.01)
     with ThreadPoolExecutor() as threads:
         threads.submit(lambda: (slots.acquire(None), order.append("waiter"), slots.release()))
@@ -154,7 +154,7 @@ def test_many_batches_fit_the_queue_of_the_last_replica(fleet, one_shard, no_hed
         a.flowing.clear()
         b.stop()
         batches = [threads.submit(client.search_batch, [QUERY] * 800) for _ in range(16)]
-        eventually(lambda: client._link.open()._pool.shards[0].calls() >= 16)
+        eventually(lambda: client._connection.open().pool.shards[0].rpcs() >= 16)
         a.flowing.set()
         assert [len(batch.result()) for batch in batches] == [800] * 16
 
@@ -165,7 +165,7 @@ def test_a_new_index_at_new_addresses_is_told_apart(fleet, one_shard, index, dns
     with Client.connect(f"asc.test:{old.port}") as client:
         fleet.start(index, host="127.0.0.3", port=old.port)
         dns["asc.test"] = ["127.0.0.3"]
-        eventually(client._link.open()._pool.change_of_index)
+        eventually(client._connection.open().pool.change_of_index)
         assert client.search(QUERY).exact
         old.stop()
         for allow_partial in (False, True):
@@ -185,7 +185,7 @@ def test_a_name_with_many_addresses_is_followed(fleet, index, ranking, dns):
         eventually(lambda: not any(is_used(client, nodes[0]) for _ in range(10)))
 
         dns["asc.test"] = []  # what was known stays in use
-        client._link.open()._pool._refresh()
+        client._connection.open().pool._refresh()
         assert hits(client.search(QUERY)) == ranking[:10]
 
 

@@ -3,7 +3,7 @@ import pytest
 from asc_client import Client
 from asc_contract.limits import MAX_TERM_BYTES
 from asc_core import build
-from asc_core.analysis import Analyser, Analysis
+from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
 
 
@@ -30,7 +30,7 @@ def test_terms(text, terms):
 @pytest.mark.parametrize("tokeniser", ["words", "lucene", "spaces"])
 def test_a_run_of_letters_is_cut_into_terms_that_fit(tokeniser):
     text = "\U00010428" * 1000 + "'" + "\U00010428" * 1000
-    terms = Analyser(Analysis(tokeniser)).terms(text)
+    terms = Analyser(analysis_of(tokeniser, "english")).terms(text)
     assert max(len(term.encode()) for term in terms) <= MAX_TERM_BYTES
     assert "".join(terms).replace("'", "") == text.replace("'", "")
 
@@ -54,7 +54,7 @@ def test_a_run_of_letters_is_cut_into_terms_that_fit(tokeniser):
     ],
 )
 def test_options(options, text, terms):
-    assert Analyser(Analysis.of(*options)).terms(text) == terms.split()
+    assert Analyser(analysis_of(*options)).terms(text) == terms.split()
 
 
 @pytest.mark.parametrize("stemmer", STEMMERS)
@@ -66,7 +66,7 @@ def test_every_stemmer_finds_a_document_by_its_own_text(stemmer, tmp_path):
 
 def test_a_file_of_stop_words(tmp_path):
     (path := tmp_path / "stop").write_text("\ufeffder | an article\r\n# ours\nDie, das\n", "utf-8")
-    assert Analysis.of(None, "german", path).stop_words == ("Die", "das", "der")
+    assert analysis_of(None, "german", path).stop_words == ("Die", "das", "der")
 
 
 def test_one_character_is_found_and_adds_nothing_to_a_length(tmp_path):

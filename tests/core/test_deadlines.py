@@ -2,12 +2,12 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from asc_core import ALGORITHMS, Filter, Options, build, open_shard
+from asc_core.search.sharing import PartView
 from support.daemons import PATIENCE
 from support.deadlines import INSTANT, tries_to_derive
 from support.scan import hits
@@ -79,17 +79,19 @@ def test_analysing_weighted_texts_stops(long_list):
         open_shard(long_list, 0).search({"unknown": 1}, timeout=INSTANT)
 
 
-def test_a_search_waits_for_the_shard_only_until_its_deadline(few_long_documents):
+def test_a_search_waits_for_the_shard_only_until_its_deadline(few_long_documents, monkeypatch):
     shard, is_held, may_go = few_long_documents, threading.Event(), threading.Event()
 
-    class SlowWeight(Fraction):
-        def __float__(self):
-            is_held.set()
-            assert may_go.wait(PATIENCE)
-            return 1.0
+    derived = PartView.derived
 
+    def derived_slowly(view, kind):  # a search asks for this while it has the shard
+        is_held.set()
+        assert may_go.wait(PATIENCE)
+        return derived(view, kind)
+
+    monkeypatch.setattr(PartView, "derived", derived_slowly)
     with ThreadPoolExecutor(2) as threads:
-        holder = threads.submit(shard.search, {"t1": SlowWeight(1)})
+        holder = threads.submit(shard.search, {"t1": 1}, options=Options("bmw"))
         try:
             assert is_held.wait(PATIENCE)
             patient = threads.submit(shard.search, {"t1": 1})

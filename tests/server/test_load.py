@@ -14,11 +14,12 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from asc_client import Client, InvalidQueryError
+from asc_contract import wire
 from asc_contract.limits import MAX_BATCH_QUERIES, MAX_K, MAX_REQUEST_BYTES, MAX_VECTOR_ENTRIES
 from asc_core import Follower, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server import daemon, service
+from asc_server import daemon
 from support.daemons import PATIENCE, asc_serve, eventually, free_port
 from support.scraping import metrics
 
@@ -79,8 +80,8 @@ def test_expired_and_cancelled_work_is_dropped_even_in_a_batch(start):
 
 
 def test_a_single_query_overtakes_a_batch(start, monkeypatch):
-    node, ks, real = start(), [], service.read_k
-    monkeypatch.setattr(service, "read_k", lambda query: ks.append(query.k) or real(query))
+    node, ks, real = start(), [], wire.read_query
+    monkeypatch.setattr(wire, "read_query", lambda query: ks.append(query.k) or real(query))
     node.flowing.clear()
     batch = queue_up(node, lambda: node.stub.SearchBatch.future(MANY))
     eventually(lambda: node.searches)
@@ -130,7 +131,7 @@ def test_the_sdk_tells_a_limit_from_an_overload(fleet, tmp_path):
         with pytest.raises(InvalidQueryError, match="limit through daemons is 100000"):
             client.search({}, MAX_K + 1)
         with pytest.raises(InvalidQueryError, match="larger than max"):
-            client.search(" " * MAX_REQUEST_BYTES)
+            client.search({" " * MAX_REQUEST_BYTES: 1})
 
 
 def test_it_is_alive_while_it_loads_and_ready_only_after(fleet, one_shard, monkeypatch):
@@ -182,7 +183,7 @@ def test_logs_are_json_and_hold_no_query_or_token(one_shard, tmp_path):
 
 
 def test_a_fault_of_ours_is_logged_without_its_text(start, monkeypatch, caplog):
-    monkeypatch.setattr(service, "read_content", lambda query: {}["confidential"])
+    monkeypatch.setattr(wire, "read_query", lambda query: {}["confidential"])
     call = start().stub.Search.future(ONE)
     assert (call.code(), call.details()) == (StatusCode.INTERNAL, "the daemon hit a KeyError")
     (record,) = (each for each in caplog.records if each.levelname == "ERROR")

@@ -13,7 +13,7 @@ from asc_core import Options, build, open_shard
 from asc_core.storage.locate import place_at
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server.encoding import encode_batch, encode_documents, encode_response
+from asc_server.responses import encode_batch, encode_documents, encode_response
 from support.daemons import served
 
 
@@ -58,7 +58,7 @@ def test_a_threshold_keeps_the_hit_that_equals_it(channel):
         ({}, {"mu": 0}, "0 < mu"),
         ({}, {"eta": 1.5}, "eta is 1.5"),
         ({}, {"cluster_budget": 0}, "cluster_budget must be above 0"),
-        ({}, {"time_budget": float("nan")}, "time_budget must be above 0"),
+        ({}, {"time_budget": float("nan")}, "time_budget must be a number of seconds above 0"),
         ({}, {"postings_budget": 5}, "asc cannot honour postings_budget"),
         ({}, {"algorithm": "x" * 100_000}, "algorithm must be"),
         ({}, {"fields": ["x" * 100_000]}, "a field must be"),

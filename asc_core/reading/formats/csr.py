@@ -7,11 +7,11 @@ import numpy as np
 
 from asc_contract.errors import InputError
 from asc_core.reading.names import OF_DOCUMENTS
+from asc_core.reading.objects import matrix_rows
 from asc_core.reading.options import Reading
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import seekable
-from asc_core.reading.vectors import matrix_rows
 
 HEADER_BYTES = 24
 

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_client.job import Query
+from asc_contract.query import QueryLike as Query
 
 Advance = Callable[[int], object]  # told how many searches were made
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from asc_client.client import Client
 from asc_client.evaluation.timing import Advance, race
-from asc_client.job import Query
 from asc_contract.errors import EvaluationError
+from asc_contract.query import QueryLike as Query
 
 if TYPE_CHECKING:
     from asc_client.evaluation.measures import Judge, Search

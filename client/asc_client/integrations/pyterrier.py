@@ -10,7 +10,7 @@ import pyterrier as pt
 
 from asc_client import Client
 from asc_client.embedded import build
-from asc_client.results import untied
+from asc_contract.answer import untied
 
 
 class AscRetriever(pt.Transformer):  # type: ignore[misc]

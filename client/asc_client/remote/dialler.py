@@ -1,4 +1,4 @@
-"""From the names that a user gives to channels that are safe to use."""
+"""Resolves daemons' addresses, and opens gRPC channels that are safe for the token."""
 
 import socket
 import ssl
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import grpc
 
-from asc_client.security import File, Tls
+from asc_client.connection import File, Tls
 from asc_contract.errors import AuthenticationError, TopologyError
 from asc_protos import TOKEN_KEY, TOKEN_PREFIX
 from asc_protos.handshake import certificate_fault
@@ -22,7 +22,7 @@ CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 250),
     ("grpc.min_reconnect_backoff_ms", 2000),  # despite its name, the time allowed for connecting
-    # Or a connection that a partition has cut would be kept for as long as TCP retries.
+    # Without pings, a connection that a network partition has cut lasts as long as TCP retries.
     *KEEPALIVE_OPTIONS,
     ("grpc.use_local_subchannel_pool", 1),
     # Queries must not leave through a web proxy that the environment happens to name.
@@ -43,7 +43,7 @@ class Name(NamedTuple):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether it always stands for the same daemon."""
+        """Whether the host is an IP address or localhost, so that DNS need not be watched."""
         with suppress(ValueError):
             return bool(ip_address(self.host))
         return self.host == "localhost"
@@ -51,7 +51,7 @@ class Name(NamedTuple):
     def resolve(self) -> list["Endpoint"]:
         """Raises OSError or UnicodeError."""
         found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
-        return [Endpoint(self, ip) for ip in dict.fromkeys(str(place[0]) for *_, place in found)]
+        return [Endpoint(self, ip) for ip in dict.fromkeys(str(entry[0]) for *_, entry in found)]
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -78,7 +78,7 @@ class Dialler:
         self.metadata = None if token is None else ((TOKEN_KEY, TOKEN_PREFIX + _checked(token)),)
 
     def dial(self, endpoint: Endpoint) -> grpc.Channel:
-        """The address that is judged is the one that is dialled, so DNS cannot swap it."""
+        """Dials the IP address that is checked for loopback, so DNS cannot swap it meanwhile."""
         if self._tls and self._credentials:
             authority = ("grpc.default_authority", self._tls.server_name or str(endpoint.name))
             options = (*CHANNEL_OPTIONS, authority)
@@ -95,7 +95,7 @@ def _credentials(tls: Tls) -> grpc.ChannelCredentials:
         raise AuthenticationError("mutual TLS needs both a certificate and its key")
     ca, key, cert = _read("ca", tls.ca), _read("key", tls.key), _read("cert", tls.cert)
     try:
-        if tls.cert and tls.key:  # gRPC would call a bad pair an unreachable daemon
+        if tls.cert and tls.key:  # gRPC would report a bad pair as an unreachable daemon
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(tls.cert, tls.key, "")
     except ssl.SSLError:
         raise AuthenticationError("the TLS cert and key are not an unencrypted pair") from None
@@ -121,7 +121,7 @@ def _read(field: str, file: File | None) -> bytes | None:
 
 
 def _checked(token: str) -> str:
-    """The message leaves the token out, which gRPC's would not."""
+    """Checked here because gRPC's own error message would quote the token."""
     token = token.strip() if isinstance(token, str) else ""
     if not (token and token.isascii() and token.isprintable()):
         raise AuthenticationError("a token must be one line of printable ASCII")

@@ -1,33 +1,41 @@
-"""The transport to daemons, for threads and for coroutines."""
+"""Reaches the shards through their daemons."""
 
 import asyncio
 import os
 import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
-from queue import Empty, SimpleQueue
 from threading import Thread
+from time import monotonic
 from typing import NoReturn
 
 import grpc
 
-from asc_client.job import Job
-from asc_client.remote.errand import REPLICA_FAULTS
-from asc_client.remote.exchange import Exchange
-from asc_client.remote.failures import explain
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
-from asc_client.remote.semaphore import FairSemaphore
-from asc_client.remote.wire import pack_one, unpack
-from asc_client.topology import Topology
-from asc_client.transport import Answer, Replies, Request
+from asc_client.remote.rounds import Outgoing, Round, ShardQueue
+from asc_client.remote.shard_call import REPLICA_FAULTS, Failure, error_of
+from asc_client.transport import QUERIES_AT_ONCE, Call, Replies, ShardRequest
+from asc_contract import wire
+from asc_contract.answer import Document, Result
 from asc_contract.errors import (
     AscError,
+    AuthenticationError,
     DeadlineExceededError,
+    InvalidQueryError,
+    OverloadedError,
     ShardUnavailableError,
     TopologyError,
 )
-from asc_contract.limits import MAX_K
+from asc_contract.query import Query
+from asc_contract.schema import Topology
+from asc_protos.turns import Turns
+from asc_protos.v1 import search_pb2 as pb
+
+# A batch goes out in messages that stay well under gRPC's usual 4 MiB in both directions, and that
+# are small enough for a daemon to search one while the client reads the response to another.
+MESSAGE_BYTES = 1 << 20
+MESSAGE_HITS = 32_768
+MESSAGE_HITS_WITH_DETAILS = 512
 
 # gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
 FORKED = (
@@ -41,7 +49,7 @@ _inherited_pools: list[Pool] = []
 
 
 def claim_grpc() -> None:
-    """Call it before connecting."""
+    """Call this before connecting. It raises in a child that was forked after a connection."""
     global _grpc_owner
     _grpc_owner = _grpc_owner or os.getpid()
     if _grpc_owner != os.getpid():
@@ -49,127 +57,197 @@ def claim_grpc() -> None:
 
 
 class RemoteTransport:
-    """At most `concurrency` exchanges run at once, so that one client cannot fill a queue."""
-
-    is_parallel = True
-    max_k = MAX_K
+    """At most `concurrency` rounds run at once, so that one client cannot fill a daemon's queue."""
 
     def __init__(self, pool: Pool, concurrency: int) -> None:
-        self._pool = pool
-        self._threads, self._tasks = FairSemaphore(concurrency), asyncio.Semaphore(concurrency)
-        # The pool's threads would keep a forgotten client's connections open. The collector may
-        # run in one of gRPC's threads, which could not wait for its own channel to close.
+        self.pool = pool
+        self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
+        # The pool's threads would keep a forgotten client's connections open. The garbage collector
+        # may run in one of gRPC's threads, which could not wait for its own channel to close.
         weakref.finalize(self, _close_in_background, pool).atexit = False
 
     @property
     def topology(self) -> Topology:
-        return self._pool.topology
+        return self.pool.topology
 
     def has_news(self) -> bool:
-        """The pool catches up by itself."""
-        return False
+        return False  # the pool follows commits in the background
 
     def catch_up(self) -> None:
         pass
 
-    def pin(self, job: Job) -> None:
-        pool = self._pool
-        if job.allow_partial and (job.has_settled or pool.is_split()):
-            job.topology, job.has_settled = pool.partial_topology(), True
-        else:
-            job.topology = pool.topology
-
-    def has_moved_on(self, job: Job, error: Exception) -> bool:
-        if isinstance(error, TopologyError) and job.allow_partial and not job.has_settled:
-            # Half the time is kept for the second try, which leaves out shards that still refuse.
-            self._pool.settle(min(job.time_left() / 2, SETTLING_SECONDS))
-            job.has_settled = True
-            return True
-        if isinstance(error, TopologyError):
-            self._pool.settle(min(job.time_left(), SETTLING_SECONDS))
-            if self._pool.can_serve(job.topology.generation_id):  # its daemons have loaded it since
-                return True
-        is_shards = isinstance(error, TopologyError | ShardUnavailableError)
-        return is_shards and self._pool.topology is not job.topology
-
-    def exchange(self, job: Job, requests: Sequence[Request]) -> Replies:
-        if not self._threads.acquire(job.patience()):
-            raise _crowded(job)
-        try:
-            if len(requests) == 1 and (answer := self._ask_directly(job, requests[0])):
-                return [[answer]]
-            woken: SimpleQueue[None] = SimpleQueue()
-            exchange = Exchange(self._pool, job, requests, partial(woken.put, None))
-            try:
-                while (wait := exchange.step()) is not None:
-                    with suppress(Empty):
-                        woken.get(timeout=wait)
-                    while not woken.empty():
-                        woken.get()
-            finally:
-                exchange.cancel()
-            return exchange.replies
-        finally:
-            self._threads.release()
-
-    async def exchange_async(self, job: Job, requests: Sequence[Request]) -> Replies:
-        loop, woken = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake() -> None:
-            with suppress(RuntimeError):  # a cancelled call can outlive the loop
-                loop.call_soon_threadsafe(woken.set)
-
-        try:
-            async with asyncio.timeout(job.patience()):
-                await self._tasks.acquire()
-        except TimeoutError:
-            raise _crowded(job) from None
-        exchange = Exchange(self._pool, job, requests, wake)
-        try:
-            while (wait := exchange.step()) is not None:
-                timer = loop.call_later(wait, woken.set)
-                await woken.wait()
-                timer.cancel()
-                woken.clear()
-        finally:
-            exchange.cancel()
-            self._tasks.release()
-        return exchange.replies
+    def snapshot(self, call: Call) -> "RemoteSnapshot":
+        return RemoteSnapshot(self, call, leaves_out_laggards=False)
 
     def for_child(self) -> NoReturn:
         raise AscError(FORKED)
 
     def close(self) -> None:
-        self._pool.close()
+        self.pool.close()
 
-    def _ask_directly(self, job: Job, request: Request) -> Answer | None:
-        """With nothing to hedge or wait for, a blocking call spares the thread that a future needs.
-
-        None leaves the request to an exchange.
-        """
-        replicas = self._pool.shards[request.shard].replicas
-        is_alone = len(replicas) == 1 and not self._pool.follows_dns
-        if len(request.positions) > 1 or job.allow_partial or job.is_lookup or not is_alone:
-            return None
-        (replica,), message = replicas, pack_one(job, request)
-        replica.calls.add(key := object())
+    async def take_turn(self, call: Call) -> Turns | asyncio.Semaphore:
+        """Waits until the call may run a round, and returns what it must release afterwards."""
         try:
-            return unpack(replica.stub.Search(message, job.time_left(), replica.metadata))
+            if call.is_async:
+                async with asyncio.timeout(call.longest_wait()):
+                    await self._tasks.acquire()
+                return self._tasks
+            if self._threads.acquire(call.longest_wait()):
+                return self._threads
+        except TimeoutError:
+            pass
+        raise DeadlineExceededError(
+            f"the client's other calls kept this one from starting within {call.timeout:g} s"
+        )
+
+
+class RemoteSnapshot:
+    """Under `allow_partial`, a shard that refuses the generation first makes the call start again.
+
+    Only then, or if the shards have long disagreed, does the call leave out the shards that lag.
+    """
+
+    is_remote = True
+
+    def __init__(self, transport: RemoteTransport, call: Call, leaves_out_laggards: bool) -> None:
+        self._transport, self._pool, self.call = transport, transport.pool, call
+        self._leaves_out_laggards = call.allow_partial and (
+            leaves_out_laggards or self._pool.is_split()
+        )
+        self.topology = self._pool.newest() if self._leaves_out_laggards else self._pool.topology
+        # Written once for all the call's messages: a large filter is slow to write, quick to copy.
+        self._options = pb.Options(generation_id=self.topology.generation_id)
+        wire.write_options(self._options, call.options)
+
+    async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+        turn = await self._transport.take_turn(self.call)
+        try:
+            if (result := self._search_directly(queries, requests)) is not None:
+                return [[result]]
+            replies: list[list[Result | None]] = [[None] * len(r.positions) for r in requests]
+            queues = [
+                ShardQueue(self._pool.shards[request.shard], self._split(queries, request, results))
+                for request, results in zip(requests, replies, strict=True)
+            ]
+            await Round(self.call, queues, self._on_failure).run()
+            return replies
+        finally:
+            turn.release()
+
+    async def get(self, ids: list[str]) -> list[Document]:
+        responses: list[pb.GetResponse] = []
+        queues = []
+        for shard in self._pool.shards:
+            message = pb.GetRequest(ids=ids, options=self._options)
+            message.options.shard = shard.shard
+            queues.append(ShardQueue(shard, iter([Outgoing(message, (), responses.append)])))
+        turn = await self._transport.take_turn(self.call)
+        try:
+            await Round(self.call, queues, self._on_failure).run()
+        finally:
+            turn.release()
+        return [document for each in responses for document in wire.read_documents(each)]
+
+    async def successor(self, error: Exception) -> "RemoteSnapshot | None":
+        call, pool = self.call, self._pool
+        is_refused = isinstance(error, TopologyError)
+        if is_refused and call.allow_partial and not self._leaves_out_laggards:
+            # Half the time is kept for the second try.
+            await call.offload(pool.settle, min(call.time_left() / 2, SETTLING_SECONDS))
+            return RemoteSnapshot(self._transport, call, leaves_out_laggards=True)
+        if is_refused:
+            await call.offload(pool.settle, min(call.time_left(), SETTLING_SECONDS))
+        elif not isinstance(error, ShardUnavailableError):
+            return None
+        has_been_loaded = is_refused and pool.can_serve(self.topology.generation_id)
+        if has_been_loaded or pool.topology is not self.topology:
+            return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
+        return None
+
+    def _on_failure(self, outgoing: Outgoing, failure: Failure | None) -> None:
+        """Raises, unless `allow_partial` lets the call go on without this shard."""
+        error = error_of(self.call, outgoing.message, outgoing.positions, failure)
+        if isinstance(error, TopologyError) and not self._leaves_out_laggards:
+            raise error  # the shard may just have a newer generation, to start again on
+        if isinstance(error, ShardUnavailableError) and not isinstance(error, OverloadedError):
+            error = self._pool.change_of_index() or error
+        is_tolerated = self.call.allow_partial and not self._pool.is_all_down()
+        if not is_tolerated or isinstance(error, InvalidQueryError | AuthenticationError):
+            raise error
+
+    def _search_directly(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
+    ) -> Result | None:
+        """One query for one replica needs no hedging, and a blocking RPC is quicker than a future.
+
+        Returns None if the requests need a `Round` after all.
+        """
+        call, request = self.call, requests[0]
+        replicas = self._pool.shards[request.shard].replicas
+        is_single = len(requests) == len(request.positions) == len(replicas) == 1
+        if not is_single or call.is_async or call.allow_partial or self._pool.follows_dns:
+            return None
+        (replica,), message = replicas, self._single(queries, request)
+        replica.rpcs.add(key := object())
+        try:
+            return wire.read_result(
+                replica.stub.Search(message, call.time_left(), replica.metadata)
+            )
         except grpc.RpcError as error:
             if error.code() in REPLICA_FAULTS:
-                replica.mark_down(error.code().name)
+                replica.mark_down(error.code().name, monotonic())
                 return None
-            raise explain(
-                job, request.shard, request.positions, message, (replica, error)
-            ) from None
+            raise error_of(call, message, request.positions, (replica, error)) from None
         finally:
-            replica.calls.discard(key)
+            replica.rpcs.discard(key)
+
+    def _split(
+        self, queries: Sequence[Query], request: ShardRequest, results: list[Result | None]
+    ) -> Iterator[Outgoing]:
+        """Cuts a request into messages, whose responses will fill `results`."""
+        positions, options = request.positions, self.call.options
+        if len(positions) == 1:
+            yield Outgoing(
+                self._single(queries, request), positions, partial(_store, results, 0, 1)
+            )
+            return
+        hits = MESSAGE_HITS_WITH_DETAILS if options.fields or options.explain else MESSAGE_HITS
+        most, start = max(1, min(QUERIES_AT_ONCE, hits // request.k)), 0
+        while start < len(positions):
+            message, end, size = pb.SearchBatchRequest(options=self._options), start, 0
+            message.options.shard = request.shard
+            while end < min(start + most, len(positions)) and size < MESSAGE_BYTES:
+                self._write_query(query := message.queries.add(), queries, request, end)
+                end, size = end + 1, size + query.ByteSize()
+            yield Outgoing(message, positions[start:end], partial(_store, results, start, end))
+            start = end
+
+    def _single(self, queries: Sequence[Query], request: ShardRequest) -> pb.SearchRequest:
+        message = pb.SearchRequest(options=self._options)
+        message.options.shard = request.shard
+        self._write_query(message.query, queries, request, 0)
+        return message
+
+    def _write_query(
+        self, message: pb.Query, queries: Sequence[Query], request: ShardRequest, index: int
+    ) -> None:
+        position = request.positions[index]
+        try:
+            wire.write_query(message, queries[position], request.k, request.thresholds[index])
+        except InvalidQueryError as error:
+            raise self.call.invalid(position, error) from None
 
 
-def _crowded(job: Job) -> DeadlineExceededError:
-    return DeadlineExceededError(
-        f"the client's other calls kept this one from starting within {job.timeout:g} s"
-    )
+def _store(
+    results: list[Result | None],
+    start: int,
+    end: int,
+    response: pb.SearchResponse | pb.SearchBatchResponse,
+) -> None:
+    responses = [response] if isinstance(response, pb.SearchResponse) else response.responses[:]
+    if len(responses) != (count := end - start):
+        raise ShardUnavailableError(f"a daemon gave {len(responses)} answers to {count} queries")
+    results[start:end] = map(wire.read_result, responses)
 
 
 def _close_in_background(pool: Pool) -> None:

@@ -1,4 +1,4 @@
-"""Responses in protobuf's encoding, straight from the shard's memory.
+"""Writes search.proto's responses as bytes, straight from the shard's memory.
 
 Passing 1,000 hits through Python objects and messages would take longer than finding them.
 """
@@ -11,7 +11,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from asc_core.deadlines cimport check_deadline
-from asc_core.search.answer cimport Answer
+from asc_core.search.hits cimport Hits
 from asc_core.storage.strings cimport String, id_at
 
 cdef enum:
@@ -19,10 +19,10 @@ cdef enum:
     FIXED64 = 1
     SIZED = 2
     LONGEST_PREFIX = 11  # a tag and a 64-bit varint
-    PIECE_BYTES = 1 << 20  # so many take a few milliseconds to encode
+    PIECE_BYTES = 1 << 20  # a piece of this size takes a few milliseconds to write
 
 cdef enum:
-    # Each field's number in search.proto, over its wire type.
+    # Tags: each field's number in search.proto, combined with its wire type.
     RESPONSES = 1 << 3 | SIZED
     IDS = 1 << 3 | SIZED
     SCORES = 2 << 3 | SIZED
@@ -43,22 +43,22 @@ cdef enum:
     WEIGHTS = 2 << 3 | SIZED
 
 
-def encode_response(Answer answer, uint64_t generation, double deadline):
+def encode_response(Hits hits, uint64_t generation, double deadline):
     """A SearchResponse. Raises TimeoutError."""
     cdef Message message = new_message(deadline)
     cdef size_t i
     cdef String id_
-    for i in range(answer.count):
-        id_ = id_at(answer.tables.by_part, answer.keys(), i, answer.count)
+    for i in range(hits.count):
+        id_ = id_at(hits.tables.by_part, hits.keys(), i, hits.count)
         message.add_bytes(IDS, id_.text, id_.length)
-    message.add_bytes(SCORES, answer.packed_scores, len(answer.packed_scores))
-    add_fields(message, FIELDS, answer.fields)
-    message.add_double(MISSED_BOUND, answer.bound())
-    message.add_integer(CLUSTERS_SCORED, answer.clusters_scored)
-    message.add_integer(SEGMENTS_SCORED, answer.segments_scored)
-    message.add_integer(DOCUMENTS_SCORED, answer.documents_scored)
-    if answer.explanation is not None:
-        message.add_message(EXPLANATION, encode_explanation(answer.explanation, deadline))
+    message.add_bytes(SCORES, hits.packed_scores, len(hits.packed_scores))
+    add_fields(message, FIELDS, hits.fields)
+    message.add_double(MISSED_BOUND, hits.bound())
+    message.add_integer(CLUSTERS_SCORED, hits.clusters_scored)
+    message.add_integer(SEGMENTS_SCORED, hits.segments_scored)
+    message.add_integer(DOCUMENTS_SCORED, hits.documents_scored)
+    if hits.explanation is not None:
+        message.add_message(EXPLANATION, encode_explanation(hits.explanation, deadline))
     message.add_integer(GENERATION, generation)
     return message
 
@@ -115,9 +115,9 @@ cdef inline Message new_message(double deadline):
 @cython.final
 @cython.no_gc
 cdef class Message:
-    """A long one is kept in pieces, so that nesting it copies little and writing it can stop."""
+    """A long message is kept in pieces, to nest it cheaply and check the deadline between them."""
 
-    cdef list pieces  # the finished ones, as bytes; None until there is one
+    cdef list pieces  # the finished pieces, as bytes; None until there is one
     cdef size_t pieces_size
     cdef uint8_t *data  # the piece being written
     cdef size_t size, room

@@ -8,6 +8,8 @@ from libc.stdint cimport uint32_t
 
 from asc_core.storage.strings cimport Strings, compare, prefetch_ids, read_ids, string_at
 
+from asc_contract.answer import Result, Stats
+
 
 @cython.final
 cdef class IdTables:
@@ -20,13 +22,13 @@ cdef class IdTables:
 
 
 @cython.final
-cdef class Answer:
+cdef class Hits:
     @staticmethod
-    cdef Answer empty(IdTables tables, size_t k, float threshold):
-        cdef Answer answer = Answer.__new__(Answer)
-        answer.tables, answer.k, answer.least, answer.fields = tables, k, threshold, {}
-        answer.packed_keys = answer.packed_scores = b""
-        return answer
+    cdef Hits empty(IdTables tables, WeightedTerms terms, size_t k, float threshold):
+        cdef Hits hits = Hits.__new__(Hits)
+        hits.tables, hits.k, hits.least, hits.fields = tables, k, threshold, {}
+        hits.terms, hits.packed_keys, hits.packed_scores = terms, b"", b""
+        return hits
 
     cdef int add(self, uint64_t part, Collector collector, Counters scored) except -1:
         """Takes in the outcome of one part's search."""
@@ -75,32 +77,33 @@ cdef class Answer:
         return self.bound()
 
     @property
-    def places(self):
-        """For each part, the place in the list of each of its hits, by the hit's rank there."""
-        cdef list places = [{} for _ in self.tables.owners]
+    def positions(self):
+        """For each part, a dict from each hit's rank there to its position in the list."""
+        cdef list positions = [{} for _ in self.tables.owners]
         cdef const uint64_t *keys = self.keys()
         cdef size_t i
         for i in range(self.count):
-            places[keys[i] >> 32][<uint32_t>keys[i]] = i
-        return places
+            positions[keys[i] >> 32][<uint32_t>keys[i]] = i
+        return positions
 
     @property
     def ids(self):
-        if self.id_list is None:
-            self.id_list = read_ids(self.tables.by_part, self.keys(), self.count)
-        return self.id_list
+        return read_ids(self.tables.by_part, self.keys(), self.count)
 
     @property
     def scores(self):
         cdef const float *scores = self.score_array()
         cdef object score = None
         cdef size_t i
-        if self.score_list is None:
-            listed = PyList_New(self.count)
-            for i in range(self.count):
-                if i == 0 or scores[i] != scores[i - 1]:  # ties are common, and share an object
-                    score = scores[i]
-                Py_INCREF(score)
-                PyList_SET_ITEM(listed, i, score)
-            self.score_list = listed
-        return self.score_list
+        listed = PyList_New(self.count)
+        for i in range(self.count):
+            if i == 0 or scores[i] != scores[i - 1]:  # ties are common, and share an object
+                score = scores[i]
+            Py_INCREF(score)
+            PyList_SET_ITEM(listed, i, score)
+        return listed
+
+    def result(self, generation):
+        stats = Stats(self.clusters_scored, self.segments_scored, self.documents_scored)
+        return Result(self.ids, self.scores, self.bound(), stats, generation, self.fields,
+                      self.explanation)

@@ -4,6 +4,7 @@ from libc.stdint cimport uint64_t
 from asc_core.search.algorithms.algorithm cimport Counters
 from asc_core.search.buffer cimport Buffer
 from asc_core.search.collector cimport Collector
+from asc_core.search.terms cimport WeightedTerms
 from asc_core.storage.strings cimport StringTable
 
 
@@ -15,20 +16,20 @@ cdef class IdTables:
 
 
 @cython.final
-cdef class Answer:
+cdef class Hits:
     cdef IdTables tables
+    cdef readonly WeightedTerms terms
     cdef size_t count, k
     cdef float least  # no hit scores less: the threshold to carry to the next part
     cdef double missed
-    cdef bytes packed_keys  # uint64, one a hit: its part's number over its rank there
+    cdef bytes packed_keys  # uint64, one a hit: its part in the high half, its rank in the low
     cdef bytes packed_scores  # float32
-    cdef list id_list, score_list
     cdef readonly size_t clusters_scored, segments_scored, documents_scored
     cdef public dict fields
     cdef public object explanation
 
     @staticmethod
-    cdef Answer empty(IdTables tables, size_t k, float threshold)
+    cdef Hits empty(IdTables tables, WeightedTerms terms, size_t k, float threshold)
     cdef int add(self, uint64_t part, Collector collector, Counters scored) except -1
     cdef void merge(self, uint64_t part, Collector collector, uint64_t *keys, float *scores,
                     size_t count) noexcept
@@ -40,5 +41,5 @@ cdef class Answer:
         return <const float *><const char *>self.packed_scores
 
     cdef inline double bound(self) noexcept:
-        """Zero if nothing that was skipped could have been a hit."""
+        """The missed bound, or 0 if nothing that was skipped could have been a hit."""
         return self.missed if self.missed >= self.least else 0

@@ -1,8 +1,8 @@
-"""What a search returns."""
+"""What a search or a `get` returns."""
 
 import json
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any, overload
 
@@ -28,8 +28,14 @@ class Document(msgspec.Struct, frozen=True):
     metadata: dict[str, Any]
 
 
+def documents_of(ids: Iterable[str], columns: Mapping[str, Iterable[str]]) -> list[Document]:
+    """Joins a shard's columns of stored fields into documents. Metadata comes as JSON."""
+    metadata = map(json.loads, columns["metadata"])
+    return list(map(Document, ids, columns["title"], columns["text"], metadata))
+
+
 class Stats(msgspec.Struct, frozen=True, gc=False):
-    """The work done, over all shards. `Client.topology` has the totals to compare it with."""
+    """The work that a search did. `Client.topology` has the totals to compare it with."""
 
     clusters_scored: int
     segments_scored: int
@@ -39,23 +45,24 @@ class Stats(msgspec.Struct, frozen=True, gc=False):
 class Explanation(msgspec.Struct):
     """What `explain=True` adds to a result."""
 
-    terms: list[str]  # the query's, after any analysis
-    unmatched: list[str]  # those that no document has
+    terms: list[str]  # the query's terms, after any analysis
+    unmatched: list[str]  # the terms that no document has
     shares: list[dict[str, float]]  # for each hit, what each of its terms adds to its score
 
 
 class Result(msgspec.Struct, frozen=True):
     """The hits, by descending score and then ascending id. It iterates and indexes as `Hit`s.
 
-    No document outside the list scores above both the last hit and `missed_bound`.
+    No document outside the list scores above both the last hit and `missed_bound`. One shard's
+    answer is a result too, and the SDK merges those into the one that it returns.
     """
 
     ids: list[str]
     scores: list[float]
     missed_bound: float
     stats: Stats
-    generation: int  # of the index, the same in every shard that answered
-    _fields: dict[str, list[str]]
+    generation: int  # the commit of the index that every shard searched
+    columns: dict[str, list[str]]  # each stored field that was asked for, with a value a hit
     explanation: Explanation | None = None
     missing_shards: tuple[int, ...] = ()  # only with `allow_partial`
 
@@ -77,7 +84,7 @@ class Result(msgspec.Struct, frozen=True):
     def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
-        stored: dict[str, Any] = {name: values[index] for name, values in self._fields.items()}
+        stored: dict[str, Any] = {name: values[index] for name, values in self.columns.items()}
         if "metadata" in stored:
             stored["metadata"] = json.loads(stored["metadata"])
         return Hit(self.ids[index], self.scores[index], **stored)
@@ -92,6 +99,6 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def untied(scores: list[float]) -> list[float]:
-    """Evaluators would sort tied hits their own way, so each goes one float32 below the last."""
+    """Lowers each tied score by one float32 step, as evaluators would otherwise reorder ties."""
     steps = accumulate(array("i", array("f", scores).tobytes()), lambda a, b: max(0, min(a - 1, b)))
     return array("f", array("i", steps).tobytes()).tolist()

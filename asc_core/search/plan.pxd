@@ -1,0 +1,24 @@
+cimport cython
+
+from asc_core.search.allowed cimport Allowed
+from asc_core.search.rules cimport Rules
+from asc_core.search.terms cimport WeightedTerms
+
+
+@cython.final
+cdef class Selection:
+    cdef Allowed *by_part
+    cdef list owners  # the Python objects whose memory `by_part` points into
+
+
+@cython.final
+@cython.no_gc
+cdef class Plan:
+    cdef WeightedTerms terms  # what to score
+    cdef Selection selection  # which documents may be hits
+    # What the collector keeps: the best k of the documents that score `least` or more.
+    cdef size_t k
+    cdef float least
+    # How to find those documents.
+    cdef object algorithm
+    cdef Rules rules

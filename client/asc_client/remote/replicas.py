@@ -1,0 +1,175 @@
+"""The daemons of one shard: what a client knows of each, which to ask, and when to ask a second."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count
+from math import inf
+from threading import Lock
+from time import monotonic
+
+import grpc
+
+from asc_client.remote.dialler import Dialler, Endpoint
+from asc_contract.schema import Description, Topology
+from asc_contract.wire import read_description
+from asc_protos.v1 import search_pb2 as pb
+from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+
+Held = dict[str, Topology]  # the generations that one daemon holds, by id, with the latest last
+
+log = logging.getLogger("asc_client")
+log.addHandler(logging.NullHandler())
+
+# Describe never waits behind searches, so a daemon that takes longer is frozen or cut off.
+PROBE_TIMEOUT = 0.3
+PROBE_INTERVAL = 0.2
+# A replica that a hedge has overtaken counts for a while as having more calls than it has. So it
+# is avoided under light load, and still takes its share under heavy load.
+SLOW_SECONDS = 1.0
+SLOW_HANDICAP = 2
+
+# After a shard loses its last replica, calls wait this long for one to return, as in a restart.
+GRACE_SECONDS = 0.7
+
+# Each shard call earns a tenth of an extra RPC, so hedges add at most a tenth to an overload.
+EXTRA_CALLS_SHARE = 0.1
+MOST_EXTRA_CALLS_SAVED = 10
+
+FIRST_HEDGE_DELAY = 0.05
+LEAST_HEDGE_DELAY = 0.005  # a shorter one would hedge on the scheduler's noise
+LATENCIES_KEPT = 200
+LATENCIES_PER_UPDATE = 20
+
+
+class Replica:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        dialler: Dialler,
+        wanted: list[str],
+        on_described: Callable[["Replica", Description], None],
+    ) -> None:
+        self.endpoint, self.metadata = endpoint, dialler.metadata
+        self.channel = dialler.dial(endpoint)
+        self.stub = SearchServiceStub(self.channel)
+        self.rpcs: set[object] = set()  # a key for each RPC in flight
+        self.is_up = False
+        self.fault: str | None = None  # why it is down
+        self.times_up = 0  # how often it has come up, so a restart shows
+        self.down_since = self.slow_until = -inf
+        self.generations: Held = {}
+        self.probed_at = -inf
+        self._wanted, self._on_described = wanted, on_described
+        self._probe: grpc.Future[pb.DescribeResponse] | None = None
+
+    def load(self, now: float) -> int:
+        return len(self.rpcs) + SLOW_HANDICAP * (now < self.slow_until)
+
+    def mark_up(self) -> None:
+        if not self.is_up:
+            self.times_up += 1
+            self.is_up, self.fault = True, None
+            log.info("%s is in use", self.endpoint)
+
+    def mark_down(self, fault: str, now: float) -> None:
+        if fault != self.fault:
+            self.fault = fault
+            log.warning("%s is out of use: %s", self.endpoint, fault)
+        if self.is_up:
+            self.down_since = now
+            self.is_up = False
+
+    def mark_slow(self, now: float) -> None:
+        self.slow_until = now + SLOW_SECONDS
+
+    def describe(self, timeout: float) -> "grpc.Future[pb.DescribeResponse]":
+        request = pb.DescribeRequest(generation_ids=self._wanted[:])
+        return self.stub.Describe.future(request, timeout, self.metadata)
+
+    def probe(self, now: float) -> None:
+        """Asks in the background what the daemon serves, at most once in PROBE_INTERVAL."""
+        last = self._probe
+        if now >= self.probed_at + PROBE_INTERVAL and (last is None or last.done()):
+            self.probed_at = now
+            with suppress(ValueError):  # its channel has been closed
+                # gRPC cancels a call that nothing refers to.
+                self._probe = call = self.describe(PROBE_TIMEOUT)
+                call.add_done_callback(self._note_probe)
+
+    def _note_probe(self, call: "grpc.Future[pb.DescribeResponse]") -> None:
+        try:
+            self._on_described(self, read_description(call.result()))
+        except grpc.FutureCancelledError:
+            pass
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:  # a busy daemon is still alive
+                self.mark_down(error.code().name, monotonic())
+
+
+class HedgeDelay:
+    """How long an RPC may take before it is hedged: 1.5 times the recent 95th percentile."""
+
+    def __init__(self) -> None:
+        self.seconds = FIRST_HEDGE_DELAY
+        self._recent: deque[float] = deque(maxlen=LATENCIES_KEPT)
+        self._count = count(1)
+
+    def note(self, latency: float) -> None:
+        self._recent.append(latency)
+        if next(self._count) % LATENCIES_PER_UPDATE == 0:
+            ordered = sorted(self._recent.copy())
+            self.seconds = max(LEAST_HEDGE_DELAY, 1.5 * ordered[len(ordered) * 19 // 20 - 1])
+
+
+class ReplicaSet:
+    def __init__(self, shard: int) -> None:
+        self.shard = shard
+        self.replicas: tuple[Replica, ...] = ()  # replaced whole, so that readers need no lock
+        self.single_delay, self.batch_delay = HedgeDelay(), HedgeDelay()
+        self._turn = count()
+        self._saved = float(MOST_EXTRA_CALLS_SAVED)
+        self._lock = Lock()
+
+    def pick(
+        self, generation: str, tried: Mapping[Replica, int], now: float, only_up: bool
+    ) -> Replica | None:
+        """The least loaded replica that has not been tried since it last came up.
+
+        A replica that seems to be down or to lack the generation is the last resort, in case what
+        we know of it is out of date.
+        """
+        fresh = [r for r in self.replicas if tried.get(r) != r.times_up]
+        if only_up:
+            fresh = [r for r in fresh if r.is_up and generation in r.generations]
+        if not fresh:
+            return None
+        first = next(self._turn) % len(fresh)
+        return min(
+            fresh[first:] + fresh[:first],
+            key=lambda r: (generation not in r.generations, not r.is_up, r.load(now)),
+        )
+
+    def rpcs(self) -> int:
+        return sum(len(replica.rpcs) for replica in self.replicas)
+
+    def replicas_up(self) -> int:
+        return sum(replica.is_up for replica in self.replicas)
+
+    def is_in_grace(self, now: float) -> bool:
+        return any(now <= replica.down_since + GRACE_SECONDS for replica in self.replicas)
+
+    def is_lost(self, now: float) -> bool:
+        return not (self.replicas_up() or self.is_in_grace(now))
+
+    def earn(self) -> None:
+        with self._lock:
+            self._saved = min(self._saved + EXTRA_CALLS_SHARE, MOST_EXTRA_CALLS_SAVED)
+
+    def spend(self) -> bool:
+        """Takes one extra RPC from the budget for hedges and retries, if it has one."""
+        with self._lock:
+            allowed = self._saved >= 1
+            self._saved -= allowed
+        return allowed

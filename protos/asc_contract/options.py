@@ -1,0 +1,153 @@
+"""How to search. docs/searching.md explains each option."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from operator import index
+from reprlib import repr as brief
+from typing import Any, Literal, TypedDict
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from asc_contract.errors import InvalidQueryError
+from asc_contract.filter import Filter
+
+DEFAULT_K = 10
+STORED_FIELDS = ("title", "text", "metadata")
+# Each algorithm, with the options that it offers for trading exactness against time.
+TRADE_OFFS: dict[str, tuple[str, ...]] = {
+    "asc": ("mu", "eta", "time_budget", "cluster_budget"),
+    "anytime": ("mu", "time_budget", "cluster_budget"),
+    "maxscore": (),
+    "wand": (),
+    "bmw": (),
+    "vbmw": (),
+    "saat": ("postings_budget",),
+    "daat": (),
+    "taat": (),
+}
+ALGORITHMS = tuple(TRADE_OFFS)
+
+MAX_SECONDS = 1e6  # gRPC takes a deadline that overflows as already passed
+MAX_COUNT = 2**63  # more than any shard holds, and it fits the wire
+
+
+class SearchOptions(TypedDict, total=False):
+    """The keywords of `Client.search`, for type checkers. All but the last three make `Options`."""
+
+    algorithm: str
+    mu: float
+    eta: float
+    time_budget: float | None
+    cluster_budget: int | None
+    postings_budget: int | None
+    fields: Sequence[str]
+    explain: bool
+    filter: Mapping[str, Any] | None
+    fanout: Literal["quota", "chain", "broadcast"] | None
+    timeout: float | None
+    allow_partial: bool | None  # answer without a shard that is down, and name it
+
+
+class Options(msgspec.Struct, frozen=True, gc=False):
+    """The options that every shard follows. Raises InvalidQueryError.
+
+    It takes them as a caller writes them, and holds them in the types below.
+    """
+
+    algorithm: str = "asc"
+    mu: float = 1.0  # below 1, the i-th score is at least mu times the exact one
+    eta: float = 1.0  # from mu to 1; below 1, single segments are skipped as well
+    time_budget: float | None = None  # each of the three budgets ends a shard's search early
+    cluster_budget: int | None = None
+    postings_budget: int | None = None
+    fields: Sequence[str] = ()  # the stored fields to return with each hit
+    explain: bool = False  # whether to add each term's share of each score
+    filter: Filter | None = None  # only the documents that pass it are hits
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.algorithm, str) and self.algorithm in TRADE_OFFS):
+            raise _unknown_algorithm(self.algorithm)
+        if not (type(self.mu) is type(self.eta) is float and self.mu == self.eta == 1):
+            self._check_mu_and_eta()
+        if not (self.time_budget is self.cluster_budget is self.postings_budget is None):
+            self._check_budgets()
+        if type(self.fields) is not tuple or self.fields:
+            force_setattr(self, "fields", _checked_fields(self.fields))
+        if self.explain is not False:
+            force_setattr(self, "explain", bool(self.explain))
+        if not (self.filter is None or isinstance(self.filter, Filter)):
+            force_setattr(self, "filter", Filter(self.filter))
+
+    @staticmethod
+    def of(keywords: dict[str, Any]) -> "Options":
+        """As the constructor, with a TypeError that lists the options if one is misspelt."""
+        if unknown := keywords.keys() - Options.__struct_fields__:
+            known = ", ".join(["k", *SearchOptions.__annotations__])
+            raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
+        return Options(**keywords)
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.time_budget or self.cluster_budget or self.postings_budget)
+
+    def _check_mu_and_eta(self) -> None:
+        try:
+            mu, eta = float(self.mu), float(self.eta)
+        except (TypeError, ValueError, OverflowError):
+            shown = f"{brief(self.mu)}, {brief(self.eta)}"
+            raise InvalidQueryError(f"mu and eta must be numbers: {shown}") from None
+        for name, value in (("mu", mu), ("eta", eta)):
+            force_setattr(self, name, value)
+            if value != 1:
+                self._check_offered(name)
+        if not 0 < mu <= eta <= 1:
+            raise InvalidQueryError(
+                f"0 < mu <= eta <= 1 must hold, but mu is {mu} and eta is {eta}"
+            )
+
+    def _check_budgets(self) -> None:
+        for name in ("time_budget", "cluster_budget", "postings_budget"):
+            if (budget := getattr(self, name)) is not None:
+                check = checked_seconds if name == "time_budget" else checked_count
+                force_setattr(self, name, check(name, budget))
+                self._check_offered(name)
+
+    def _check_offered(self, name: str) -> None:
+        if name not in (offered := TRADE_OFFS[self.algorithm]):
+            takes = f"it takes {', '.join(offered)}" if offered else "it is always exact"
+            raise InvalidQueryError(f"{self.algorithm} cannot honour {name}: {takes}")
+
+
+def checked_count(name: str, count: Any) -> int:
+    try:
+        checked = index(count)
+    except TypeError:
+        raise InvalidQueryError(f"{name} must be an integer, not {brief(count)}") from None
+    if checked < 1:
+        raise InvalidQueryError(f"{name} must be above 0, not {brief(count)}")
+    return checked if checked < MAX_COUNT else MAX_COUNT
+
+
+def checked_seconds(name: str, seconds: Any) -> float:
+    is_number: bool = isinstance(seconds, (float, int, Real))
+    if not (is_number and seconds > 0):
+        raise InvalidQueryError(f"{name} must be a number of seconds above 0, not {brief(seconds)}")
+    return float(min(seconds, MAX_SECONDS))
+
+
+def _unknown_algorithm(name: Any) -> InvalidQueryError:
+    is_name = isinstance(name, str) and name.isprintable()
+    wanted = f"{'' if is_name else 'a name, '}one of {', '.join(ALGORITHMS)}"
+    return InvalidQueryError(f"algorithm must be {wanted}, not {brief(name)}")
+
+
+def _checked_fields(given: Any) -> tuple[str, ...]:
+    """One name stands for a list of one."""
+    is_list = isinstance(given, (list, Iterable)) and not isinstance(given, str)
+    names = tuple(dict.fromkeys(map(str, given if is_list else filter(None, [given]))))
+    for name in names:
+        if name not in STORED_FIELDS:
+            known = ", ".join(STORED_FIELDS)
+            raise InvalidQueryError(f"a field must be one of {known}, not {brief(name)}")
+    return names

@@ -1,0 +1,48 @@
+"""How an index describes itself to its callers."""
+
+import msgspec
+
+
+class Analysis(msgspec.Struct, frozen=True):
+    """How text becomes terms. An index records it, to analyse queries as it did documents."""
+
+    tokeniser: str
+    stemmer: str
+    stop_words: tuple[str, ...]
+
+    def __str__(self) -> str:
+        stop_words = len(self.stop_words)
+        return f"tokeniser {self.tokeniser}, stemmer {self.stemmer}, {stop_words} stop words"
+
+
+class Model(msgspec.Struct, frozen=True):
+    """A model that turns text into vectors."""
+
+    name: str  # on the Hugging Face Hub, or a folder
+    fingerprint: float  # the sum of its weights for a fixed text, which shows if it was replaced
+
+
+class Topology(msgspec.Struct, frozen=True):
+    """One generation of an index, over all its shards."""
+
+    index_id: str  # the same in all the index's generations
+    generation: int
+    generation_id: str
+    kind: str  # "text" or "vector"
+    shards: int
+    clusters: int
+    segments: int
+    documents: int
+    pruning: str  # what static pruning kept, in words; empty if there was none
+    analysis: Analysis | None
+    query_model: Model | None
+    stores_fields: bool
+    lineage: str  # tells apart copies of an index once each has been changed; see search.proto
+
+
+class Description(msgspec.Struct, frozen=True):
+    """What one daemon serves."""
+
+    shard: int
+    shards: int
+    generations: list[Topology]  # those that it holds, with the latest last

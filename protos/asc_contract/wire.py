@@ -1,0 +1,199 @@
+"""Maps the contract's values to and from the messages of search.proto.
+
+A `write_` function fills a message in place, and a `read_` function checks what it reads. The one
+mapping that is elsewhere is the daemon's compiled writer of responses, which never makes a message.
+"""
+
+from collections.abc import Sequence
+from reprlib import repr as brief
+from typing import Any
+
+from asc_contract import limits
+from asc_contract.answer import Document, Explanation, Result, Stats, documents_of
+from asc_contract.errors import InvalidQueryError
+from asc_contract.filter import OPERATORS, Filter, FilterBuilder, Group
+from asc_contract.options import DEFAULT_K, Options
+from asc_contract.query import Query
+from asc_contract.schema import Analysis, Description, Model, Topology
+from asc_protos.v1 import search_pb2 as pb
+
+OPERATOR_NUMBERS: dict[str, Any] = {
+    name: pb.Operator.Value(f"OPERATOR_{name[1:].upper()}") for name in OPERATORS
+}
+OPERATOR_NAMES = {number: name for name, number in OPERATOR_NUMBERS.items()}
+# These two fields of pb.Options say which daemon must answer, and not how it should search.
+ROUTING = ("generation_id", "shard")
+_DEFAULTS = Options()
+
+
+def write_query(message: pb.Query, query: Query, k: int, threshold: float) -> None:
+    message.k, message.threshold = k, threshold
+    if (vector := query.vector) is None:
+        message.text = query.text
+        return
+    try:
+        "".join(vector)  # protobuf would take bytes as well
+        message.vector.SetInParent()
+        message.vector.terms.extend(vector)
+        message.vector.weights.extend(vector.values())
+    except (TypeError, ValueError, OverflowError) as error:
+        cause = f"terms must be text and weights must be numbers, in {brief(vector)}: {error}"
+        raise InvalidQueryError(cause) from None
+
+
+def read_query(message: pb.Query) -> tuple[Query, int, float]:
+    """The query, its k and its threshold."""
+    if (k := message.k if message.HasField("k") else DEFAULT_K) > limits.MAX_K:
+        raise InvalidQueryError(f"k is {k}; the limit is {limits.MAX_K}")
+    if not message.HasField("vector"):
+        return Query(message.text), k, message.threshold
+    terms, weights = message.vector.terms, message.vector.weights
+    if len(terms) != len(weights):
+        raise InvalidQueryError(f"a vector has {len(terms)} terms but {len(weights)} weights")
+    _check_count("a vector has", len(terms), "entries", limits.MAX_VECTOR_ENTRIES)
+    if len(vector := dict(zip(terms[:], weights[:], strict=True))) < len(terms):
+        raise InvalidQueryError("a vector names a term twice")
+    return Query(vector=vector), k, message.threshold
+
+
+def read_batch(message: pb.SearchBatchRequest) -> Sequence[pb.Query]:
+    """The queries are left as messages, so that each is read only when its turn comes."""
+    _check_count("a batch has", len(message.queries), "queries", limits.MAX_BATCH_QUERIES)
+    queries = message.queries[:]
+    hits = sum([query.k or DEFAULT_K for query in queries])
+    _check_count("a batch asks for", hits, "hits", limits.MAX_BATCH_HITS)
+    return queries
+
+
+def read_ids(message: pb.GetRequest) -> list[str]:
+    _check_count("a call asks for", len(message.ids), "documents", limits.MAX_GET_IDS)
+    return message.ids[:]
+
+
+def _check_count(subject: str, count: int, things: str, limit: int) -> None:
+    if count > limit:
+        raise InvalidQueryError(f"{subject} {count} {things}; the limit is {limit}")
+
+
+def write_options(message: pb.Options, options: Options) -> None:
+    """An option has the same name in both, so one that is a scalar or a list needs no code here."""
+    for name in Options.__struct_fields__:
+        if (value := getattr(options, name)) == getattr(_DEFAULTS, name):
+            continue
+        if isinstance(value, Filter):
+            _write_group(message.filter, value.root)
+        elif isinstance(value, tuple):
+            getattr(message, name).extend(value)
+        else:
+            setattr(message, name, value)
+
+
+def read_options(message: pb.Options) -> Options:
+    given = {field.name: value for field, value in message.ListFields()}
+    for name in ROUTING:
+        given.pop(name, None)
+    if "filter" in given:
+        given["filter"] = Filter(message.filter, _read_group)
+    return Options(**given) if given else _DEFAULTS
+
+
+def _write_group(message: pb.Filter, group: Group) -> None:
+    message.SetInParent()
+    for each in group.comparisons:
+        added = message.comparisons.add(field=each.field, operator=OPERATOR_NUMBERS[each.operator])
+        _write_value(added.value, each.operand)
+    for name in ("all_of", "any_of", "none_of"):
+        for member in getattr(group, name):
+            _write_group(getattr(message, name).add(), member)
+
+
+def _read_group(message: pb.Filter, builder: FilterBuilder | None = None, depth: int = 0) -> Group:
+    builder = builder or FilterBuilder(_read_value)
+    group = builder.group(depth)
+    for each in message.comparisons:
+        if each.field.startswith("$") or not (operator := OPERATOR_NAMES.get(each.operator)):
+            raise ValueError(
+                f"field {brief(each.field)} needs an operator, such as OPERATOR_EQ, and a name "
+                "that does not start with $"
+            )
+        group.comparisons.append(builder.comparison(each.field, operator, each.value))
+    for name in ("all_of", "any_of", "none_of"):
+        members = (_read_group(member, builder, depth + 1) for member in getattr(message, name))
+        getattr(group, name).extend(members)
+    return group
+
+
+def _write_value(message: pb.Value, value: Any) -> None:
+    if isinstance(value, list):
+        message.list.SetInParent()
+        for each in value:
+            _write_value(message.list.values.add(), each)
+    elif type(value) is int:
+        setattr(message, "integer" if value < 2**63 else "large_integer", value)
+    elif value is not None:
+        setattr(message, {str: "text", float: "number", bool: "boolean"}[type(value)], value)
+
+
+def _read_value(message: pb.Value) -> Any:
+    if (kind := message.WhichOneof("kind")) == "list":
+        return message.list.values[: limits.MAX_FILTER_VALUES + 1]  # enough to be refused
+    return kind and getattr(message, kind)
+
+
+def read_result(message: pb.SearchResponse) -> Result:
+    explanation = None
+    if message.HasField("explanation"):
+        given = message.explanation
+        shares = [dict(zip(hit.terms, hit.weights, strict=True)) for hit in given.shares]
+        explanation = Explanation(given.terms[:], given.unmatched[:], shares)
+    return Result(
+        message.ids[:],
+        message.scores[:],
+        message.missed_bound,
+        Stats(message.clusters_scored, message.segments_scored, message.documents_scored),
+        message.generation,
+        {field.name: field.values[:] for field in message.fields},
+        explanation,
+    )
+
+
+def read_documents(message: pb.GetResponse) -> list[Document]:
+    return documents_of(message.ids, {field.name: field.values for field in message.fields})
+
+
+def write_generation(message: pb.Generation, topology: Topology) -> None:
+    message.id, message.number = topology.generation_id, topology.generation
+    message.index_id, message.lineage = topology.index_id, topology.lineage
+    message.kind, message.pruning = topology.kind, topology.pruning
+    message.clusters, message.segments = topology.clusters, topology.segments
+    message.documents, message.stores_fields = topology.documents, topology.stores_fields
+    if analysis := topology.analysis:
+        message.analysis.tokeniser, message.analysis.stemmer = analysis.tokeniser, analysis.stemmer
+        message.analysis.stop_words.extend(analysis.stop_words)
+    if model := topology.query_model:
+        message.query_model.name, message.query_model.fingerprint = model.name, model.fingerprint
+
+
+def read_description(message: pb.DescribeResponse) -> Description:
+    generations = [_read_generation(each, message.shard_count) for each in message.generations]
+    return Description(message.shard, message.shard_count, generations)
+
+
+def _read_generation(message: pb.Generation, shards: int) -> Topology:
+    analysis, model, has = message.analysis, message.query_model, message.HasField
+    stop_words = tuple(analysis.stop_words)
+    return Topology(
+        message.index_id,
+        message.number,
+        message.id,
+        message.kind,
+        shards,
+        message.clusters,
+        message.segments,
+        message.documents,
+        message.pruning,
+        Analysis(analysis.tokeniser, analysis.stemmer, stop_words) if has("analysis") else None,
+        Model(model.name, model.fingerprint) if has("query_model") else None,
+        message.stores_fields,
+        message.lineage,
+    )
