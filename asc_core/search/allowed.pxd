@@ -1,8 +1,8 @@
 # The documents of a part that may be hits: those that are not deleted and that pass any filter.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from asc_core.storage.cursor cimport END
 from asc_core.simd.kernels cimport load64, lowest_bit
+from asc_core.storage.cursor cimport END
 from asc_core.storage.postings cimport OCTET
 
 

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 
-from asc_core.storage.postings cimport RECORD_ALIGNMENT, Header
+from asc_core.storage.postings cimport Header, find_term, record_at
 
 
 @cython.final
@@ -19,7 +19,10 @@ cdef class Part:
     cdef list owners
 
     cdef const void *address(self, array) except? NULL
-    cdef const Header *find(self, const char *name, size_t length, size_t bucket) noexcept nogil
+
+    cdef inline const Header *find(self, const char *name, size_t length,
+                                   size_t bucket) noexcept nogil:
+        return find_term(self.records, self.term_table, self.buckets, bucket, name, length)
 
     cdef inline void borrow_statistics(self, Part other) noexcept:
         """They are valid only for as long as `other` lives."""
@@ -27,4 +30,4 @@ cdef class Part:
         self.bound_stretch = other.bound_stretch
 
     cdef inline const Header *header_in(self, size_t bucket) noexcept nogil:
-        return <const Header *>(self.records + <size_t>self.term_table[bucket] * RECORD_ALIGNMENT)
+        return record_at(self.records, self.term_table[bucket])

@@ -2,9 +2,8 @@
 
 cimport cython
 from libc.stdint cimport uintptr_t
-from libc.string cimport memcmp
 
-from asc_core.storage.postings cimport BUCKETS_A_TERM, OCTET, name_of
+from asc_core.storage.postings cimport BUCKETS_A_TERM, OCTET
 
 
 @cython.final
@@ -34,13 +33,3 @@ cdef class Part:
             return NULL
         self.owners.append(array)
         return <const void *><uintptr_t>array.ctypes.data
-
-    cdef const Header *find(self, const char *name, size_t length, size_t bucket) noexcept nogil:
-        """The term's record or NULL, probing from its home bucket."""
-        cdef const Header *header
-        while self.term_table[bucket]:
-            header = self.header_in(bucket)
-            if header.name_length == length and memcmp(name_of(header), name, length) == 0:
-                return header
-            bucket = bucket + 1 if bucket + 1 < self.buckets else 0
-        return NULL

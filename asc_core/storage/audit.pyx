@@ -8,8 +8,8 @@ from asc_core.simd.kernels cimport (
 )
 from asc_core.storage.postings cimport (
     OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Codes, Header, Piece, Postings, bucket_of,
-    count_bits, group_bytes, hash_name, held, name_of, read_postings, round_up, row_bytes,
-    row_stripes,
+    count_bits, find_term, group_bytes, hash_name, held, name_of, read_postings, record_at,
+    round_up, row_bytes, row_stripes,
 )
 
 import numpy as np
@@ -59,11 +59,12 @@ cdef class Auditor:
         cdef size_t number
         cdef bytes name, last = None
         for number in range(<size_t>self.offsets.shape[0]):
-            read_postings(self.header(number), self.octets, self.segments, &postings)
+            read_postings(record_at(&self.records[0], self.offsets[number]), self.octets,
+                          self.segments, &postings)
             name = (<const char *>name_of(postings.header))[:postings.header.name_length]
             try:
                 require(last is None or last < name, "is out of order")
-                require(self.is_found(name, self.offsets[number]), "is not in the term table")
+                require(self.find(name) == postings.header, "is not in the term table")
                 octets.read(&postings.octets)
                 segments.read(&postings.segments)
                 held_by[number] = check_bounds(&postings, octets, segments, live, occupied, norms)
@@ -72,15 +73,10 @@ cdef class Auditor:
             last = name
         return np.asarray(held_by)
 
-    cdef inline const Header *header(self, size_t number) noexcept:
-        return <const Header *>&self.records[<size_t>self.offsets[number] * RECORD_ALIGNMENT]
-
-    cdef bint is_found(self, bytes name, uint32_t offset) noexcept:
+    cdef const Header *find(self, bytes name) noexcept:
         cdef size_t buckets = self.term_table.shape[0]
         cdef size_t bucket = bucket_of(hash_name(name, len(name)), buckets)
-        while self.term_table[bucket] and self.term_table[bucket] != offset:
-            bucket = (bucket + 1) % buckets
-        return self.term_table[bucket] == offset
+        return find_term(&self.records[0], &self.term_table[0], buckets, bucket, name, len(name))
 
     cdef const void *take(self, size_t size, size_t alignment=1) except NULL:
         cdef size_t start = round_up(self.at, alignment)

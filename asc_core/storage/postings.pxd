@@ -1,5 +1,6 @@
 # One term's record in the postings section. docs/index-format.md draws it.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcmp
 
 from asc_core.simd.kernels cimport GROUP, ROW_STEP, STRIPE, Group, Weights, load64
 
@@ -95,6 +96,23 @@ cdef inline uint32_t hash_name(const uint8_t *name, size_t length) noexcept nogi
 
 cdef inline size_t bucket_of(uint32_t name_hash, size_t buckets) noexcept nogil:
     return name_hash * buckets >> 32
+
+
+cdef inline const Header *record_at(const uint8_t *records, size_t offset) noexcept nogil:
+    return <const Header *>(records + offset * RECORD_ALIGNMENT)
+
+
+cdef inline const Header *find_term(const uint8_t *records, const uint32_t *term_table,
+                                    size_t buckets, size_t bucket, const char *name,
+                                    size_t length) noexcept nogil:
+    """Returns the term's record, or NULL. Probes linearly from `bucket`, its `bucket_of`."""
+    cdef const Header *header
+    while term_table[bucket]:
+        header = record_at(records, term_table[bucket])
+        if header.name_length == length and memcmp(name_of(header), name, length) == 0:
+            return header
+        bucket = bucket + 1 if bucket + 1 < buckets else 0
+    return NULL
 
 
 cdef inline const uint8_t *read_codes(const uint8_t *at, size_t positions,

@@ -3,13 +3,12 @@
 cimport cython
 from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
-from asc_core.search.part cimport Part
 from asc_core.simd.kernels cimport weight_at
+from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
 from asc_core.storage.postings cimport (
-    RECORD_ALIGNMENT, Header, Postings, bucket_of, hash_name, name_of, read_postings,
+    OCTET, Header, Postings, bucket_of, find_term, hash_name, name_of, read_postings, record_at,
 )
 
 import array
@@ -21,12 +20,16 @@ from asc_core.rows import Rows
 
 @cython.final
 cdef class Walker:
-    cdef Part part
+    cdef const uint8_t[::1] records
+    cdef const uint32_t[::1] term_table
     cdef const uint32_t[::1] offsets  # of the records, by term number
+    cdef size_t octets, segments
 
     def __init__(self, stored):
-        self.part, table = Part(stored.arrays, stored.shape), stored.arrays["term_table"]
-        self.offsets = np.sort(table[table != 0])
+        self.records = stored.arrays["term_records"]
+        self.term_table = term_table = stored.arrays["term_table"]
+        self.offsets = np.sort(term_table[term_table != 0])
+        self.octets, self.segments = stored.shape.octets, stored.shape.segments
 
     def names(self, numbers=None):
         """Of these terms, or of all."""
@@ -41,11 +44,11 @@ cdef class Walker:
         """-1 for a term that the part lacks."""
         cdef int64_t[::1] numbers = np.empty(len(names), np.int64)
         cdef const Header *header
-        cdef Py_ssize_t i
+        cdef size_t i, buckets = self.term_table.shape[0]
         cdef bytes name
         for i, name in enumerate(names):
-            header = self.part.find(name, len(name),
-                                    bucket_of(hash_name(name, len(name)), self.part.buckets))
+            header = find_term(&self.records[0], &self.term_table[0], buckets,
+                               bucket_of(hash_name(name, len(name)), buckets), name, len(name))
             numbers[i] = -1 if header == NULL else <int64_t>header.number
         return np.asarray(numbers)
 
@@ -53,7 +56,7 @@ cdef class Walker:
         """A row for each term, with its postings in the slots that `chosen` marks."""
         cdef array.array slots = array.array("I"), weights = array.array("f")
         offsets = np.concatenate([[0], np.cumsum(self.walk(chosen, slots, weights))])
-        return Rows(offsets, np.asarray(slots), np.asarray(weights), self.part.slots)
+        return Rows(offsets, np.asarray(slots), np.asarray(weights), self.octets * OCTET)
 
     def counts(self, chosen):
         """The lengths of those rows."""
@@ -68,7 +71,7 @@ cdef class Walker:
         cdef Postings postings
         cdef Cursor cursor
         for term in range(len(self.offsets)):
-            read_postings(self.header(term), self.part.octets, self.part.segments, &postings)
+            read_postings(self.header(term), self.octets, self.segments, &postings)
             start(&cursor, &postings, 0)
             while cursor.slot != END and following[cursor.slot] != END:
                 if following[cursor.slot] != cursor.slot:
@@ -86,4 +89,4 @@ cdef class Walker:
         return np.asarray(counts)
 
     cdef inline const Header *header(self, size_t number) noexcept:
-        return <const Header *>(self.part.records + <size_t>self.offsets[number] * RECORD_ALIGNMENT)
+        return record_at(&self.records[0], self.offsets[number])

@@ -15,11 +15,11 @@ from asc_core.search.allowed cimport allows_any
 from asc_core.search.blocks cimport Block, Blocks, add_block, with_room
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
-from asc_core.storage.cursor cimport start
 from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
+from asc_core.storage.cursor cimport start
 from asc_core.storage.postings cimport OCTET
 
 

@@ -8,8 +8,8 @@ from libc.stdint cimport uint32_t
 
 from asc_core.search.algorithms.traversal cimport Term
 from asc_core.search.blocks cimport add_block, slot_at, with_room
-from asc_core.storage.cursor cimport END
 from asc_core.search.rules cimport expires
+from asc_core.storage.cursor cimport END
 
 
 cdef class FixedBlocks(Derivation):

@@ -5,8 +5,8 @@ from libc.stdint cimport uint32_t
 
 from asc_core.search.algorithms.traversal cimport Term, Traversal
 from asc_core.search.allowed cimport allows, next_allowed
-from asc_core.storage.cursor cimport END, advance
 from asc_core.search.rules cimport expires
+from asc_core.storage.cursor cimport END, advance
 
 
 @cython.final

@@ -11,11 +11,11 @@ from libc.string cimport memcpy
 from asc_core.ordering cimport float_bits, sort
 from asc_core.search.allowed cimport allows, next_allowed
 from asc_core.search.collector cimport MARGIN, Collector
-from asc_core.storage.cursor cimport END, advance, seek
 from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
+from asc_core.storage.cursor cimport END, advance, seek
 
 
 cdef class PlainImpacts(Derivation):

@@ -16,13 +16,13 @@ from asc_core.search.algorithms.traversal cimport Traversal
 from asc_core.search.bounds cimport bisect, least_units
 from asc_core.search.buffer cimport Buffer, fixed
 from asc_core.search.collector cimport Collector
-from asc_core.storage.cursor cimport END, seek, start
 from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport WORK_A_CLOCK_READING, Rules, expires
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport Kernels
+from asc_core.storage.cursor cimport END, seek, start
 from asc_core.storage.postings cimport OCTET
 
 cdef enum:

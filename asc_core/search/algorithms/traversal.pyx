@@ -3,9 +3,9 @@
 from libc.stdint cimport SIZE_MAX
 
 from asc_core.search.collector cimport MARGIN, Collector
-from asc_core.storage.cursor cimport END, start
 from asc_core.search.part cimport Part
 from asc_core.search.terms cimport QueryTerms
+from asc_core.storage.cursor cimport END, start
 from asc_core.storage.postings cimport OCTET
 
 

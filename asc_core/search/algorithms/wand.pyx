@@ -9,8 +9,8 @@ from libc.stdint cimport UINT64_MAX
 
 from asc_core.ordering cimport sort
 from asc_core.search.allowed cimport next_allowed
-from asc_core.storage.cursor cimport advance, seek
 from asc_core.search.rules cimport expires
+from asc_core.storage.cursor cimport advance, seek
 
 
 cdef class Wand(Traversal):
