@@ -16,16 +16,16 @@ def invert(vectors, const uint32_t[::1] order, const uint32_t[::1] slots,
     cdef int64_t[::1] counts = np.zeros(vectors.width + 1, np.int64)
     cdef uint32_t[::1] list_slots = np.empty(terms.shape[0], np.uint32)
     cdef float[::1] list_weights = np.empty(terms.shape[0], np.float32)
-    cdef int64_t i, at, place
+    cdef int64_t i, at, index
     for i in range(terms.shape[0]):
         counts[term_ranks[terms[i]] + 1] += 1
     starts = np.cumsum(counts)
     cdef int64_t[::1] ends = starts[np.asarray(term_ranks)]
-    for place in range(order.shape[0]):
-        for i in range(offsets[order[place]], offsets[order[place] + 1]):
+    for index in range(order.shape[0]):
+        for i in range(offsets[order[index]], offsets[order[index] + 1]):
             at = ends[terms[i]]
             ends[terms[i]] += 1
-            list_slots[at] = slots[place]
+            list_slots[at] = slots[index]
             list_weights[at] = weights[i]
     return Rows(starts, np.asarray(list_slots), np.asarray(list_weights),
                 int(np.max(slots, initial=0)) + 1)

@@ -40,30 +40,30 @@ cdef inline size_t partition(uint64_t *keys, size_t count) noexcept nogil:
     return larger
 
 
-cdef inline void select(uint64_t *keys, size_t count, size_t place) noexcept nogil:
-    """Puts the right key at `place`, with the larger ones before it."""
+cdef inline void select(uint64_t *keys, size_t count, size_t index) noexcept nogil:
+    """Puts the right key at `index`, with the larger ones before it."""
     cdef size_t pivot = partition(keys, count)
-    while pivot != place:
-        if pivot > place:
+    while pivot != index:
+        if pivot > index:
             count = pivot
         else:
             keys += pivot + 1
             count -= pivot + 1
-            place -= pivot + 1
+            index -= pivot + 1
         pivot = partition(keys, count)
 
 
 cdef inline void sort(uint64_t *keys, size_t count) noexcept nogil:
     cdef uint64_t few[16]
-    cdef size_t i, j, place
+    cdef size_t i, j, index
     while count > 16:
-        place = partition(keys, count)
-        sort(keys, place)
-        keys += place + 1
-        count -= place + 1
+        index = partition(keys, count)
+        sort(keys, index)
+        keys += index + 1
+        count -= index + 1
     memcpy(few, keys, count * sizeof(uint64_t))
     for i in range(count):
-        place = 0
+        index = 0
         for j in range(count):
-            place += few[j] > few[i]
-        keys[place] = few[i]
+            index += few[j] > few[i]
+        keys[index] = few[i]

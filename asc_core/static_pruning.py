@@ -29,12 +29,12 @@ class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
         min_weight: float | None, top_terms: int | None, mass: float | None
     ) -> "StaticPruning | None":
         """From a user's options."""
-        pruning = StaticPruning(
+        rules = StaticPruning(
             None if min_weight is None else _checked("min_weight", min_weight, MAX_WEIGHT),
             None if top_terms is None else checked_integer("top_terms", top_terms, 1, 2**32),
             None if mass is None else _checked("mass", mass, 1),
         )
-        return None if pruning == StaticPruning() else pruning
+        return None if rules == StaticPruning() else rules
 
     def __post_init__(self) -> None:
         if not all(

@@ -81,7 +81,7 @@ cdef class Bisector:
         cdef int64_t i, at = 0
         cdef Py_ssize_t d
         for d in range(documents.shape[0]):
-            self.features.fetch_ahead(documents, d)
+            self.features.prefetch_rows(documents, d)
             for i in range(self.features.offsets[documents[d]],
                            self.features.offsets[documents[d] + 1]):
                 self.items[at].term, self.weights[at] = terms[i], weights[i]
@@ -133,12 +133,12 @@ cdef class Bisector:
         return 1 / sqrt(left), 1 / sqrt(right)
 
     cdef size_t move(self, const uint64_t[::1] keys, size_t cut) noexcept nogil:
-        cdef size_t place, d, moved = 0
+        cdef size_t rank, d, moved = 0
         cdef int64_t i
         cdef int step
-        for place in range(<size_t>keys.shape[0]):
-            d = <uint32_t>keys[place]
-            step = <int>(place < cut) - self.is_left[d]
+        for rank in range(<size_t>keys.shape[0]):
+            d = <uint32_t>keys[rank]
+            step = <int>(rank < cut) - self.is_left[d]
             if step:
                 self.is_left[d] += step
                 for i in range(self.offsets[d], self.offsets[d + 1]):

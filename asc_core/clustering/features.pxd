@@ -13,13 +13,13 @@ cdef class Features:
 
     cdef size_t size_of(self, const uint32_t[::1] documents) except? 0
 
-    cdef inline void fetch_ahead(self, const uint32_t[::1] documents,
-                                 Py_ssize_t place) noexcept nogil:
-        """For a loop over scattered documents that is at `place`: three lines hold a row."""
+    cdef inline void prefetch_rows(self, const uint32_t[::1] documents,
+                                   Py_ssize_t index) noexcept nogil:
+        """For a loop over scattered documents that is at `index`: three lines hold a row."""
         cdef int64_t start
-        if place + 16 < documents.shape[0]:
-            prefetch(&self.offsets[documents[place + 16]])
-            start = self.offsets[documents[place + 8]]
+        if index + 16 < documents.shape[0]:
+            prefetch(&self.offsets[documents[index + 16]])
+            start = self.offsets[documents[index + 8]]
             prefetch(&self.weights[start])
             prefetch(&self.terms[start])
             prefetch(&self.terms[start] + 16)

@@ -61,7 +61,7 @@ cdef class Pairer:
         for group in range(groups):
             self.vector_starts[group] = count
             for member in range(group * size, (group + 1) * size):
-                self.features.fetch_ahead(documents, member)
+                self.features.prefetch_rows(documents, member)
                 for i in range(self.features.offsets[documents[member]],
                                self.features.offsets[documents[member] + 1]):
                     term = self.features.terms[i]

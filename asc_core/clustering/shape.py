@@ -90,8 +90,8 @@ class Shape:
     def document_slots(self) -> NDArray[np.uint32]:
         """The slot of the first document in clustered order, of the second, and so on."""
         size, segments = self.layout.cluster_size, self.layout.segments
-        places = np.arange(self.documents)
-        segment = places * segments // size
+        positions = np.arange(self.documents)
+        segment = positions * segments // size
         segment_start = -(-segment * size // segments)
-        slots = segment * self.octets_per_segment * OCTET + places - segment_start
+        slots = segment * self.octets_per_segment * OCTET + positions - segment_start
         return slots.astype(np.uint32)

@@ -25,7 +25,7 @@ cdef enum:
 cdef class Interner:
     def __init__(self):
         self.buckets = np.zeros(4 * AT_ONCE, np.uint64)
-        self.entries, self.places = array.array("I", [0]), array.array("I")
+        self.entries, self.offsets = array.array("I", [0]), array.array("I")
 
     cdef Py_ssize_t add_all(self, bytes pieces, uint8_t terminator, array.array numbers) except -1:
         """Appends the number of each piece, and returns how many."""
@@ -62,7 +62,7 @@ cdef class Interner:
         return 0
 
     cdef uint32_t add(self, const Name *name) except? 0:
-        cdef size_t place, bucket = bucket_of(name.hash, len(self.buckets))
+        cdef size_t offset, bucket = bucket_of(name.hash, len(self.buckets))
         cdef uint32_t *entry
         while self.buckets[bucket]:
             entry = self.entries.data.as_uints + <uint32_t>self.buckets[bucket]
@@ -70,15 +70,15 @@ cdef class Interner:
                     and memcmp(entry + 2, name.start, name.length) == 0):
                 return entry[0]
             bucket = (bucket + 1) & (len(self.buckets) - 1)
-        place = len(self.entries)
-        if place > UINT32_MAX:
+        offset = len(self.entries)
+        if offset > UINT32_MAX:
             raise InputError("a shard's vocabulary exceeds 16 GiB; use more shards")
-        array.resize_smart(self.entries, place + 2 + (name.length + 3) // 4)
-        entry = self.entries.data.as_uints + place
+        array.resize_smart(self.entries, offset + 2 + (name.length + 3) // 4)
+        entry = self.entries.data.as_uints + offset
         entry[0], entry[1] = self.count, name.length
         memcpy(entry + 2, name.start, name.length)
-        self.buckets[bucket] = <uint64_t>name.hash << 32 | place
-        self.places.append(place)
+        self.buckets[bucket] = <uint64_t>name.hash << 32 | offset
+        self.offsets.append(offset)
         self.count += 1
         return entry[0]
 
@@ -95,5 +95,5 @@ cdef class Interner:
         return 0
 
     cdef bytes name(self, size_t number):
-        cdef const uint32_t *entry = self.entries.data.as_uints + self.places.data.as_uints[number]
+        cdef const uint32_t *entry = self.entries.data.as_uints + self.offsets.data.as_uints[number]
         return (<const char *>(entry + 2))[:entry[1]]

@@ -11,7 +11,7 @@ from asc_core.analysis import Analyser
 from asc_core.bm25 import mean_length
 from asc_core.clustering import Shape, arrange
 from asc_core.clustering.features import Features
-from asc_core.indexing.tables import TextTable, VectorTable
+from asc_core.indexing.row_builders import RowBuilder, TextRowBuilder
 from asc_core.inversion import invert
 from asc_core.reading.records import Record
 from asc_core.rows import Rows
@@ -75,9 +75,9 @@ class PartBuilder:
         names = [documents.terms[term] for term in terms_by_rank]
         id_cells, id_overflow = write_strings([documents.ids[row] for row in rows_by_rank])
         lengths = by_slot(documents.lengths) if bm25 else documents.lengths
-        encoded, term_table = write_postings(names, lists, shape, norms(lengths))
+        term_records, term_table = write_postings(names, lists, shape, norms(lengths))
         arrays: Arrays = {
-            "term_records": encoded,
+            "term_records": term_records,
             "term_table": term_table,
             "ranks": by_slot(ranks),
             "lengths": lengths,
@@ -101,7 +101,7 @@ class PartBuilder:
 
     def _load(self, records: Iterable[Record]) -> _Documents:
         analysis = self.schema.bm25 and self.schema.analysis
-        table = TextTable(Analyser(analysis)) if analysis else VectorTable()
+        matrix = TextRowBuilder(Analyser(analysis)) if analysis else RowBuilder()
         fields = FieldsWriter() if self.schema.store_fields else None
         attributes = AttributesWriter()
         # Equal ids hash to one shard, so this finds every duplicate in the corpus.
@@ -110,13 +110,13 @@ class PartBuilder:
             if record.id in origins:
                 raise record.error(f"the same id as {origins[record.id]}")
             origins[record.id] = record.origin
-            table.add(record)
+            matrix.add(record)
             if fields:
                 fields.add((record.title, record.text, record.metadata))
                 attributes.add(len(origins) - 1, record.metadata)
             self.advance(LOADING)
         ids = [id_.encode() for id_ in origins]
-        return _Documents(ids, table.names(), table.rows(), table.lengths(), fields, attributes)
+        return _Documents(ids, matrix.names(), matrix.rows(), matrix.lengths(), fields, attributes)
 
 
 def _sorted_order(strings: list[bytes]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:

@@ -47,7 +47,7 @@ class Spool:
     def mark(self) -> tuple[int, int]:
         return self.count, self.flushed + len(self.buffer)
 
-    def go_back(self, mark: tuple[int, int]) -> None:
+    def roll_back(self, mark: tuple[int, int]) -> None:
         """Forgets what came after the mark, even if that was written only in part."""
         self.count, size = mark
         del self.buffer[max(0, size - self.flushed) :]

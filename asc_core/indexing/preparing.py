@@ -13,19 +13,19 @@ from asc_core.static_pruning import StaticPruner
 class Preparer:
     def __init__(self, schema: Schema, encoder: Encoder | None) -> None:
         self._encoder, self._has_query_model = encoder, bool(schema.query_model)
-        self._pruner = schema.pruning and StaticPruner(schema.pruning)
+        self._static_pruner = schema.pruning and StaticPruner(schema.pruning)
 
     @property
     def pruned_postings(self) -> int:
-        return self._pruner.dropped if self._pruner else 0
+        return self._static_pruner.dropped if self._static_pruner else 0
 
     def prepare(self, records: Iterator[Record]) -> Iterator[Record]:
         records = self._encoder.fill(records) if self._encoder else records
-        records = _in_a_models_terms(records) if self._has_query_model else records
-        return self._pruner.prune(records) if self._pruner else records
+        records = _require_token_terms(records) if self._has_query_model else records
+        return self._static_pruner.prune(records) if self._static_pruner else records
 
 
-def _in_a_models_terms(records: Iterable[Record]) -> Iterator[Record]:
+def _require_token_terms(records: Iterable[Record]) -> Iterator[Record]:
     """Refuses a corpus whose terms are all numbers: a model's queries, in tokens, match none."""
     has_tokens = has_terms = False
     for record in records:

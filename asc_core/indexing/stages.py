@@ -32,7 +32,7 @@ from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_ste
 from asc_core.storage.part import StoredPart
 from asc_core.storage.publishing import check_is_no_url, write_durably
 
-Note = TypeVar("Note")
+T = TypeVar("T")
 
 PLAN = "plan.json"
 FIRST_STAGE_FILE = re.compile(r"plan\.(json|json\.partial|lock)|shard\d+\.spool|lost\+found")
@@ -66,7 +66,7 @@ class _Built(msgspec.Struct, frozen=True):
 def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Plan:
     """The one pass over the corpus."""
     _check_unused(work)
-    with _alone(work, "plan"):
+    with _lock(work, "plan"):
         for path in (work / PLAN, *work.glob("shard*.spool")):
             path.unlink(missing_ok=True)
         plan = _partition(source, work, recipe, progress)
@@ -100,12 +100,12 @@ def build_shard(work: Path, plan: Plan, shard: int, advance: Callable[[float], o
     """Tells `advance` of its progress, in documents."""
     if not 0 <= shard < len(plan.documents):
         raise InputError(f"{work} has shards 0 to {len(plan.documents) - 1}, not {shard}")
-    spool, note = Spool.of(work, shard, plan.documents[shard]), _note(work, shard)
-    with _alone(work, stem := shard_stem(shard)):
-        if not note.exists():
+    spool, done = Spool.of(work, shard, plan.documents[shard]), _built_path(work, shard)
+    with _lock(work, stem := shard_stem(shard)):
+        if not done.exists():
             _verify(spool.path, plan.spool_digests[shard])
             entry = PartBuilder(plan.schema, work, advance).build(spool.read(), stem)
-            write_durably(note, [msgspec.json.encode(_describe(work, plan.schema, entry, stem))])
+            write_durably(done, [msgspec.json.encode(_describe(work, plan.schema, entry, stem))])
         spool.path.unlink(missing_ok=True)
 
 
@@ -122,8 +122,8 @@ def assemble(work: Path, plan: Plan) -> Manifest:
     """Adds the collection's statistics. The work folder then has all the files that it names."""
     shards = range(len(plan.documents))
     stems = list(map(shard_stem, shards))
-    built = [_read(_note(work, n), _Built, f"shard {n} has not been built") for n in shards]
-    with _alone(work, "plan"):
+    built = [_read(_built_path(work, n), _Built, f"shard {n} has not been built") for n in shards]
+    with _lock(work, "plan"):
         for stem, each in zip(stems, built, strict=True):
             if each.vocabulary_digest:
                 _verify(vocabulary_path(work, stem), each.vocabulary_digest)
@@ -147,7 +147,7 @@ def _check_unused(work: Path) -> None:
             raise StorageError(f"{work} holds {path.name!r}; a build needs a new or empty folder")
 
 
-def _alone(work: Path, name: str) -> FileLock:
+def _lock(work: Path, name: str) -> FileLock:
     """A pod that is being replaced can overlap its successor."""
     return FileLock(work / f"{name}.lock")
 
@@ -162,11 +162,11 @@ def _verify(path: Path, digest: str) -> None:
         raise StorageError(f"{path} is damaged; start the build again in a new folder")
 
 
-def _note(work: Path, shard: int) -> Path:
+def _built_path(work: Path, shard: int) -> Path:
     return work / f"{shard_stem(shard)}.json"
 
 
-def _read(path: Path, kind: type[Note], if_missing: str) -> Note:
+def _read(path: Path, kind: type[T], if_missing: str) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except FileNotFoundError:

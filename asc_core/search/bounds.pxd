@@ -10,7 +10,7 @@ from asc_core.simd.kernels cimport Kernels
 from asc_core.storage.postings cimport Piece
 
 
-cdef struct ListWalk:
+cdef struct ListCursor:
     const Piece *piece
     const Piece *end
     const uint16_t *items
@@ -29,16 +29,16 @@ cdef class Bounds:
     cdef Part part
     cdef const Kernels *kernels
     cdef const uint8_t **rows
-    cdef uint8_t *row_tables
-    cdef ListWalk *lists
+    cdef uint8_t *row_luts
+    cdef ListCursor *lists
     cdef size_t row_count, list_count
     cdef list buffers
-    cdef Buffer shares_buffer, rows_buffer, row_tables_buffer, lists_buffer
+    cdef Buffer shares_buffer, rows_buffer, row_luts_buffer, lists_buffer
 
     cdef int reserve(self, size_t terms) except -1
     cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil
-    cdef void fill_tables(self, QueryTerms terms) noexcept nogil
+    cdef void fill_shares(self, QueryTerms terms) noexcept nogil
     cdef void add_window(self, size_t window) noexcept nogil
     cdef void close_segments(self, size_t window, const Allowed *allowed) noexcept nogil
     cdef double cluster_mean(self, size_t cluster) noexcept nogil

@@ -21,7 +21,7 @@ cdef size_t ROWS_AT_ONCE = 16
 # Past this share of octets, the few that allow nothing are quicker to pass over as they come up.
 cdef double MOSTLY_OPEN = 0.9
 # For each term, in the units of `expires`: the kernels add dozens of codes at once.
-cdef size_t WORK_A_WINDOW = 32
+cdef size_t WORK_PER_WINDOW = 32
 
 
 @cython.final
@@ -31,7 +31,7 @@ cdef class Bounds:
         self.kernels = chosen_kernels()
         self.buffers = []
         self.shares_buffer, self.lists_buffer = Buffer(), Buffer()
-        self.rows_buffer, self.row_tables_buffer = Buffer(), Buffer()
+        self.rows_buffer, self.row_luts_buffer = Buffer(), Buffer()
         self.segments = <uint16_t *>fixed(self.buffers,
                                           round_up(part.segments, ROW_STEP) * sizeof(uint16_t))
         self.clusters = <uint16_t *>fixed(self.buffers, part.clusters * sizeof(uint16_t))
@@ -39,8 +39,8 @@ cdef class Bounds:
     cdef int reserve(self, size_t terms) except -1:
         self.shares = <uint16_t *>self.shares_buffer.reserve(terms * CODES * sizeof(uint16_t))
         self.rows = <const uint8_t **>self.rows_buffer.reserve(terms * sizeof(void *))
-        self.row_tables = <uint8_t *>self.row_tables_buffer.reserve(terms * CODES)
-        self.lists = <ListWalk *>self.lists_buffer.reserve(terms * sizeof(ListWalk))
+        self.row_luts = <uint8_t *>self.row_luts_buffer.reserve(terms * CODES)
+        self.lists = <ListCursor *>self.lists_buffer.reserve(terms * sizeof(ListCursor))
         return 0
 
     cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil:
@@ -50,9 +50,9 @@ cdef class Bounds:
         """
         cdef size_t run = self.part.segments_per_cluster, window, ready, done = 0
         self.choose_unit(terms)
-        self.fill_tables(terms)
+        self.fill_shares(terms)
         for window in range(round_up(self.part.segments, WINDOW) // WINDOW):
-            if expires(rules, terms.count * WORK_A_WINDOW):
+            if expires(rules, terms.count * WORK_PER_WINDOW):
                 return
             self.add_window(window)
             if allowed.open_octets < allowed.octets * MOSTLY_OPEN:
@@ -74,7 +74,7 @@ cdef class Bounds:
                 top_row = max(top_row, top)
         self.unit = MARGIN * max(top_row / UINT8_MAX, total / (UINT16_MAX - terms.count))
 
-    cdef void fill_tables(self, QueryTerms terms) noexcept nogil:
+    cdef void fill_shares(self, QueryTerms terms) noexcept nogil:
         cdef const Codes *codes
         cdef uint16_t *shares
         cdef double step
@@ -90,11 +90,11 @@ cdef class Bounds:
             codes = &terms.postings[i].segments
             if codes.row != NULL:
                 for code in range(CODES):
-                    self.row_tables[CODES * self.row_count + code] = <uint8_t>shares[code]
+                    self.row_luts[CODES * self.row_count + code] = <uint8_t>shares[code]
                 self.rows[self.row_count] = codes.row
                 self.row_count += 1
             else:
-                self.lists[self.list_count] = ListWalk(
+                self.lists[self.list_count] = ListCursor(
                     codes.pieces, codes.pieces + codes.piece_count, codes.items, shares)
                 self.list_count += 1
 
@@ -107,7 +107,7 @@ cdef class Bounds:
             add_piece(sums, self.lists + i, window)
         i = 0
         while i < self.row_count:
-            self.kernels.add_rows(sums, self.rows + i, self.row_tables + CODES * i,
+            self.kernels.add_rows(sums, self.rows + i, self.row_luts + CODES * i,
                                   min(self.row_count - i, ROWS_AT_ONCE), first, count)
             i += ROWS_AT_ONCE
 
@@ -171,12 +171,12 @@ cdef inline double top_share(const Postings *postings, double stretch) noexcept 
     return MARGIN * stretch * postings.weights.query_weight * postings.top
 
 
-cdef inline void add_piece(uint16_t *sums, ListWalk *walk, size_t window) noexcept nogil:
-    if walk.piece == walk.end or walk.piece.window != window:
+cdef inline void add_piece(uint16_t *sums, ListCursor *cursor, size_t window) noexcept nogil:
+    if cursor.piece == cursor.end or cursor.piece.window != window:
         return
-    cdef const uint16_t *items = walk.items
-    cdef const uint16_t *shares = walk.shares
-    cdef size_t i, item, length = walk.piece.length
+    cdef const uint16_t *items = cursor.items
+    cdef const uint16_t *shares = cursor.shares
+    cdef size_t i, item, length = cursor.piece.length
     # The next piece is about as long, and loads while this window's rows are added, a cache line
     # of 32 items at a time.
     for i in range(0, length + 32, 32):
@@ -184,5 +184,5 @@ cdef inline void add_piece(uint16_t *sums, ListWalk *walk, size_t window) noexce
     for i in range(length):
         item = items[i]
         sums[item >> 4] += shares[item & 15]
-    walk.items += length
-    walk.piece += 1
+    cursor.items += length
+    cursor.piece += 1

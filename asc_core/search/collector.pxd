@@ -53,8 +53,8 @@ cdef class Collector:
         """Notes that documents which score at most `bound` go unscored."""
         self.missed = max(self.missed, bound)
 
-    cdef inline float score(self, size_t place) noexcept nogil:
-        return bits_float(self.keys[place] >> 32)
+    cdef inline float score(self, size_t index) noexcept nogil:
+        return bits_float(self.keys[index] >> 32)
 
-    cdef inline uint32_t rank(self, size_t place) noexcept nogil:
-        return ~<uint32_t>self.keys[place]
+    cdef inline uint32_t rank(self, size_t index) noexcept nogil:
+        return ~<uint32_t>self.keys[index]

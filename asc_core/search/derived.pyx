@@ -18,7 +18,7 @@ from asc_core.storage.postings cimport OCTET, Header, read_postings
 cdef float LEAST = 1e-45
 # Postings. The slowest derivation, vbmw's, takes some 15 ms for so many. It is a multiple of
 # bmw's block size, so that no block is cut short.
-cdef size_t STRETCH = 32768
+cdef size_t CHUNK = 32768
 
 
 cdef class Derivation:
@@ -49,7 +49,7 @@ cdef class Derivation:
 
     cdef int resume(self, double deadline) except -1:
         """Works to the end or the deadline, but on one stretch at least: every try gains ground."""
-        cdef size_t most = min(<size_t>self.postings.octets.count * OCTET, STRETCH)
+        cdef size_t most = min(<size_t>self.postings.octets.count * OCTET, CHUNK)
         cdef Impacts impacts = Impacts(<uint32_t *>malloc(most * sizeof(uint32_t)),
                                        <float *>malloc(most * sizeof(float)), 0, END)
         try:
@@ -137,7 +137,7 @@ cdef void decode(const Postings *postings, const float *norms, uint32_t slot,
     cdef size_t count = 0
     cdef float value
     start(&cursor, postings, slot)
-    while cursor.slot != END and count < STRETCH:
+    while cursor.slot != END and count < CHUNK:
         # Opening a part does not verify its weights, and a NaN must not become an index.
         value = impact(&cursor, norms)
         impacts.values[count] = min(value, FLT_MAX) if value > LEAST else LEAST

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport uintptr_t
 
-from asc_core.storage.postings cimport BUCKETS_A_TERM, OCTET
+from asc_core.storage.postings cimport BUCKETS_PER_TERM, OCTET
 
 
 @cython.final
@@ -21,7 +21,7 @@ cdef class Part:
         self.records = <const uint8_t *>self.address(arrays["term_records"])
         self.term_table = <const uint32_t *>self.address(arrays["term_table"])
         self.buckets = len(arrays["term_table"])
-        self.terms = self.buckets // BUCKETS_A_TERM
+        self.terms = self.buckets // BUCKETS_PER_TERM
         self.ranks = <const uint32_t *>self.address(arrays["ranks"])
         self.norms = <const float *>self.address(norms)
         self.term_weights = <const float *>self.address(term_weights)

@@ -7,13 +7,13 @@ from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
-from asc_core.simd.kernels cimport Batch, Hit, Kernels, Match
+from asc_core.simd.kernels cimport Batch, EntryRef, Hit, Kernels
 from asc_core.storage.postings cimport Codes
 
 
 cdef enum:
     BATCH = 256  # octets: their sums fill half of the first-level cache
-    MOST_TERMS_A_STEP = 32
+    MAX_TERMS_PER_STEP = 32
 
 
 cdef struct Run:
@@ -34,7 +34,7 @@ cdef class Scorer:
     cdef Collector collector
     cdef const Kernels *kernels
     cdef Batch batch
-    cdef Match *matches
+    cdef EntryRef *refs
     cdef Hit *hits
     cdef Run *runs
     cdef size_t run_count
@@ -43,14 +43,14 @@ cdef class Scorer:
     cdef list buffers
 
     cdef void flush(self) noexcept nogil
-    cdef void bar_slots(self) noexcept nogil
+    cdef void apply_masks(self) noexcept nogil
     cdef size_t step_end(self, size_t first) noexcept nogil
     cdef void add_terms(self, size_t first, size_t last) noexcept nogil
     cdef void split_by_window(self) noexcept nogil
     cdef void mark_targets(self, bint marked) noexcept nogil
-    cdef size_t find(self, const Codes *codes, Match *matches) noexcept nogil
+    cdef size_t find(self, const Codes *codes, EntryRef *refs) noexcept nogil
     cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
-                           size_t first, size_t last, Match *matches) noexcept nogil
+                           size_t first, size_t last, EntryRef *refs) noexcept nogil
     cdef void cap_unspent(self, size_t first) noexcept nogil
     cdef void sift(self) noexcept nogil
     cdef void harvest(self) noexcept nogil

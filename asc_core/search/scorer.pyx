@@ -23,8 +23,8 @@ from asc_core.storage.postings cimport CODES, OCTET, TOP_CODE, Piece, Postings, 
 
 cdef enum:
     # Sifting after fewer terms, or fewer look-ups, costs more than it saves.
-    LEAST_TERMS_A_STEP = 3
-    LEAST_LOOKUPS_A_STEP = 32
+    MIN_TERMS_PER_STEP = 3
+    MIN_LOOKUPS_PER_STEP = 32
     SEARCH_COST = 4  # searching a piece for one octet takes as long as scanning so many items
 
 cdef double[2] FIRST_SUMS = [-INFINITY, 0]
@@ -39,7 +39,7 @@ cdef class Scorer:
         self.batch.sums = <double *>fixed(self.buffers, BATCH * OCTET * sizeof(double))
         self.batch.octets = <uint32_t *>fixed(self.buffers, BATCH * sizeof(uint32_t))
         self.batch.unspent = <uint32_t *>fixed(self.buffers, BATCH * sizeof(uint32_t))
-        self.matches = <Match *>fixed(self.buffers, BATCH * MOST_TERMS_A_STEP * sizeof(Match))
+        self.refs = <EntryRef *>fixed(self.buffers, BATCH * MAX_TERMS_PER_STEP * sizeof(EntryRef))
         self.runs = <Run *>fixed(self.buffers, BATCH * sizeof(Run))
         cdef size_t targets_size = round_up(part.octets, WINDOW) * sizeof(int16_t)
         self.targets = <int16_t *>memset(fixed(self.buffers, targets_size), -1, targets_size)
@@ -49,7 +49,7 @@ cdef class Scorer:
         cdef size_t i, last, first = 0
         memset(self.batch.sums, 0, self.batch.count * OCTET * sizeof(double))
         if self.allowed.masks != NULL:
-            self.bar_slots()
+            self.apply_masks()
         if self.part.norms != NULL:
             for i in range(self.batch.count):
                 prefetch(self.part.norms + <size_t>self.batch.octets[i] * OCTET)
@@ -67,7 +67,7 @@ cdef class Scorer:
                 self.sift()
             first = last
 
-    cdef void bar_slots(self) noexcept nogil:
+    cdef void apply_masks(self) noexcept nogil:
         """A sum that starts at minus infinity keeps no octet in play, and is never a hit."""
         cdef size_t i, lane
         cdef unsigned mask
@@ -79,30 +79,29 @@ cdef class Scorer:
 
     cdef size_t step_end(self, size_t first) noexcept nogil:
         """Steps grow, as the octets that have lasted are likely to last."""
-        cdef size_t step = max(first // 2, LEAST_LOOKUPS_A_STEP // self.batch.count,
-                               <size_t>LEAST_TERMS_A_STEP)
-        return min(first + min(step, <size_t>MOST_TERMS_A_STEP), self.terms.count)
+        cdef size_t step = max(first // 2, MIN_LOOKUPS_PER_STEP // self.batch.count,
+                               <size_t>MIN_TERMS_PER_STEP)
+        return min(first + min(step, <size_t>MAX_TERMS_PER_STEP), self.terms.count)
 
     cdef void add_terms(self, size_t first, size_t last) noexcept nogil:
         cdef const Postings *postings = self.terms.postings + first
-        cdef Match *matches[MOST_TERMS_A_STEP + 1]
+        cdef EntryRef *refs[MAX_TERMS_PER_STEP + 1]
         cdef size_t term, i, found
-        matches[0] = self.matches
+        refs[0] = self.refs
         self.split_by_window()
         for term in range(last - first):
-            found = self.find(&postings[term].octets, matches[term])
+            found = self.find(&postings[term].octets, refs[term])
             for i in range(found):
-                prefetch(postings[term].weights.groups + matches[term][i].at // GROUP)
-            matches[term + 1] = matches[term] + found
+                prefetch(postings[term].weights.groups + refs[term][i].at // GROUP)
+            refs[term + 1] = refs[term] + found
         self.mark_targets(False)
         for term in range(last - first):
             self.kernels.resolve(&postings[term].weights,
-                                 self.bounds.shares + CODES * (first + term), matches[term],
-                                 matches[term + 1] - matches[term], self.batch.unspent)
+                                 self.bounds.shares + CODES * (first + term), refs[term],
+                                 refs[term + 1] - refs[term], self.batch.unspent)
         for term in range(last - first):
-            self.kernels.add_weights(&postings[term].weights, matches[term],
-                                     matches[term + 1] - matches[term], self.part.norms,
-                                     &self.batch)
+            self.kernels.add_weights(&postings[term].weights, refs[term],
+                                     refs[term + 1] - refs[term], self.part.norms, &self.batch)
 
     cdef void split_by_window(self) noexcept nogil:
         cdef const uint32_t *octets = self.batch.octets
@@ -120,15 +119,14 @@ cdef class Scorer:
                 self.targets[self.batch.octets[i]] = i if marked else -1
             self.targets_marked = marked
 
-    cdef size_t find(self, const Codes *codes, Match *matches) noexcept nogil:
+    cdef size_t find(self, const Codes *codes, EntryRef *refs) noexcept nogil:
         cdef const uint32_t *octets = self.batch.octets
         cdef const Piece *piece = codes.pieces
         cdef const Piece *end = piece + codes.piece_count
         cdef size_t i, first, last = 0, found = 0
         cdef uint32_t entry = 0
         if codes.row != NULL:
-            return self.kernels.find_in_row(codes.row, codes.ranks, octets, self.batch.count,
-                                            matches)
+            return self.kernels.find_in_row(codes.row, codes.ranks, octets, self.batch.count, refs)
         for i in range(self.run_count):
             first, last = last, self.runs[i].end
             while piece != end and piece.window < self.runs[i].window:
@@ -138,14 +136,14 @@ cdef class Scorer:
                 continue
             if piece.length < SEARCH_COST * (last - first):
                 found += self.scan_piece(codes.items + entry, piece.length, entry, first, last,
-                                         matches + found)
+                                         refs + found)
             else:
                 found += self.kernels.find_in_list(codes.items + entry, piece.length, entry,
-                                                   octets, first, last, matches + found)
+                                                   octets, first, last, refs + found)
         return found
 
     cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
-                           size_t first, size_t last, Match *matches) noexcept nogil:
+                           size_t first, size_t last, EntryRef *refs) noexcept nogil:
         """As find_in_list, but it looks up each item among the octets."""
         cdef const uint32_t *octets = self.batch.octets
         cdef const int16_t *targets = self.targets + octets[first] // WINDOW * WINDOW
@@ -158,7 +156,7 @@ cdef class Scorer:
             if item > end:
                 break
             target = targets[item >> 4]
-            matches[found] = Match(entry + i, target, item & TOP_CODE)
+            refs[found] = EntryRef(entry + i, target, item & TOP_CODE)
             found += target >= 0
         return found
 

@@ -40,7 +40,7 @@ ASC_AVX2 ASC_INLINE __m256i avx2_at_most(__m256i a, __m256i b) {
 /* A 16-bit lane holds four codes. `s0` to `s3` sum the first to the fourth of each lane, and are
  * put back in position order once, after the last row. */
 ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
-                                   const uint8_t *tables, size_t row_count, size_t first,
+                                   const uint8_t *luts, size_t row_count, size_t first,
                                    size_t count) {
     const __m256i nibble = _mm256_set1_epi8(15);
     for (size_t i = 0; i < count; i += 64) {
@@ -48,10 +48,10 @@ ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
         for (size_t r = 0; r < row_count; r++) {
             const uint8_t *at = rows[r] + (first + i) / 2;
             asc_prefetch(at + ASC_ROW_PREFETCH);
-            __m256i codes = avx2_load(at), table = avx2_load_twice(tables + 16 * r);
-            __m256i low = _mm256_shuffle_epi8(table, _mm256_and_si256(codes, nibble));
+            __m256i codes = avx2_load(at), lut = avx2_load_twice(luts + 16 * r);
+            __m256i low = _mm256_shuffle_epi8(lut, _mm256_and_si256(codes, nibble));
             __m256i high =
-                _mm256_shuffle_epi8(table, _mm256_and_si256(_mm256_srli_epi16(codes, 4), nibble));
+                _mm256_shuffle_epi8(lut, _mm256_and_si256(_mm256_srli_epi16(codes, 4), nibble));
             s0 = _mm256_add_epi16(s0, low);
             s1 = _mm256_add_epi16(s1, high);
             s2 = _mm256_add_epi16(s2, _mm256_srli_epi16(low, 8));
@@ -133,21 +133,21 @@ ASC_AVX2 static size_t avx2_select(const uint16_t *values, size_t count, uint16_
 }
 
 ASC_AVX2 static size_t avx2_find_in_row(const uint8_t *row, const uint32_t *ranks,
-                                        const uint32_t *octets, size_t count, asc_match *matches) {
+                                        const uint32_t *octets, size_t count, asc_entry_ref *refs) {
     const __m256i nibble = _mm256_set1_epi8(15), zero = _mm256_setzero_si256();
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         size_t stripe = octets[i] / ASC_STRIPE;
-        unsigned place = octets[i] % ASC_STRIPE;
+        unsigned index = octets[i] % ASC_STRIPE;
         __m256i codes = avx2_load(row + stripe * (ASC_STRIPE / 2));
         unsigned even =
             _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(nibble, codes), zero));
         unsigned odd =
             _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_andnot_si256(nibble, codes), zero));
-        unsigned absent = __builtin_popcount(_bzhi_u32(even, (place + 1) / 2)) +
-                          __builtin_popcount(_bzhi_u32(odd, place / 2));
+        unsigned absent = __builtin_popcount(_bzhi_u32(even, (index + 1) / 2)) +
+                          __builtin_popcount(_bzhi_u32(odd, index / 2));
         unsigned code = asc_row_code(row, octets[i]);
-        matches[found] = (asc_match){ranks[stripe] + place - absent, i, code};
+        refs[found] = (asc_entry_ref){ranks[stripe] + index - absent, i, code};
         found += code != 0;
     }
     return found;
@@ -155,25 +155,25 @@ ASC_AVX2 static size_t avx2_find_in_row(const uint8_t *row, const uint32_t *rank
 
 ASC_AVX2 static size_t avx2_find_in_list(const uint16_t *list, size_t length, uint32_t entry,
                                          const uint32_t *octets, size_t first, size_t last,
-                                         asc_match *matches) {
+                                         asc_entry_ref *refs) {
     const __m256i offset_bits = _mm256_set1_epi16(~15);
     size_t found = 0;
     for (size_t i = first; i < last; i++) {
         uint16_t key = asc_list_key(octets[i]);
-        size_t place = asc_narrow(list, length, key, 16);
+        size_t index = asc_narrow(list, length, key, 16);
         unsigned equal = _mm256_movemask_epi8(
-            _mm256_cmpeq_epi16(_mm256_and_si256(avx2_load(list + place), offset_bits),
+            _mm256_cmpeq_epi16(_mm256_and_si256(avx2_load(list + index), offset_bits),
                                _mm256_set1_epi16((int16_t)key)));
-        place += _tzcnt_u32(equal) / 2;
-        matches[found] = (asc_match){entry + place, i, list[place] & 15};
-        found += (equal != 0) & (place < length);
+        index += _tzcnt_u32(equal) / 2;
+        refs[found] = (asc_entry_ref){entry + index, i, list[index] & 15};
+        found += (equal != 0) & (index < length);
     }
     return found;
 }
 
-ASC_AVX2 static void avx2_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+ASC_AVX2 static void avx2_resolve(const asc_term *term, const uint16_t *shares, asc_entry_ref *refs,
                                   size_t count, uint32_t *unspent) {
-    asc_resolve(term, shares, matches, count, unspent);
+    asc_resolve(term, shares, refs, count, unspent);
 }
 
 /* The integers that start at each lane's bit position in 16 bytes. A negative position gives 0. */
@@ -221,9 +221,9 @@ ASC_AVX2 ASC_INLINE unsigned avx2_add_entry(const asc_term *term, uint32_t posti
     return __builtin_popcount(mask);
 }
 
-ASC_AVX2 static void avx2_add_weights(const asc_term *term, const asc_match *matches, size_t count,
+ASC_AVX2 static void avx2_add_weights(const asc_term *term, const asc_entry_ref *refs, size_t count,
                                       const float *norms, const asc_batch *batch) {
-    asc_add_weights(avx2_add_entry, term, matches, count, norms, batch);
+    asc_add_weights(avx2_add_entry, term, refs, count, norms, batch);
 }
 
 ASC_AVX2 static size_t avx2_list_row(const uint8_t *row, size_t count, uint16_t *list) {
@@ -247,8 +247,8 @@ ASC_AVX2 static size_t avx2_list_row(const uint8_t *row, size_t count, uint16_t 
 }
 
 ASC_AVX2 static void avx2_add_piece(const asc_term *term, const uint16_t *list, size_t length,
-                                    asc_place *place, const float *norms, double *sums) {
-    asc_add_piece(avx2_add_entry, term, list, length, place, norms, sums);
+                                    asc_entry_cursor *cursor, const float *norms, double *sums) {
+    asc_add_piece(avx2_add_entry, term, list, length, cursor, norms, sums);
 }
 
 ASC_AVX2 static void avx2_sift(asc_batch *batch, double unit, double least) {

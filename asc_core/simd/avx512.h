@@ -16,7 +16,7 @@ ASC_AVX512 ASC_INLINE void avx512_add_to(uint16_t *bounds, __m512i values) {
 
 /* As avx2_add_rows, on a cache line of each row at a time. */
 ASC_AVX512 static void avx512_add_rows(uint16_t *bounds, const uint8_t *const *rows,
-                                       const uint8_t *tables, size_t row_count, size_t first,
+                                       const uint8_t *luts, size_t row_count, size_t first,
                                        size_t count) {
     const __m512i nibble = _mm512_set1_epi8(15);
     for (size_t i = 0; i < count; i += 128) {
@@ -25,10 +25,10 @@ ASC_AVX512 static void avx512_add_rows(uint16_t *bounds, const uint8_t *const *r
             const uint8_t *at = rows[r] + (first + i) / 2;
             asc_prefetch(at + ASC_ROW_PREFETCH);
             __m512i codes = _mm512_loadu_si512(at);
-            __m512i table = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)tables + r));
-            __m512i low = _mm512_shuffle_epi8(table, _mm512_and_si512(codes, nibble));
+            __m512i lut = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)luts + r));
+            __m512i low = _mm512_shuffle_epi8(lut, _mm512_and_si512(codes, nibble));
             __m512i high =
-                _mm512_shuffle_epi8(table, _mm512_and_si512(_mm512_srli_epi16(codes, 4), nibble));
+                _mm512_shuffle_epi8(lut, _mm512_and_si512(_mm512_srli_epi16(codes, 4), nibble));
             s0 = _mm512_add_epi16(s0, low);
             s1 = _mm512_add_epi16(s1, high);
             s2 = _mm512_add_epi16(s2, _mm512_srli_epi16(low, 8));
@@ -76,9 +76,9 @@ ASC_AVX512 static size_t avx512_select(const uint16_t *values, size_t count, uin
         __mmask16 mask =
             _mm256_cmple_epu16_mask(_mm256_sub_epi16(avx2_load(values + i), floor), range) &
             avx512_within(count - i);
-        __m512i places = _mm512_add_epi32(lanes, _mm512_set1_epi32((int32_t)(base + i)));
+        __m512i indexes = _mm512_add_epi32(lanes, _mm512_set1_epi32((int32_t)(base + i)));
         /* Compressing straight to memory is microcoded on Zen 4. */
-        _mm512_storeu_si512(chosen + found, _mm512_maskz_compress_epi32(mask, places));
+        _mm512_storeu_si512(chosen + found, _mm512_maskz_compress_epi32(mask, indexes));
         found += __builtin_popcount(mask);
     }
     return found;
@@ -86,17 +86,17 @@ ASC_AVX512 static size_t avx512_select(const uint16_t *values, size_t count, uin
 
 ASC_AVX512 static size_t avx512_find_in_list(const uint16_t *list, size_t length, uint32_t entry,
                                              const uint32_t *octets, size_t first, size_t last,
-                                             asc_match *matches) {
+                                             asc_entry_ref *refs) {
     const __m512i offset_bits = _mm512_set1_epi16(~15);
     size_t found = 0;
     for (size_t i = first; i < last; i++) {
         uint16_t key = asc_list_key(octets[i]);
-        size_t place = asc_narrow(list, length, key, 32);
-        __m512i offsets = _mm512_and_si512(_mm512_loadu_si512(list + place), offset_bits);
+        size_t index = asc_narrow(list, length, key, 32);
+        __m512i offsets = _mm512_and_si512(_mm512_loadu_si512(list + index), offset_bits);
         uint32_t equal = _mm512_cmpeq_epi16_mask(offsets, _mm512_set1_epi16((int16_t)key)) &
-                         avx512_within(length - place);
-        place += _tzcnt_u32(equal);
-        matches[found] = (asc_match){entry + place, i, list[place] & 15};
+                         avx512_within(length - index);
+        index += _tzcnt_u32(equal);
+        refs[found] = (asc_entry_ref){entry + index, i, list[index] & 15};
         found += equal != 0;
     }
     return found;
@@ -111,15 +111,16 @@ ASC_AVX512 ASC_INLINE unsigned avx512_add_entry(const asc_term *term, uint32_t p
     return __builtin_popcount(mask);
 }
 
-ASC_AVX512 static void avx512_add_weights(const asc_term *term, const asc_match *matches,
+ASC_AVX512 static void avx512_add_weights(const asc_term *term, const asc_entry_ref *refs,
                                           size_t count, const float *norms,
                                           const asc_batch *batch) {
-    asc_add_weights(avx512_add_entry, term, matches, count, norms, batch);
+    asc_add_weights(avx512_add_entry, term, refs, count, norms, batch);
 }
 
 ASC_AVX512 static void avx512_add_piece(const asc_term *term, const uint16_t *list, size_t length,
-                                        asc_place *place, const float *norms, double *sums) {
-    asc_add_piece(avx512_add_entry, term, list, length, place, norms, sums);
+                                        asc_entry_cursor *cursor, const float *norms,
+                                        double *sums) {
+    asc_add_piece(avx512_add_entry, term, list, length, cursor, norms, sums);
 }
 
 ASC_AVX512 static size_t avx512_harvest(const asc_batch *batch, float least, asc_hit *hits,

@@ -44,13 +44,13 @@ typedef struct {
     uint32_t at;     /* the entry's number; after `resolve`, the number of its first posting */
     uint16_t target; /* the octet's place in the batch */
     uint16_t tag;    /* the entry's code; after `resolve`, its mask */
-} asc_match;
+} asc_entry_ref;
 
 /* How far a walk through a term's entries has come. */
 typedef struct {
     uint32_t entry;
     uint32_t posting;
-} asc_place;
+} asc_entry_cursor;
 
 typedef struct {
     uint32_t slot;
@@ -60,9 +60,9 @@ typedef struct {
 typedef struct {
     const char *name;
 
-    /* bounds[i] += tables[r][code of rows[r] at first + i], for `count` codes and every row.
+    /* bounds[i] += luts[r][code of rows[r] at first + i], for `count` codes and every row.
      * Both `first` and `count` are multiples of ASC_ROW_STEP. */
-    void (*add_rows)(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+    void (*add_rows)(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *luts,
                      size_t row_count, size_t first, size_t count);
 
     /* maxima[i] = the largest of the i-th run of `run` values. */
@@ -76,21 +76,21 @@ typedef struct {
 
     /* Writes a match for each of `octets` that the row holds, and returns how many. */
     size_t (*find_in_row)(const uint8_t *row, const uint32_t *ranks, const uint32_t *octets,
-                          size_t count, asc_match *matches);
+                          size_t count, asc_entry_ref *refs);
 
     /* The same for octets[first..last), all in one window, and that window's piece of a list,
      * which is not empty and whose first entry is number `entry`. */
     size_t (*find_in_list)(const uint16_t *list, size_t length, uint32_t entry,
-                           const uint32_t *octets, size_t first, size_t last, asc_match *matches);
+                           const uint32_t *octets, size_t first, size_t last, asc_entry_ref *refs);
 
     /* Turns entries into postings, starts to fetch their weights, and takes each code's share out
      * of its octet's unspent bound. */
-    void (*resolve)(const asc_term *term, const uint16_t *shares, asc_match *matches, size_t count,
+    void (*resolve)(const asc_term *term, const uint16_t *shares, asc_entry_ref *refs, size_t count,
                     uint32_t *unspent);
 
     /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm),
      * and every norm is above 0. */
-    void (*add_weights)(const asc_term *term, const asc_match *matches, size_t count,
+    void (*add_weights)(const asc_term *term, const asc_entry_ref *refs, size_t count,
                         const float *norms, const asc_batch *batch);
 
     /* Keeps the octets in which some sum is at least `least` - unspent * unit. */
@@ -104,10 +104,10 @@ typedef struct {
      * not zero, and returns how many. `count` is a multiple of ASC_ROW_STEP, up to a window. */
     size_t (*list_row)(const uint8_t *row, size_t count, uint16_t *list);
 
-    /* As add_weights, for every entry of a piece. It starts at `place`, which moves past it.
+    /* As add_weights, for every entry of a piece. It starts at `cursor`, which moves past it.
      * `norms` and `sums` start at the first slot of the piece's window. */
-    void (*add_piece)(const asc_term *term, const uint16_t *list, size_t length, asc_place *place,
-                      const float *norms, double *sums);
+    void (*add_piece)(const asc_term *term, const uint16_t *list, size_t length,
+                      asc_entry_cursor *cursor, const float *norms, double *sums);
 
     /* As harvest, for `count` octets in a row from `first`, and it leaves their sums at zero. */
     size_t (*drain)(double *sums, uint32_t first, size_t count, float least, asc_hit *hits,

@@ -15,7 +15,7 @@ cdef extern from "scalar.h" nogil:
         uint32_t first_posting
         uint8_t masks[8]
 
-    ctypedef struct Match "asc_match":
+    ctypedef struct EntryRef "asc_entry_ref":
         uint32_t at
         uint16_t target
         uint16_t tag
@@ -32,7 +32,7 @@ cdef extern from "scalar.h" nogil:
         uint32_t bits
         float query_weight
 
-    ctypedef struct Place "asc_place":
+    ctypedef struct EntryCursor "asc_entry_cursor":
         uint32_t entry
         uint32_t posting
 
@@ -42,26 +42,26 @@ cdef extern from "scalar.h" nogil:
 
     ctypedef struct Kernels "asc_kernels":
         const char *name
-        void (*add_rows)(uint16_t *bounds, const uint8_t **rows, const uint8_t *tables,
+        void (*add_rows)(uint16_t *bounds, const uint8_t **rows, const uint8_t *luts,
                          size_t row_count, size_t first, size_t count) nogil
         void (*run_maxima)(const uint16_t *values, size_t run, size_t runs, uint16_t *maxima) nogil
         size_t (*count_at_least)(const uint16_t *values, size_t count, uint16_t least) nogil
         size_t (*select)(const uint16_t *values, size_t count, uint16_t least, uint16_t most,
                          uint32_t base, uint32_t *chosen) nogil
         size_t (*find_in_row)(const uint8_t *row, const uint32_t *ranks, const uint32_t *octets,
-                              size_t count, Match *matches) nogil
+                              size_t count, EntryRef *refs) nogil
         size_t (*find_in_list)(const uint16_t *items, size_t length, uint32_t entry,
                                const uint32_t *octets, size_t first, size_t last,
-                               Match *matches) nogil
-        void (*resolve)(const Weights *term, const uint16_t *shares, Match *matches, size_t count,
+                               EntryRef *refs) nogil
+        void (*resolve)(const Weights *term, const uint16_t *shares, EntryRef *refs, size_t count,
                         uint32_t *unspent) nogil
-        void (*add_weights)(const Weights *term, const Match *matches, size_t count,
+        void (*add_weights)(const Weights *term, const EntryRef *refs, size_t count,
                             const float *norms, const Batch *batch) nogil
         void (*sift)(Batch *batch, double unit, double least) nogil
         size_t (*harvest)(const Batch *batch, float least, Hit *hits, uint64_t *scored) nogil
         size_t (*list_row)(const uint8_t *row, size_t count, uint16_t *items) nogil
-        void (*add_piece)(const Weights *term, const uint16_t *items, size_t length, Place *place,
-                          const float *norms, double *sums) nogil
+        void (*add_piece)(const Weights *term, const uint16_t *items, size_t length,
+                          EntryCursor *cursor, const float *norms, double *sums) nogil
         size_t (*drain)(double *sums, uint32_t first, size_t count, float least, Hit *hits,
                         uint64_t *scored) nogil
 

@@ -9,7 +9,7 @@
 
 /* Every aarch64 CPU has a byte shuffle. The sums of even and odd positions stay apart, and in
  * registers, until the last row. */
-static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *luts,
                               size_t row_count, size_t first, size_t count) {
     for (size_t i = 0; i < count; i += 32) {
         uint16x8x2_t front = vld2q_u16(bounds + i), back = vld2q_u16(bounds + i + 16);
@@ -17,8 +17,8 @@ static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, cons
         for (size_t r = 0; r < row_count; r++) {
             const uint8_t *at = rows[r] + (first + i) / 2;
             asc_prefetch(at + ASC_ROW_PREFETCH);
-            uint8x16_t codes = vld1q_u8(at), table = vld1q_u8(tables + 16 * r);
-            uint8x16_t even = vqtbl1q_u8(table, codes & 15), odd = vqtbl1q_u8(table, codes >> 4);
+            uint8x16_t codes = vld1q_u8(at), lut = vld1q_u8(luts + 16 * r);
+            uint8x16_t even = vqtbl1q_u8(lut, codes & 15), odd = vqtbl1q_u8(lut, codes >> 4);
             s0 = vaddw_u8(s0, vget_low_u8(even));
             s1 = vaddw_u8(s1, vget_low_u8(odd));
             s2 = vaddw_high_u8(s2, even);
@@ -34,13 +34,13 @@ typedef uint16_t asc_u16x8 __attribute__((vector_size(16), aligned(2), may_alias
 typedef uint32_t asc_u32x4 __attribute__((vector_size(16)));
 
 /* Without a byte shuffle, look-ups are the cost. A table by byte serves two codes with each. */
-static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *tables,
+static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *luts,
                               size_t row_count, size_t first, size_t count) {
-    for (size_t r = 0; r < row_count; r++, tables += 16) {
+    for (size_t r = 0; r < row_count; r++, luts += 16) {
         uint32_t pairs[256];
         for (size_t odd = 0; odd < 16; odd++)
             for (size_t even = 0; even < 16; even++)
-                pairs[16 * odd + even] = tables[odd] << 16 | tables[even];
+                pairs[16 * odd + even] = luts[odd] << 16 | luts[even];
         const uint8_t *at = rows[r] + first / 2;
         for (size_t i = 0; i < count; i += 8, at += 4) {
             asc_u32x4 shares = {pairs[at[0]], pairs[at[1]], pairs[at[2]], pairs[at[3]]};
@@ -81,7 +81,7 @@ ASC_INLINE uint64_t portable_held(uint64_t codes) {
 }
 
 static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
-                                   const uint32_t *octets, size_t count, asc_match *matches) {
+                                   const uint32_t *octets, size_t count, asc_entry_ref *refs) {
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t octet = octets[i];
@@ -94,7 +94,7 @@ static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
             before |= portable_held(asc_load64(stripe + 8 * w)) << (w + 1) & -(uint64_t)(w < word);
         uint32_t entry = ranks[octet / ASC_STRIPE] + __builtin_popcountll(before);
         unsigned code = asc_row_code(row, octet);
-        matches[found] = (asc_match){entry, i, code};
+        refs[found] = (asc_entry_ref){entry, i, code};
         found += code != 0;
     }
     return found;
@@ -102,20 +102,20 @@ static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
 
 static size_t portable_find_in_list(const uint16_t *list, size_t length, uint32_t entry,
                                     const uint32_t *octets, size_t first, size_t last,
-                                    asc_match *matches) {
+                                    asc_entry_ref *refs) {
     size_t found = 0;
     for (size_t i = first; i < last; i++) {
         uint16_t key = asc_list_key(octets[i]);
-        size_t place = asc_narrow(list, length, key, 1);
-        matches[found] = (asc_match){entry + place, i, list[place] & 15};
-        found += (list[place] ^ key) < 16;
+        size_t index = asc_narrow(list, length, key, 1);
+        refs[found] = (asc_entry_ref){entry + index, i, list[index] & 15};
+        found += (list[index] ^ key) < 16;
     }
     return found;
 }
 
-static void portable_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+static void portable_resolve(const asc_term *term, const uint16_t *shares, asc_entry_ref *refs,
                              size_t count, uint32_t *unspent) {
-    asc_resolve(term, shares, matches, count, unspent);
+    asc_resolve(term, shares, refs, count, unspent);
 }
 
 ASC_INLINE unsigned portable_add_entry(const asc_term *term, uint32_t posting, unsigned mask,
@@ -130,9 +130,9 @@ ASC_INLINE unsigned portable_add_entry(const asc_term *term, uint32_t posting, u
     return count;
 }
 
-static void portable_add_weights(const asc_term *term, const asc_match *matches, size_t count,
+static void portable_add_weights(const asc_term *term, const asc_entry_ref *refs, size_t count,
                                  const float *norms, const asc_batch *batch) {
-    asc_add_weights(portable_add_entry, term, matches, count, norms, batch);
+    asc_add_weights(portable_add_entry, term, refs, count, norms, batch);
 }
 
 static size_t portable_list_row(const uint8_t *row, size_t count, uint16_t *list) {
@@ -144,8 +144,8 @@ static size_t portable_list_row(const uint8_t *row, size_t count, uint16_t *list
 }
 
 static void portable_add_piece(const asc_term *term, const uint16_t *list, size_t length,
-                               asc_place *place, const float *norms, double *sums) {
-    asc_add_piece(portable_add_entry, term, list, length, place, norms, sums);
+                               asc_entry_cursor *cursor, const float *norms, double *sums) {
+    asc_add_piece(portable_add_entry, term, list, length, cursor, norms, sums);
 }
 
 static void portable_sift(asc_batch *batch, double unit, double least) {

@@ -40,18 +40,18 @@ ASC_INLINE float asc_weight(const asc_term *term, uint64_t posting) {
     return weight;
 }
 
-ASC_INLINE void asc_resolve(const asc_term *term, const uint16_t *shares, asc_match *matches,
+ASC_INLINE void asc_resolve(const asc_term *term, const uint16_t *shares, asc_entry_ref *refs,
                             size_t count, uint32_t *unspent) {
     const asc_term local = *term; /* the stores below could alias it otherwise */
     for (size_t i = 0; i < count; i++) {
-        const asc_group *group = local.groups + matches[i].at / ASC_GROUP;
-        unsigned shift = matches[i].at % ASC_GROUP * 8;
+        const asc_group *group = local.groups + refs[i].at / ASC_GROUP;
+        unsigned shift = refs[i].at % ASC_GROUP * 8;
         uint64_t masks = asc_load64(group->masks);
         uint32_t posting = group->first_posting + __builtin_popcountll(asc_low_bits(masks, shift));
         asc_prefetch(local.weights + (uint64_t)posting * local.bits / 8);
-        unspent[matches[i].target] -= shares[matches[i].tag];
-        matches[i].at = posting;
-        matches[i].tag = (uint8_t)(masks >> shift);
+        unspent[refs[i].target] -= shares[refs[i].tag];
+        refs[i].at = posting;
+        refs[i].tag = (uint8_t)(masks >> shift);
     }
 }
 
@@ -60,23 +60,24 @@ ASC_INLINE void asc_resolve(const asc_term *term, const uint16_t *shares, asc_ma
 typedef unsigned asc_add_entry(const asc_term *term, uint32_t posting, unsigned mask,
                                const float *norms, size_t octet, double *sums);
 
-ASC_INLINE void asc_add_weights(asc_add_entry add, const asc_term *term, const asc_match *matches,
+ASC_INLINE void asc_add_weights(asc_add_entry add, const asc_term *term, const asc_entry_ref *refs,
                                 size_t count, const float *norms, const asc_batch *batch) {
     const uint32_t *octets = batch->octets;
     double *sums = batch->sums;
     const asc_term local = *term;
     for (size_t i = 0; i < count; i++) {
-        size_t target = matches[i].target;
-        add(&local, matches[i].at, matches[i].tag, norms, octets[target], sums + 8 * target);
+        size_t target = refs[i].target;
+        add(&local, refs[i].at, refs[i].tag, norms, octets[target], sums + 8 * target);
     }
 }
 
 /* Whole groups go unrolled, with their octets read ahead: a load that follows a store to an address
  * not yet known may have to wait for it. */
 ASC_INLINE void asc_add_entries(asc_add_entry add, const asc_term term, const uint16_t *list,
-                                size_t length, asc_place *place, const float *norms, double *sums) {
-    size_t entry = place->entry, end = entry + length;
-    uint32_t posting = place->posting;
+                                size_t length, asc_entry_cursor *cursor, const float *norms,
+                                double *sums) {
+    size_t entry = cursor->entry, end = entry + length;
+    uint32_t posting = cursor->posting;
     while (entry < end) {
         const uint8_t *masks = term.groups[entry / ASC_GROUP].masks;
         if (entry % ASC_GROUP || end - entry < ASC_GROUP) {
@@ -93,19 +94,20 @@ ASC_INLINE void asc_add_entries(asc_add_entry add, const asc_term term, const ui
         }
         list += ASC_GROUP, entry += ASC_GROUP;
     }
-    *place = (asc_place){end, posting};
+    *cursor = (asc_entry_cursor){end, posting};
 }
 
 /* The branches look alike, but each compiles to a loop of its own, without the tests that it has
  * settled: whether there are norms, and whether weights are plain bytes. */
 ASC_INLINE void asc_add_piece(asc_add_entry add, const asc_term *term, const uint16_t *list,
-                              size_t length, asc_place *place, const float *norms, double *sums) {
+                              size_t length, asc_entry_cursor *cursor, const float *norms,
+                              double *sums) {
     if (norms)
-        asc_add_entries(add, *term, list, length, place, norms, sums);
+        asc_add_entries(add, *term, list, length, cursor, norms, sums);
     else if (term->bits == 8)
-        asc_add_entries(add, *term, list, length, place, NULL, sums);
+        asc_add_entries(add, *term, list, length, cursor, NULL, sums);
     else
-        asc_add_entries(add, *term, list, length, place, NULL, sums);
+        asc_add_entries(add, *term, list, length, cursor, NULL, sums);
 }
 
 /* The least list item at an octet: its offset in the window, over a code of zero. */
@@ -114,13 +116,13 @@ ASC_INLINE uint16_t asc_list_key(uint32_t octet) { return (uint16_t)(octet % ASC
 /* Halves a list until the first item >= key, if there is one, is among the `span` items from the
  * returned place. It has no data-dependent branch, so successive searches overlap. */
 ASC_INLINE size_t asc_narrow(const uint16_t *list, size_t length, uint16_t key, size_t span) {
-    size_t place = 0;
+    size_t index = 0;
     while (length > span) {
         size_t half = length / 2;
-        place += list[place + half - 1] < key ? half : 0;
+        index += list[index + half - 1] < key ? half : 0;
         length -= half;
     }
-    return place;
+    return index;
 }
 
 #endif

@@ -53,7 +53,7 @@ cdef class Auditor:
 
         Returns how many live documents hold each term.
         """
-        cdef int64_t[::1] held_by = np.zeros(self.offsets.shape[0], np.int64)
+        cdef int64_t[::1] counts = np.zeros(self.offsets.shape[0], np.int64)
         cdef CodeList octets = CodeList(self.octets), segments = CodeList(self.segments)
         cdef Postings postings
         cdef size_t number
@@ -67,11 +67,11 @@ cdef class Auditor:
                 require(self.find(name) == postings.header, "is not in the term table")
                 octets.read(&postings.octets)
                 segments.read(&postings.segments)
-                held_by[number] = check_bounds(&postings, octets, segments, live, occupied, norms)
+                counts[number] = check_bounds(&postings, octets, segments, live, occupied, norms)
             except ValueError as error:
                 raise ValueError(f"term {name.decode(errors='replace')!r} {error}") from None
             last = name
-        return np.asarray(held_by)
+        return np.asarray(counts)
 
     cdef const Header *find(self, bytes name) noexcept:
         cdef size_t buckets = self.term_table.shape[0]
@@ -191,7 +191,7 @@ cdef class CodeList:
 cdef size_t check_bounds(const Postings *postings, CodeList octets, CodeList segments,
                          const uint8_t[::1] live, const uint8_t[::1] occupied,
                          const float[::1] norms) except? 0:
-    cdef size_t entry, lane, slot, octet, segment = 0, posting = 0, living = 0
+    cdef size_t entry, lane, slot, octet, segment = 0, posting = 0, live_count = 0
     cdef size_t octets_per_segment = octets.universe // segments.universe
     cdef double step = ROUNDING * postings.top / <int>TOP_CODE
     cdef float impact
@@ -213,8 +213,8 @@ cdef size_t check_bounds(const Postings *postings, CodeList octets, CodeList seg
                         and octets.codes[entry] <= segments.codes[segment],
                         "has a posting above its bound")
                 posting += 1
-                living += live[slot]
-    return living
+                live_count += live[slot]
+    return live_count
 
 
 cdef inline uint8_t code_at(const uint8_t *row, size_t position) noexcept:

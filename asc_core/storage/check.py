@@ -10,6 +10,6 @@ def check_shard(place: Place, manifest: Manifest, number: int) -> None:
     """Raises CorruptIndexError, which names the file."""
     shard = StoredShard(place, manifest, number, {})
     for each, part in enumerate(shard.parts):
-        held_by = part.check_content(part.marks(shard.live(each)))
-        if (file := shard.entry.frequencies_file) and (shard.frequencies[each] < held_by).any():
+        live_counts = part.check_content(part.marks(shard.live(each)))
+        if (file := shard.entry.frequencies_file) and (shard.frequencies[each] < live_counts).any():
             raise CorruptIndexError(f"{file.name} does not fit the shard's postings")

@@ -11,7 +11,7 @@ import numpy as np
 cdef enum:
     # A block lists a 64th of the slots. Smaller ones would save little, and the bitmaps of a
     # field's runs can already come to 16 bytes an entry.
-    OCTETS_AN_ENTRY = 8
+    OCTETS_PER_ENTRY = 8
 
 
 @cython.final
@@ -42,7 +42,7 @@ cdef class Column:
         return rank if self.offsets is None else self.offsets[rank]
 
     cdef int mark_entries(self, size_t start, size_t end, uint8_t[::1] bitmap) except -1:
-        cdef size_t size, block = 1 + bitmap.shape[0] // OCTETS_AN_ENTRY
+        cdef size_t size, block = 1 + bitmap.shape[0] // OCTETS_PER_ENTRY
         cdef size_t first = (start + block - 1) // block, last = end // block
         if first >= last:
             self.scatter(start, end, bitmap)

@@ -39,9 +39,9 @@ class Folder(Place):
         except OSError as error:
             raise StorageError(f"cannot read {self.name}/{name}: {error.strerror}") from error
 
-    def absence(self) -> str:
+    def why_no_index(self) -> str:
         if self.path.exists():
-            return super().absence() if self.path.is_dir() else "it is a file"
+            return super().why_no_index() if self.path.is_dir() else "it is a file"
         is_address = re.search(r":\d+$", self.name)
         return (
             "it is a daemon's address, which only searches take"

@@ -22,7 +22,7 @@ SWEPT = ".asc-swept"
 # behind, and the commits in the next tenth of a grace period do not sweep. So the sweeps' cost
 # for each commit stays the same, however fast commits come.
 MANY_RETIRED = 16
-SWEEPS_A_GRACE_PERIOD = 10
+SWEEPS_PER_GRACE_PERIOD = 10
 
 
 def checked_grace(seconds: object) -> float:
@@ -74,10 +74,10 @@ class Place(ABC):
 
     def current(self) -> Manifest:
         if not (manifest := self.manifest()):
-            raise StorageError(f"{self.name} is not an index: {self.absence()}")
+            raise StorageError(f"{self.name} is not an index: {self.why_no_index()}")
         return manifest
 
-    def absence(self) -> str:
+    def why_no_index(self) -> str:
         return f"it has no {MANIFEST}"
 
     def replaceable(self, name: str = MANIFEST) -> Manifest | None:
@@ -102,7 +102,7 @@ class Place(ABC):
 
     def sweep(self, current: Manifest, grace: float) -> None:
         """Deletes the generations that were replaced more than `grace` seconds ago."""
-        if self._was_swept_within(grace / SWEEPS_A_GRACE_PERIOD):
+        if self._was_swept_within(grace / SWEEPS_PER_GRACE_PERIOD):
             return
         self.put(SWEPT, b"")
         times = self.modified()

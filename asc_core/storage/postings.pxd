@@ -11,7 +11,7 @@ cdef enum:
     TOP_CODE = CODES - 1
     RECORD_ALIGNMENT = 4  # and the unit of the offsets in the term table
     ROW_ALIGNMENT = 64
-    BUCKETS_A_TERM = 2  # in the term table, which has one more besides
+    BUCKETS_PER_TERM = 2  # in the term table, which has one more besides
 
 
 cdef packed struct Header:

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from asc_core.simd.kernels cimport FLOAT_BITS, GROUP, SLACK, STRIPE, WINDOW, Group
 from asc_core.storage.postings cimport (
-    BUCKETS_A_TERM, OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Header, Piece, aligned,
+    BUCKETS_PER_TERM, OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Header, Piece, aligned,
     bucket_of, count_bits, group_bytes, hash_name, round_up, row_bytes, row_stripes,
 )
 
@@ -21,7 +21,7 @@ cdef enum:
     ROW_DENSITY = 12
     # Generous limits on a record's size: its name and padding, then its codes, masks and weights.
     RECORD_OVERHEAD = 4096
-    RECORD_BYTES_A_POSTING = 2 * ROW_DENSITY + 8
+    RECORD_BYTES_PER_POSTING = 2 * ROW_DENSITY + 8
 
 
 @cython.final
@@ -177,20 +177,20 @@ def write_postings(list names, lists, shape, norms):
     cdef const uint32_t[::1] slots = lists.columns
     cdef const float[::1] weights = lists.weights
     cdef TermWriter writer = TermWriter(shape, norms)
-    cdef uint32_t[::1] table = np.zeros(BUCKETS_A_TERM * len(names) + 1, np.uint32)
+    cdef uint32_t[::1] term_table = np.zeros(BUCKETS_PER_TERM * len(names) + 1, np.uint32)
     cdef uint8_t[::1] scratch = np.zeros(
-        RECORD_OVERHEAD + RECORD_BYTES_A_POSTING * np.diff(offsets).max(initial=0), np.uint8)
+        RECORD_OVERHEAD + RECORD_BYTES_PER_POSTING * np.diff(offsets).max(initial=0), np.uint8)
     cdef bytearray records = bytearray(RECORD_ALIGNMENT)  # offset 0 marks an empty bucket
     cdef uint8_t *start
-    cdef size_t number, bucket, size, buckets = table.shape[0]
+    cdef size_t number, bucket, size, buckets = term_table.shape[0]
     cdef bytes name
     for number, name in enumerate(names):
         if len(records) // RECORD_ALIGNMENT > UINT32_MAX:
             raise InputError("a shard's postings exceed 16 GiB; use more shards")
         bucket = bucket_of(hash_name(name, len(name)), buckets)
-        while table[bucket]:
+        while term_table[bucket]:
             bucket = (bucket + 1) % buckets
-        table[bucket] = len(records) // RECORD_ALIGNMENT
+        term_table[bucket] = len(records) // RECORD_ALIGNMENT
         # Rows align to the address, so the scratch copy starts where the record will in its line.
         start = aligned(&scratch[0], ROW_ALIGNMENT) + len(records) % ROW_ALIGNMENT
         size = writer.write_term(start, number, name, slots[offsets[number]:offsets[number + 1]],
@@ -198,4 +198,4 @@ def write_postings(list names, lists, shape, norms):
         records += start[:round_up(size, RECORD_ALIGNMENT)]
         memset(start, 0, size)
     records += bytes(SLACK)
-    return np.frombuffer(records, np.uint8), np.asarray(table)
+    return np.frombuffer(records, np.uint8), np.asarray(term_table)

@@ -65,7 +65,7 @@ class Stage:
     def explaining_failures(self) -> Iterator[None]:
         """A file that has vanished from the stage most likely went with its whole folder."""
         try:
-            with naming_a_full_disk(self.folder.path):
+            with reporting_full_disk(self.folder.path):
                 yield
         except OSError:
             self.check_base()
@@ -80,7 +80,7 @@ class Stage:
 def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
     """Locks the folder, which it makes if there is none."""
     check_is_no_url(folder)
-    with naming_a_full_disk(folder), ExitStack() as cleanup:
+    with reporting_full_disk(folder), ExitStack() as cleanup:
         if not folder.exists():
             cleanup.callback(_remove_if_empty, folder.absolute())
         try:
@@ -98,7 +98,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
 
 
 @contextmanager
-def naming_a_full_disk(folder: Path) -> Iterator[None]:
+def reporting_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

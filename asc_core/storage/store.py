@@ -38,11 +38,11 @@ class Store(Place):
                 "address is a bare host:port"
             )
         _check_usable(url)
-        with self._blaming(""):
+        with self._request(""):
             self._store: Any = from_url(url, retry_config=RETRIES)
 
     def read(self, name: str) -> bytes | None:
-        with self._blaming(name):
+        with self._request(name):
             try:
                 return bytes(self._store.get(name).bytes())
             except FileNotFoundError:
@@ -57,7 +57,7 @@ class Store(Place):
         return read_arrays(data, file, f"{self.name}/{file.name}")
 
     def chunks(self, file: FileEntry) -> Iterator[bytes]:
-        with self._blaming(file.name, CorruptIndexError):
+        with self._request(file.name, CorruptIndexError):
             if (size := self._store.head(file.name)["size"]) != file.size:
                 raise CorruptIndexError(
                     f"{self.name}/{file.name} is damaged: {size} bytes, not {file.size}"
@@ -67,11 +67,11 @@ class Store(Place):
                 yield bytes(self._store.get_range(file.name, start=start, end=end))
 
     def put(self, name: str, content: Path | bytes) -> None:
-        with self._blaming(name, CorruptIndexError if isinstance(content, Path) else StorageError):
+        with self._request(name, CorruptIndexError if isinstance(content, Path) else StorageError):
             self._store.put(name, content, chunk_size=CHUNK_BYTES, max_concurrency=2)
 
     def manifest_version(self) -> Version | None:
-        with self._blaming(MANIFEST), suppress(FileNotFoundError):
+        with self._request(MANIFEST), suppress(FileNotFoundError):
             found = self._store.head(MANIFEST)
             return {key: found[key] for key in ("e_tag", "version") if found[key]}
         return None
@@ -80,7 +80,7 @@ class Store(Place):
         """Replaces the manifest only if it is still the version `base`, or still absent."""
         # The first check is for providers that ignore the condition on a put.
         if self.manifest_version() == base:
-            with self._blaming(MANIFEST), suppress(AlreadyExistsError, PreconditionError):
+            with self._request(MANIFEST), suppress(AlreadyExistsError, PreconditionError):
                 self._store.put(MANIFEST, content, mode=base or "create")
                 return
         # If the answer to our put was lost, then its retry was refused because of the put itself.
@@ -94,16 +94,16 @@ class Store(Place):
         return self.name
 
     def modified(self) -> dict[str, float]:
-        with self._blaming(""):
+        with self._request(""):
             objects = self._store.list_with_delimiter()["objects"]
         return {each["path"]: each["last_modified"].timestamp() for each in objects}
 
     def delete(self, name: str) -> None:
-        with self._blaming(name), suppress(FileNotFoundError):  # which GCS and Azure raise
+        with self._request(name), suppress(FileNotFoundError):  # which GCS and Azure raise
             self._store.delete(name)
 
     @contextmanager
-    def _blaming(self, name: str, if_missing: type[StorageError] = StorageError) -> Iterator[None]:
+    def _request(self, name: str, if_missing: type[StorageError] = StorageError) -> Iterator[None]:
         claim_obstore(self.name)
         try:
             yield

@@ -43,28 +43,28 @@ cdef inline String string_at(const StringTable *table, size_t rank) noexcept nog
 
 
 # A hit's key is the number of its part over its rank there.
-cdef inline const uint64_t *cell_of(const StringTable *tables, uint64_t key) noexcept nogil:
-    return tables[key >> 32].cells + <uint32_t>key
+cdef inline const uint64_t *cell_of(const StringTable *id_tables, uint64_t key) noexcept nogil:
+    return id_tables[key >> 32].cells + <uint32_t>key
 
 
-cdef inline void prefetch_ids(const StringTable *tables, const uint64_t *keys,
+cdef inline void prefetch_ids(const StringTable *id_tables, const uint64_t *keys,
                               size_t count) noexcept nogil:
     """Starts what `id_at` keeps up."""
     cdef size_t i
     for i in range(min(count, <size_t>(2 * AHEAD))):
-        prefetch(cell_of(tables, keys[i]))
+        prefetch(cell_of(id_tables, keys[i]))
 
 
-cdef inline String id_at(const StringTable *tables, const uint64_t *keys, size_t i,
+cdef inline String id_at(const StringTable *id_tables, const uint64_t *keys, size_t i,
                          size_t count) noexcept nogil:
     """The id of keys[i], for a loop over all `count` of them."""
     cdef uint64_t coming
     if i + 2 * AHEAD < count:
-        prefetch(cell_of(tables, keys[i + 2 * AHEAD]))
-        coming = cell_of(tables, keys[i + AHEAD])[0]
+        prefetch(cell_of(id_tables, keys[i + 2 * AHEAD]))
+        coming = cell_of(id_tables, keys[i + AHEAD])[0]
         if not <uint8_t>coming:
-            prefetch(tables[keys[i + AHEAD] >> 32].overflow + (coming >> 24))
-    return string_at(tables + (keys[i] >> 32), <uint32_t>keys[i])
+            prefetch(id_tables[keys[i + AHEAD] >> 32].overflow + (coming >> 24))
+    return string_at(id_tables + (keys[i] >> 32), <uint32_t>keys[i])
 
 
 cdef inline int compare(String left, String right) noexcept nogil:
@@ -72,4 +72,4 @@ cdef inline int compare(String left, String right) noexcept nogil:
     return order if order else (left.length > right.length) - (left.length < right.length)
 
 
-cdef list read_ids(const StringTable *tables, const uint64_t *keys, size_t count)
+cdef list read_ids(const StringTable *id_tables, const uint64_t *keys, size_t count)

@@ -83,12 +83,12 @@ cdef class Strings:
         return first
 
 
-cdef list read_ids(const StringTable *tables, const uint64_t *keys, size_t count):
+cdef list read_ids(const StringTable *id_tables, const uint64_t *keys, size_t count):
     cdef list strings = PyList_New(count)
     cdef size_t i
     cdef String id_
     for i in range(count):
-        id_ = id_at(tables, keys, i, count)
+        id_ = id_at(id_tables, keys, i, count)
         if id_.is_inline:
             string = PyUnicode_New(id_.length, 127)
             memcpy(PyUnicode_1BYTE_DATA(string), id_.text, id_.length)

@@ -95,18 +95,18 @@ def _copy(
     latest, earlier = current(), Folder(folder).replaceable()
     may_replace = overwrite or bool(earlier and earlier.has_content_of(latest))
     with staging(folder, may_replace) as stage, stage.explaining_failures():
-        staged, whole = Folder(stage.path), set[FileEntry]()
+        staged, intact = Folder(stage.path), set[FileEntry]()
 
         def fetch(manifest: Manifest) -> None:
             wanted = manifest.files if shard is None else manifest.files_of(shard)
-            whole.update([f for f in wanted if f not in whole and _is_whole(stage.folder, f)])
-            missing = [file for file in wanted if file not in whole]
+            intact.update([f for f in wanted if f not in intact and _is_intact(stage.folder, f)])
+            missing = [file for file in wanted if file not in intact]
             with _transferring("copying", missing) as advance:
                 for file in missing:
                     write_durably(stage.path / file.name, _counted(source.chunks(file), advance))
-                    if not _is_whole(staged, file):
+                    if not _is_intact(staged, file):
                         raise CorruptIndexError(f"{source.name}/{file.name} is damaged")
-                    whole.add(file)
+                    intact.add(file)
 
         copied = _with_current(current, fetch)
         if as_successor:
@@ -147,7 +147,7 @@ def _counted(chunks: Iterable[bytes], advance: Callable[[int], object]) -> Itera
         yield chunk
 
 
-def _is_whole(folder: Folder, file: FileEntry) -> bool:
+def _is_intact(folder: Folder, file: FileEntry) -> bool:
     try:
         folder.load(file)
     except CorruptIndexError:

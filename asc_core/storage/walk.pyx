@@ -64,8 +64,8 @@ cdef class Walker:
 
     cdef walk(self, chosen, array.array slots, array.array weights):
         # By slot, the first chosen one from there on: a few deletions are leapt between.
-        places = np.where(chosen, np.arange(len(chosen), dtype=np.uint32), np.uint32(END))
-        cdef const uint32_t[::1] following = np.minimum.accumulate(places[::-1])[::-1].copy()
+        chosen_slots = np.where(chosen, np.arange(len(chosen), dtype=np.uint32), np.uint32(END))
+        cdef const uint32_t[::1] following = np.minimum.accumulate(chosen_slots[::-1])[::-1].copy()
         cdef int64_t[::1] counts = np.zeros(len(self.offsets), np.int64)
         cdef Py_ssize_t term, total = 0
         cdef Postings postings

@@ -23,7 +23,7 @@ class Additions:
                 positions[record.id] = position
         except BaseException:
             for spool, mark in zip(self._spools, marks, strict=True):
-                spool.go_back(mark)
+                spool.roll_back(mark)
             raise
         return positions
 
@@ -47,5 +47,5 @@ class Additions:
                     (r for position, r in each if self._positions.get(r.id) == position),
                     spool.count,
                 )
-                spool.go_back((0, 0))
+                spool.roll_back((0, 0))
         self._positions.clear()

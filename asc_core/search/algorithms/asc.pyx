@@ -31,11 +31,11 @@ from asc_core.simd.kernels cimport Kernels
 cdef enum:
     # Smaller steps keep θ closer to its final value, but pass over the terms' lists more often.
     BAND_GROWTH = 3
-    HURRIED_HITS = 32
+    TIMED_FIRST_BAND = 32
     # Measured costs, in entries that taat adds in the same time. Pruning has one for each hit and
     # term, which grows with the query as its bounds loosen. taat has one for each octet.
     PRUNING_COST = 5
-    TERMS_A_COST = 24
+    TERMS_PER_EXTRA_COST = 24
     OCTET_COST = 2
     SLIGHT_COST = 2000  # too small a difference to give up pruning for
 
@@ -84,7 +84,7 @@ cdef class Asc(Algorithm):
         for i in range(terms):
             cost += self.terms.postings[i].octets.count
         cdef size_t hits = min(self.collector.k, self.allowed.open_octets)
-        return (PRUNING_COST + terms // TERMS_A_COST) * hits * terms < cost
+        return (PRUNING_COST + terms // TERMS_PER_EXTRA_COST) * hits * terms < cost
 
     cdef void prune(self) noexcept nogil:
         self.scorer.eta, self.scorer.documents_scored = self.rules.eta, 0
@@ -122,7 +122,7 @@ cdef class Asc(Algorithm):
         """Enough segments for a useful threshold: an octet a hit, and a few more at small k."""
         cdef size_t k = self.collector.k
         if self.rules.seconds < INFINITY:  # time may cut a band short, so the best must lead
-            k = min(k, <size_t>HURRIED_HITS)
+            k = min(k, <size_t>TIMED_FIRST_BAND)
         return 1 + (k - 1 + min(k - 1, <size_t>7)) // self.part.octets_per_segment
 
     cdef bint score_band(self, uint16_t least, uint16_t most) noexcept nogil:

@@ -29,7 +29,7 @@ cdef class Bmw(Wand):
             self.lists[i].block = (<const Blocks *>self.derived_for(i)).items
         cdef size_t leading = self.find_pivot()
         while leading and not expires(&self.rules, count):
-            if self.is_barred(leading):
+            if self.is_pivot_excluded(leading):
                 self.pass_pivot(leading)
             elif not self.collector.reaches(self.block_bound(leading), 1):
                 if not self.leave_blocks(leading):
@@ -45,9 +45,9 @@ cdef class Bmw(Wand):
         cdef uint32_t pivot = self.slot_at(leading - 1)
         cdef double bound = 0
         cdef Term *term
-        cdef size_t place
-        for place in range(leading):
-            term = self.list_at(place)
+        cdef size_t index
+        for index in range(leading):
+            term = self.list_at(index)
             while term.block.end <= pivot:
                 term.block += 1
             bound += term.scale * term.block.top
@@ -56,13 +56,13 @@ cdef class Bmw(Wand):
     cdef bint leave_blocks(self, size_t leading) noexcept nogil:
         """Skips the weightiest list to where the bound can change. False if that is nowhere."""
         cdef uint32_t target = self.slot_at(leading)
-        cdef size_t place, weightiest = 0
-        for place in range(leading):
-            target = min(target, self.list_at(place).block.end)
-            if self.list_at(place).bound > self.list_at(weightiest).bound:
-                weightiest = place
+        cdef size_t index, highest = 0
+        for index in range(leading):
+            target = min(target, self.list_at(index).block.end)
+            if self.list_at(index).bound > self.list_at(highest).bound:
+                highest = index
         if target != END:
-            self.skip(weightiest, target)
+            self.skip(highest, target)
         return target != END
 
 

@@ -55,7 +55,7 @@ cdef class ImpactOrder(Derivation):
         if self.part.norms != NULL:
             top = min(top, 1)  # which no BM25 impact exceeds
         if self.passes_left == 1:
-            self.place(impacts, top)
+            self.scatter(impacts, top)
         else:
             self.count(impacts, top)
             if impacts.following == END:
@@ -87,7 +87,7 @@ cdef class ImpactOrder(Derivation):
                 tiered.count += 1
         return 0
 
-    cdef void place(self, const Impacts *impacts, double top) noexcept nogil:
+    cdef void scatter(self, const Impacts *impacts, double top) noexcept nogil:
         cdef uint32_t *slots = (<TieredList *>self.made).slots
         cdef Tier *level
         cdef size_t i
@@ -138,10 +138,10 @@ cdef class Saat(Traversal):
 
     cdef void score(self, size_t added, size_t tiers) noexcept nogil:
         if self.allowed.masks != NULL:
-            self.bar_slots()
+            self.apply_masks()
         cdef uint32_t unread = self.unread_units(added, tiers)
         cdef uint32_t lowest_leader = self.score_leaders(unread)
-        cdef uint32_t lowest_scored = self.score_rivals(lowest_leader)
+        cdef uint32_t lowest_scored = self.score_rest(lowest_leader)
         if added < tiers:
             self.collector.skip((lowest_scored - 1 + unread) * self.unit)
 
@@ -179,7 +179,7 @@ cdef class Saat(Traversal):
             budget -= length
         return tiers
 
-    cdef void bar_slots(self) noexcept nogil:
+    cdef void apply_masks(self) noexcept nogil:
         cdef size_t octet, lane
         for octet in range(self.part.octets):
             for lane in range(<size_t>OCTET):
@@ -206,7 +206,7 @@ cdef class Saat(Traversal):
             self.collector.tighten()
         return least
 
-    cdef uint32_t score_rivals(self, uint32_t lowest_leader) noexcept nogil:
+    cdef uint32_t score_rest(self, uint32_t lowest_leader) noexcept nogil:
         """The same for the others whose accumulators reach the leaders' threshold."""
         cdef uint32_t least = least_units(self.collector.threshold, self.unit)
         if least < lowest_leader:

@@ -3,12 +3,12 @@ from libc.stdint cimport uint16_t, uint32_t
 
 from asc_core.search.algorithms.algorithm cimport Algorithm
 from asc_core.search.buffer cimport Buffer
-from asc_core.simd.kernels cimport Hit, Kernels, Place
+from asc_core.simd.kernels cimport EntryCursor, Hit, Kernels
 from asc_core.storage.postings cimport Postings
 
 
 cdef struct Progress:
-    Place place
+    EntryCursor cursor
     uint32_t piece
 
 

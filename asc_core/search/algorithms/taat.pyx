@@ -61,23 +61,23 @@ cdef class Taat(Algorithm):
                 codes.row + first // 2,
                 round_up(min(self.part.octets - first, <size_t>WINDOW), ROW_STEP), self.row_items)
         elif progress.piece < codes.piece_count and codes.pieces[progress.piece].window == window:
-            items, length = codes.items + progress.place.entry, codes.pieces[progress.piece].length
+            items, length = codes.items + progress.cursor.entry, codes.pieces[progress.piece].length
             progress.piece += 1
-        self.kernels.add_piece(&postings.weights, items, length, &progress.place,
+        self.kernels.add_piece(&postings.weights, items, length, &progress.cursor,
                                norms + first * OCTET if norms != NULL else NULL, self.sums)
         return length
 
     cdef void prefetch_term(self, size_t term, size_t window) noexcept nogil:
         """Most pieces end before the hardware would notice that they are being read."""
         cdef const Postings *postings = self.terms.postings + term
-        cdef Place place = self.progress[term].place
-        prefetch_lines(postings.weights.groups + place.entry // GROUP)
+        cdef EntryCursor cursor = self.progress[term].cursor
+        prefetch_lines(postings.weights.groups + cursor.entry // GROUP)
         prefetch_lines(
-            postings.weights.weights + <size_t>place.posting * postings.weights.bits // 8)
+            postings.weights.weights + <size_t>cursor.posting * postings.weights.bits // 8)
         if postings.octets.row != NULL:
             prefetch_lines(postings.octets.row + window * WINDOW // 2)
         else:
-            prefetch_lines(postings.octets.items + place.entry)
+            prefetch_lines(postings.octets.items + cursor.entry)
 
     cdef void harvest(self, size_t window) noexcept nogil:
         """Offers the window's documents, and leaves their accumulators at zero."""

@@ -18,7 +18,7 @@ cdef class Wand(Traversal):
         self.order_lists()
         cdef size_t count = self.terms.count, leading = self.find_pivot()
         while leading and not expires(&self.rules, count):
-            if self.is_barred(leading):
+            if self.is_pivot_excluded(leading):
                 self.pass_pivot(leading)
             elif self.slot_at(0) == self.slot_at(leading - 1):
                 self.score(leading)
@@ -39,22 +39,22 @@ cdef class Wand(Traversal):
     cdef void pass_pivot(self, size_t leading) noexcept nogil:
         """Moves the leading lists to the next document that is allowed."""
         cdef uint32_t slot = next_allowed(&self.allowed, self.slot_at(leading - 1))
-        cdef size_t place
-        for place in reversed(range(leading)):
-            self.pass_to(self.list_at(place), slot)
-            self.sink(place)
+        cdef size_t index
+        for index in reversed(range(leading)):
+            self.pass_to(self.list_at(index), slot)
+            self.sink(index)
 
     cdef void score(self, size_t leading) noexcept nogil:
         """Scores the document that the leading lists are all on, and moves them past it."""
         cdef uint32_t slot = self.slot_at(0)
         cdef double total = 0
-        cdef size_t place
-        for place in reversed(range(leading)):
-            total += self.take(self.list_at(place))
-            advance(&self.list_at(place).cursor)
-            self.sink(place)
+        cdef size_t index
+        for index in reversed(range(leading)):
+            total += self.take(self.list_at(index))
+            advance(&self.list_at(index).cursor)
+            self.sink(index)
         self.finish(slot, total)
 
-    cdef void skip(self, size_t place, uint32_t slot) noexcept nogil:
-        seek(&self.list_at(place).cursor, slot)
-        self.sink(place)
+    cdef void skip(self, size_t index, uint32_t slot) noexcept nogil:
+        seek(&self.list_at(index).cursor, slot)
+        self.sink(index)

@@ -120,23 +120,23 @@ static void check_add_rows(const asc_kernels *path, unsigned round) {
     /* The rows overlap, and the last ends at the fence. */
     const uint8_t *codes = NEW(uint8_t, SPREAD + (first + count) / 2);
     const uint8_t **rows = NEW(const uint8_t *, row_count);
-    uint8_t *tables = NEW(uint8_t, CODES * row_count);
+    uint8_t *luts = NEW(uint8_t, CODES * row_count);
     uint32_t headroom = UINT16_MAX;
     for (size_t r = 0; r < row_count; r++) {
         rows[r] = codes + (r + 1 < row_count ? below(SPREAD) : SPREAD);
         /* Callers choose shares whose sum fits 16 bits. */
         unsigned top = row_count * UINT8_MAX <= UINT16_MAX ? UINT8_MAX : UINT16_MAX / row_count;
         for (size_t code = 0; code < CODES; code++)
-            tables[CODES * r + code] = code ? top - below(below(top) + 1) : 0;
+            luts[CODES * r + code] = code ? top - below(below(top) + 1) : 0;
         headroom -= top;
     }
     uint16_t *bounds = NEW(uint16_t, count);
     for (size_t i = 0; i < count; i++) {
         wanted[i] = bounds[i] = below(headroom + 1);
         for (size_t r = 0; r < row_count; r++)
-            wanted[i] += tables[CODES * r + code_at(rows[r], first + i)];
+            wanted[i] += luts[CODES * r + code_at(rows[r], first + i)];
     }
-    path->add_rows(bounds, rows, tables, row_count, first, count);
+    path->add_rows(bounds, rows, luts, row_count, first, count);
     EXPECT_SAME(bounds, wanted, count);
 }
 
@@ -178,7 +178,7 @@ static void check_select(const asc_kernels *path, unsigned round) {
 }
 
 static void check_find_in_row(const asc_kernels *path, unsigned round) {
-    static asc_match wanted[MOST];
+    static asc_entry_ref wanted[MOST];
     size_t count = ragged(round, MOST), found = 0;
     size_t length = (count / ASC_ROW_STEP + 1 + below(4)) * ASC_ROW_STEP;
     const uint8_t *row = any_row(round, length);
@@ -188,18 +188,18 @@ static void check_find_in_row(const asc_kernels *path, unsigned round) {
         unsigned code = code_at(row, octet);
         if (octet % ASC_STRIPE == 0) ranks[octet / ASC_STRIPE] = entry;
         if (i < count && octets[i] == octet) {
-            if (code) wanted[found++] = (asc_match){entry, i, code};
+            if (code) wanted[found++] = (asc_entry_ref){entry, i, code};
             i++;
         }
         if (code) entry++;
     }
-    asc_match *matches = NEW(asc_match, found);
-    EXPECT(path->find_in_row(row, ranks, octets, count, matches) == found);
-    EXPECT_SAME(matches, wanted, found);
+    asc_entry_ref *refs = NEW(asc_entry_ref, found);
+    EXPECT(path->find_in_row(row, ranks, octets, count, refs) == found);
+    EXPECT_SAME(refs, wanted, found);
 }
 
 static void check_find_in_list(const asc_kernels *path, unsigned round) {
-    static asc_match wanted[MOST];
+    static asc_entry_ref wanted[MOST];
     size_t length = 1 + ragged(round, ASC_WINDOW - 1), found = 0;
     /* The list and the octets share a stretch at one end of the window, so that they often meet. */
     size_t range = 2 * length + 8 < ASC_WINDOW ? 2 * length + 8 : ASC_WINDOW;
@@ -217,15 +217,15 @@ static void check_find_in_list(const asc_kernels *path, unsigned round) {
     for (size_t i = first, j = 0; i < last; i++) {
         while (j < length && window + offsets[j] < octets[i]) j++;
         if (j < length && window + offsets[j] == octets[i])
-            wanted[found++] = (asc_match){entry + j, i, list[j] % CODES};
+            wanted[found++] = (asc_entry_ref){entry + j, i, list[j] % CODES};
     }
-    asc_match *matches = NEW(asc_match, found);
-    EXPECT(path->find_in_list(list, length, entry, octets, first, last, matches) == found);
-    EXPECT_SAME(matches, wanted, found);
+    asc_entry_ref *refs = NEW(asc_entry_ref, found);
+    EXPECT(path->find_in_list(list, length, entry, octets, first, last, refs) == found);
+    EXPECT_SAME(refs, wanted, found);
 }
 
 static void check_resolve(const asc_kernels *path, unsigned round) {
-    static asc_match wanted[MOST];
+    static asc_entry_ref wanted[MOST];
     static uint32_t wanted_unspent[MOST];
     size_t count = ragged(round, MOST), group_count = count / 4 + 1;
     const asc_term term = {NEW(asc_group, group_count), NEW(uint8_t, 0), 1 + below(16), 1};
@@ -233,19 +233,19 @@ static void check_resolve(const asc_kernels *path, unsigned round) {
     const uint32_t *entries = sample(count, 0, ASC_GROUP * group_count);
     const uint32_t *targets = sample(count, 0, MOST);
     uint32_t *unspent = NEW(uint32_t, MOST);
-    asc_match *matches = NEW(asc_match, count);
+    asc_entry_ref *refs = NEW(asc_entry_ref, count);
     memcpy(wanted_unspent, unspent, sizeof wanted_unspent);
     for (size_t i = 0; i < count; i++) {
         const asc_group *group = &term.groups[entries[i] / ASC_GROUP];
-        unsigned place = entries[i] % ASC_GROUP, code = 1 + below(CODES - 1);
-        matches[i] = (asc_match){entries[i], targets[i], code};
-        wanted[i] = (asc_match){group->first_posting, targets[i], group->masks[place]};
-        for (unsigned bit = 0; bit < 8 * place; bit++)
+        unsigned index = entries[i] % ASC_GROUP, code = 1 + below(CODES - 1);
+        refs[i] = (asc_entry_ref){entries[i], targets[i], code};
+        wanted[i] = (asc_entry_ref){group->first_posting, targets[i], group->masks[index]};
+        for (unsigned bit = 0; bit < 8 * index; bit++)
             wanted[i].at += group->masks[bit / 8] >> bit % 8 & 1;
         wanted_unspent[targets[i]] -= shares[code];
     }
-    path->resolve(&term, shares, matches, count, unspent);
-    EXPECT_SAME(matches, wanted, count);
+    path->resolve(&term, shares, refs, count, unspent);
+    EXPECT_SAME(refs, wanted, count);
     EXPECT_SAME(unspent, wanted_unspent, MOST);
 }
 
@@ -290,17 +290,17 @@ static void check_add_weights(const asc_kernels *path, unsigned round) {
     const float *norms = any_norms(round, 2 * OCTETS);
 
     const uint32_t *targets = sample(MASKS, 0, OCTETS);
-    asc_match *matches = NEW(asc_match, MASKS);
+    asc_entry_ref *refs = NEW(asc_entry_ref, MASKS);
     for (size_t i = 0; i < MASKS; i++) {
         unsigned mask = (i + round) % MASKS, target = targets[i];
         size_t posting = i ? 8 * below(POSTINGS / 8 - 1) + offset
                            : (size_t)POSTINGS - __builtin_popcount(mask); /* up to the fence */
-        matches[i] = (asc_match){skipped + posting, target, mask};
-        add_entry(&term, matches[i].at, mask, norms, batch.octets[target], wanted + 8 * target);
+        refs[i] = (asc_entry_ref){skipped + posting, target, mask};
+        add_entry(&term, refs[i].at, mask, norms, batch.octets[target], wanted + 8 * target);
     }
     size_t split = ragged(round, MASKS);
-    path->add_weights(&term, matches, split, norms, &batch);
-    path->add_weights(&term, matches + split, MASKS - split, norms, &batch);
+    path->add_weights(&term, refs, split, norms, &batch);
+    path->add_weights(&term, refs + split, MASKS - split, norms, &batch);
     EXPECT_SAME(batch.sums, wanted, 8 * OCTETS);
 }
 
@@ -392,11 +392,11 @@ static void check_add_piece(const asc_kernels *path, unsigned round) {
         add_entry(&term, posting, mask, norms, octets[i], wanted + 8 * octets[i]);
         posting += __builtin_popcount(mask);
     }
-    asc_place place = {entry, skipped + offset};
-    path->add_piece(&term, list, length, &place, norms ? norms - 8 * start : NULL,
+    asc_entry_cursor cursor = {entry, skipped + offset};
+    path->add_piece(&term, list, length, &cursor, norms ? norms - 8 * start : NULL,
                     sums - 8 * start);
     EXPECT_SAME(sums, wanted, 8 * OCTETS);
-    EXPECT(place.entry == entry + length && place.posting == posting);
+    EXPECT(cursor.entry == entry + length && cursor.posting == posting);
 }
 
 static void check_drain(const asc_kernels *path, unsigned round) {

@@ -18,7 +18,7 @@ cdef enum:
     REMEMBERED_WORDS = 1 << 24
 
 
-cdef class VectorTable:
+cdef class RowBuilder:
     """Collects one row a document. Terms are numbered as they first appear."""
 
     cdef Interner terms
@@ -46,7 +46,7 @@ cdef class VectorTable:
 
 
 @cython.final
-cdef class TextTable(VectorTable):
+cdef class TextRowBuilder(RowBuilder):
     """Rows of term frequencies. No term spans a space, so each distinct word is analysed once."""
 
     cdef object analyser
@@ -66,7 +66,7 @@ cdef class TextTable(VectorTable):
         if record.length is None:
             self.row_lengths.append(self.add_text(f"{record.title} {record.text}"))
         else:
-            VectorTable.add(self, record)
+            RowBuilder.add(self, record)
             self.row_lengths.append(record.length)
 
     def lengths(self):
