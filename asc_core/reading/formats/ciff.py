@@ -2,7 +2,6 @@
 
 import array
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,18 +13,7 @@ from asc_core.reading.source import Source
 from asc_core.reading.weights import pack_vector
 from asc_core.rows import Rows
 
-# The fields that are read: name, number and type.
-MESSAGES = {
-    "Header": [
-        ("version", 1, "int32"),
-        ("lists", 2, "int32"),
-        ("documents", 3, "int32"),
-        ("all_documents", 5, "int32"),
-    ],
-    "Posting": [("gap", 1, "int32"), ("weight", 2, "int32")],
-    "PostingsList": [("term", 1, "string"), ("postings", 4, "Posting")],
-    "DocRecord": [("number", 1, "int32"), ("id", 2, "string"), ("length", 3, "int32")],
-}
+PACKAGE = "asc_core.ciff."  # protobuf's errors name it, but it says nothing about a user's file
 MAX_MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit
 READ_BYTES = 1 << 24
 
@@ -42,48 +30,53 @@ def read_ciff(source: Source) -> Iterator[Record]:
     try:
         yield from _records(source.name, source.stream, source.reading.ciff == "frequencies")
     except (DecodeError, ValueError) as error:
-        raise InputError(f"{source.name} is not sound CIFF: {error}") from error
+        cause = str(error) if type(error) is ValueError else str(error).replace(PACKAGE, "")
+        raise InputError(f"{source.name} is not sound CIFF: {cause}") from error
 
 
 def _records(name: str, stream: BinaryIO, has_frequencies: bool) -> Iterator[Record]:
-    header = _next(stream, "Header")
-    if header.version != 1 or min(header.lists, header.documents) < 0:
+    from asc_core.reading.formats.ciff_pb2 import DocRecord, Header
+
+    header = Header.FromString(_next_message(stream))
+    if header.version != 1 or min(header.num_postings_lists, header.num_docs) < 0:
         raise ValueError(f"its header is not that of version 1, but of {header.version}")
-    if has_frequencies and header.all_documents > header.documents:
+    if has_frequencies and header.total_docs > header.num_docs:
         raise ValueError(
-            f"it has {header.documents:,} of its collection's {header.all_documents:,} "
+            f"it has {header.num_docs:,} of its collection's {header.total_docs:,} "
             "documents, so BM25 would be wrong"
         )
-    terms, lists = _read_lists(stream, header.lists)
-    documents = [_next(stream, "DocRecord") for _ in range(header.documents)]
+    terms, lists = _read_lists(stream, header.num_postings_lists)
+    documents = [DocRecord.FromString(_next_message(stream)) for _ in range(header.num_docs)]
     if stream.read(1):
-        raise ValueError(f"it goes on after the {header.documents:,} documents of its header")
-    vectors = _by_document(lists, np.array([each.number for each in documents], np.int64))
+        raise ValueError(f"it goes on after the {header.num_docs:,} documents of its header")
+    vectors = _by_document(lists, np.array([each.docid for each in documents], np.int64))
     del lists
     for row, document in enumerate(documents):
-        if document.length < 0:
-            raise ValueError(f"document {document.number} has a negative length")
+        if document.doclength < 0:
+            raise ValueError(f"document {document.docid} has a negative length")
         start, end = vectors.offsets[row : row + 2]
         names = map(terms.__getitem__, vectors.columns[start:end].tolist())
-        record = Record(f"{name}: document {document.number}", checked_id(document.id))
+        record = Record(f"{name}: document {document.docid}", checked_id(document.collection_docid))
         weights = dict(zip(names, vectors.weights[start:end].tolist(), strict=True))
         record.terms, record.weights = pack_vector(weights)
-        record.length = document.length if has_frequencies else None
+        record.length = document.doclength if has_frequencies else None
         yield record
 
 
 def _read_lists(stream: BinaryIO, count: int) -> tuple[list[str], Rows]:
+    from asc_core.reading.formats.ciff_pb2 import PostingsList
+
     terms: dict[str, None] = {}
     offsets, numbers, weights = array.array("q", [0]), array.array("I"), array.array("f")
     for _ in range(count):
-        term = (message := _next(stream, "PostingsList")).term
+        term = (message := PostingsList.FromString(_next_message(stream))).term
         postings = message.postings[:]
-        gaps = np.array([posting.gap for posting in postings], np.int64)
+        gaps = np.array([posting.docid for posting in postings], np.int64)
         if term in terms or (gaps[:1] < 0).any() or (gaps[1:] < 1).any() or gaps.sum() >> 31:
             raise ValueError(f"term {term!r} comes twice, or its documents are out of order")
         terms[term] = None
         numbers.frombytes(gaps.cumsum().astype(np.uint32).tobytes())
-        weights.fromlist([posting.weight for posting in postings])
+        weights.fromlist([posting.tf for posting in postings])
         offsets.append(len(numbers))
     return list(terms), Rows(np.asarray(offsets), np.asarray(numbers), np.asarray(weights), 0)
 
@@ -105,7 +98,7 @@ def _by_document(lists: Rows, numbers: Any) -> Rows:
     return invert(by_term, terms, terms, order.astype(np.uint32))
 
 
-def _next(stream: BinaryIO, kind: str) -> Any:
+def _next_message(stream: BinaryIO) -> bytes:
     """Protobuf's own reader would reserve whatever size a damaged file states."""
     size = 0
     for shift in range(0, 35, 7):
@@ -114,7 +107,7 @@ def _next(stream: BinaryIO, kind: str) -> Any:
             break
     if byte >= 128 or size > MAX_MESSAGE_BYTES:
         raise ValueError("a message's size is damaged")
-    return _classes()[kind].FromString(_exactly(stream, size))
+    return _exactly(stream, size)
 
 
 def _exactly(stream: BinaryIO, size: int) -> bytes:
@@ -125,18 +118,3 @@ def _exactly(stream: BinaryIO, size: int) -> bytes:
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces)
-
-
-@cache
-def _classes() -> dict[str, Any]:
-    from google.protobuf import descriptor_pb2, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name="ciff.proto", syntax="proto3")
-    for message_name, fields in MESSAGES.items():
-        message = file.message_type.add(name=message_name)
-        for name, number, kind in fields:
-            if kind in MESSAGES:
-                message.field.add(name=name, number=number, type_name=kind, label="LABEL_REPEATED")
-            else:
-                message.field.add(name=name, number=number, type=f"TYPE_{kind.upper()}")
-    return message_factory.GetMessages([file])
