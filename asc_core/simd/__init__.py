@@ -1,1 +1,1 @@
-"""The vector primitives, and the choice among them at run time."""
+"""The SIMD kernels, and the choice of instruction set at run time."""

@@ -8,8 +8,8 @@
 
 #define ASC_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
-/* AVX2 cannot expand or compress under a mask, so tables stand in. By 8-bit mask: each set lane's
- * rank among the set lanes (negative for a clear one), and the set lanes in order. */
+/* AVX2 has no masked expand or compress, so lookup tables emulate them. By 8-bit mask: each lane's
+ * rank among the set lanes (negative for a clear lane), and the set lanes in order. */
 static int8_t avx2_lane_ranks[256][8];
 static uint8_t avx2_set_lanes[256][8];
 
@@ -57,7 +57,7 @@ ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
             s2 = _mm256_add_epi16(s2, _mm256_srli_epi16(low, 8));
             s3 = _mm256_add_epi16(s3, _mm256_srli_epi16(high, 8));
         }
-        /* The first two took in their lanes' high bytes too. */
+        /* s0 and s1 also summed their lanes' high bytes, so subtract those. */
         s0 = _mm256_sub_epi16(s0, _mm256_slli_epi16(s2, 8));
         s1 = _mm256_sub_epi16(s1, _mm256_slli_epi16(s3, 8));
         __m256i low01 = _mm256_unpacklo_epi16(s0, s1), high01 = _mm256_unpackhi_epi16(s0, s1);
@@ -72,7 +72,7 @@ ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
     }
 }
 
-/* Runs of 16, the default cluster, go eight at a time through a tree of pairwise maxima. */
+/* Runs of 16, a default cluster's segments, go eight at a time through a tree of maxima. */
 ASC_AVX2 static void avx2_run_maxima(const uint16_t *values, size_t run, size_t runs,
                                      uint16_t *maxima) {
     size_t i = 0;

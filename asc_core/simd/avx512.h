@@ -1,5 +1,5 @@
-/* 512-bit kernels, for any CPU since Skylake-SP or Zen 4. Steps that gain nothing from width or
- * from masks are AVX2's. */
+/* 512-bit kernels, for any CPU since Skylake-SP or Zen 4. Where wider registers and masks gain
+ * nothing, the AVX2 kernel is reused. */
 #ifndef ASC_AVX512_H
 #define ASC_AVX512_H
 

@@ -1,4 +1,4 @@
-/* The vector primitives of a search. Every path implements this table and gives the same bits.
+/* The SIMD kernels of a search. Each path (instruction set) has all, and gives the same bits.
  *
  * An octet is eight consecutive document slots, and an entry is one term's postings in one octet.
  * docs/index-format.md describes the rows, lists, groups and weights that these functions read.
@@ -33,20 +33,20 @@ typedef struct {
 
 /* Octets that are scored together, in ascending order. */
 typedef struct {
-    double *sums; /* eight an octet */
+    double *sums; /* eight per octet */
     uint32_t *octets;
-    uint32_t *unspent; /* the units of each octet's bound that are for terms not yet added */
+    uint32_t *unspent; /* per octet, a bound in units on the terms not yet added */
     size_t count;
 } asc_batch;
 
-/* An entry that a batch needs. */
+/* Refers to a term's entry in one of a batch's octets. */
 typedef struct {
     uint32_t at;     /* the entry's number; after `resolve`, the number of its first posting */
-    uint16_t target; /* the octet's place in the batch */
+    uint16_t target; /* the octet's index in the batch */
     uint16_t tag;    /* the entry's code; after `resolve`, its mask */
 } asc_entry_ref;
 
-/* How far a walk through a term's entries has come. */
+/* The next entry and posting to read, in a scan of a term's entries. */
 typedef struct {
     uint32_t entry;
     uint32_t posting;
@@ -70,25 +70,25 @@ typedef struct {
 
     size_t (*count_at_least)(const uint16_t *values, size_t count, uint16_t least);
 
-    /* Writes base + i for each values[i] in [least, most], not empty, and returns how many. */
+    /* Writes base + i for each values[i] in [least, most], and returns how many. least <= most. */
     size_t (*select)(const uint16_t *values, size_t count, uint16_t least, uint16_t most,
                      uint32_t base, uint32_t *chosen);
 
-    /* Writes a match for each of `octets` that the row holds, and returns how many. */
+    /* Writes a ref for each of `octets` that has an entry in the row, and returns how many. */
     size_t (*find_in_row)(const uint8_t *row, const uint32_t *ranks, const uint32_t *octets,
                           size_t count, asc_entry_ref *refs);
 
-    /* The same for octets[first..last), all in one window, and that window's piece of a list,
-     * which is not empty and whose first entry is number `entry`. */
+    /* As find_in_row, for octets[first..last), which all lie in one window. `list` is that window's
+     * piece, which must not be empty, and `entry` is the number of the piece's first entry. */
     size_t (*find_in_list)(const uint16_t *list, size_t length, uint32_t entry,
                            const uint32_t *octets, size_t first, size_t last, asc_entry_ref *refs);
 
-    /* Turns entries into postings, starts to fetch their weights, and takes each code's share out
-     * of its octet's unspent bound. */
+    /* Rewrites each ref as its first posting and mask, prefetches its weights, and subtracts its
+     * code's share from its octet's `unspent`. */
     void (*resolve)(const asc_term *term, const uint16_t *shares, asc_entry_ref *refs, size_t count,
                     uint32_t *unspent);
 
-    /* Adds query_weight * w to each match's eight sums. With `norms`, w is tf / (tf + norm),
+    /* Adds query_weight * w to the eight sums of each ref. With `norms`, w is tf / (tf + norm),
      * and every norm is above 0. */
     void (*add_weights)(const asc_term *term, const asc_entry_ref *refs, size_t count,
                         const float *norms, const asc_batch *batch);
@@ -97,19 +97,19 @@ typedef struct {
     void (*sift)(asc_batch *batch, double unit, double least);
 
     /* Writes the documents that score `least` (> 0) or more and returns how many. Adds the number
-     * that score at all to `scored`. */
+     * of documents with a positive score to `scored`. */
     size_t (*harvest)(const asc_batch *batch, float least, asc_hit *hits, uint64_t *scored);
 
-    /* Writes a list item, without its code, for each of the first `count` codes of a row that is
-     * not zero, and returns how many. `count` is a multiple of ASC_ROW_STEP, up to a window. */
+    /* Writes a list item, with code 0, for each nonzero code among a row's first `count`, and
+     * returns how many. `count` is a multiple of ASC_ROW_STEP, and at most ASC_WINDOW. */
     size_t (*list_row)(const uint8_t *row, size_t count, uint16_t *list);
 
-    /* As add_weights, for every entry of a piece. It starts at `cursor`, which moves past it.
+    /* As add_weights, for every entry of a piece. It starts at `cursor` and advances it.
      * `norms` and `sums` start at the first slot of the piece's window. */
     void (*add_piece)(const asc_term *term, const uint16_t *list, size_t length,
                       asc_entry_cursor *cursor, const float *norms, double *sums);
 
-    /* As harvest, for `count` octets in a row from `first`, and it leaves their sums at zero. */
+    /* As harvest, for `count` consecutive octets from `first`. It also zeroes their sums. */
     size_t (*drain)(double *sums, uint32_t first, size_t count, float least, asc_hit *hits,
                     uint64_t *scored);
 } asc_kernels;

@@ -1,4 +1,4 @@
-# The contract is written in kernels.h.
+# kernels.h documents these declarations.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 

@@ -1,4 +1,4 @@
-/* Kernels for any CPU: plain C that compilers vectorise, but for one loop that they cannot. */
+/* Kernels for any CPU: plain C that compilers vectorise, except add_rows, which they cannot. */
 #ifndef ASC_PORTABLE_H
 #define ASC_PORTABLE_H
 
@@ -33,7 +33,7 @@ static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, cons
 typedef uint16_t asc_u16x8 __attribute__((vector_size(16), aligned(2), may_alias));
 typedef uint32_t asc_u32x4 __attribute__((vector_size(16)));
 
-/* Without a byte shuffle, look-ups are the cost. A table by byte serves two codes with each. */
+/* Without a byte shuffle, lookups dominate. A lookup table by byte does two codes at once. */
 static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *luts,
                               size_t row_count, size_t first, size_t count) {
     for (size_t r = 0; r < row_count; r++, luts += 16) {
@@ -89,7 +89,7 @@ static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
         unsigned word = octet % ASC_STRIPE / 16;
         uint64_t before = portable_held(asc_load64(stripe + 8 * word));
         before = asc_low_bits(before, octet % 16 * 4);
-        /* Each earlier word takes another bit of the nibbles, so that one count serves all. */
+        /* Shift each earlier word onto its own bit of the nibbles, so one popcount covers all. */
         for (unsigned w = 0; w < 3; w++)
             before |= portable_held(asc_load64(stripe + 8 * w)) << (w + 1) & -(uint64_t)(w < word);
         uint32_t entry = ranks[octet / ASC_STRIPE] + __builtin_popcountll(before);

@@ -1,4 +1,4 @@
-/* Scalar steps that every path shares. They are inlined, so each takes on its caller's target. */
+/* Scalar helpers for every path. Inlining compiles each for its caller's instruction set. */
 #ifndef ASC_SCALAR_H
 #define ASC_SCALAR_H
 
@@ -12,7 +12,7 @@
 
 #define ASC_INLINE static inline __attribute__((always_inline))
 
-/* Bytes to fetch ahead in a row. A dozen rows at once are more than the hardware follows. */
+/* Bytes to prefetch ahead in a row. The hardware prefetcher cannot follow a dozen rows at once. */
 #define ASC_ROW_PREFETCH 512
 
 ASC_INLINE void asc_prefetch(const void *address) { __builtin_prefetch(address); }
@@ -71,8 +71,8 @@ ASC_INLINE void asc_add_weights(asc_add_entry add, const asc_term *term, const a
     }
 }
 
-/* Whole groups go unrolled, with their octets read ahead: a load that follows a store to an address
- * not yet known may have to wait for it. */
+/* Whole groups are unrolled, and their octets are loaded first: a load that follows a store to a
+ * not yet known address may have to wait for that store. */
 ASC_INLINE void asc_add_entries(asc_add_entry add, const asc_term term, const uint16_t *list,
                                 size_t length, asc_entry_cursor *cursor, const float *norms,
                                 double *sums) {
@@ -97,8 +97,8 @@ ASC_INLINE void asc_add_entries(asc_add_entry add, const asc_term term, const ui
     *cursor = (asc_entry_cursor){end, posting};
 }
 
-/* The branches look alike, but each compiles to a loop of its own, without the tests that it has
- * settled: whether there are norms, and whether weights are plain bytes. */
+/* The branches look alike, but each inlines into a specialised loop that no longer tests whether
+ * there are norms or whether weights are 8 bits wide. */
 ASC_INLINE void asc_add_piece(asc_add_entry add, const asc_term *term, const uint16_t *list,
                               size_t length, asc_entry_cursor *cursor, const float *norms,
                               double *sums) {
@@ -110,11 +110,11 @@ ASC_INLINE void asc_add_piece(asc_add_entry add, const asc_term *term, const uin
         asc_add_entries(add, *term, list, length, cursor, NULL, sums);
 }
 
-/* The least list item at an octet: its offset in the window, over a code of zero. */
+/* The smallest list item for an octet: its offset in the window << 4, with code 0. */
 ASC_INLINE uint16_t asc_list_key(uint32_t octet) { return (uint16_t)(octet % ASC_WINDOW << 4); }
 
-/* Halves a list until the first item >= key, if there is one, is among the `span` items from the
- * returned place. It has no data-dependent branch, so successive searches overlap. */
+/* Binary search: returns an index such that the first item >= key, if any, is among the `span`
+ * items from there. It has no data-dependent branch, so successive searches overlap in the CPU. */
 ASC_INLINE size_t asc_narrow(const uint16_t *list, size_t length, uint16_t key, size_t span) {
     size_t index = 0;
     while (length > span) {

@@ -1,7 +1,7 @@
 /* Checks every kernel of every usable path against a naive statement of its contract.
  *
- * It prints a line for each path, which ends in "ok" if all is well and otherwise in the kernel at
- * fault. It asks little of libc, so that boot.S can stand in for it on a bare emulated CPU.
+ * It prints a line for each path, ending in "ok" or in the kernel that failed. It uses little of
+ * libc, so that boot.S can replace libc on a bare emulated CPU.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -36,12 +36,12 @@ __attribute__((noinline)) static uint32_t draw(void) {
 
 static uint32_t below(uint32_t limit) { return (uint64_t)draw() * limit >> 32; }
 
-/* Every small size in turn, and then any up to `most`. */
+/* A size for this round: 0 to 99 in turn, then `most`, then random sizes up to `most`. */
 static size_t ragged(unsigned round, size_t most) {
     return round < 100 ? round : round == 100 ? most : below(most + 1);
 }
 
-/* Close enough to tie often. It wraps, so both ends of the range come up. */
+/* A value within 4 of `centre`, so ties are common. It wraps, to reach both ends of the range. */
 static uint16_t near(uint16_t centre) { return centre + below(9) - 4; }
 
 static uint16_t any_centre(void) { return below(2) ? draw() : below(2) << 15; }
@@ -51,7 +51,7 @@ static float any_float(void) { return (float)(draw() | 1) / (1u << below(32)); }
 
 static uint8_t arena[BUFFERS][2 * PAGE] __attribute__((aligned(PAGE)));
 
-/* Random bytes, then ASC_SLACK more, then a page that it is fatal to read or write. */
+/* `size` random bytes, then ASC_SLACK more, then a guard page that faults on any access. */
 static void *fenced(size_t size) {
     static unsigned turn;
     EXPECT(size + ASC_SLACK <= PAGE);
@@ -70,7 +70,7 @@ static uint32_t *sample(size_t count, uint32_t first, uint32_t range) {
     return numbers;
 }
 
-/* The slack is as tempting as the values, so a kernel that heeds it fails. */
+/* The slack is filled with similar values, so a kernel that counts any of it fails. */
 static uint16_t *values_near(uint16_t centre, size_t count) {
     uint16_t *values = NEW(uint16_t, count);
     for (size_t i = 0; i < count + ASC_SLACK / 2; i++) values[i] = below(4) ? near(centre) : draw();
@@ -98,7 +98,7 @@ static float weight_at(const uint8_t *weights, unsigned bits, size_t posting) {
     return bits == ASC_FLOAT_BITS ? weight.real : (float)weight.integer;
 }
 
-/* From a full row to an empty one, by round. */
+/* A random row, whose density goes from full to empty as the rounds cycle. */
 static uint8_t *any_row(unsigned round, size_t length) {
     uint8_t *row = NEW(uint8_t, length / 2);
     for (size_t i = 0; i < length; i++) {
@@ -117,7 +117,7 @@ static void check_add_rows(const asc_kernels *path, unsigned round) {
     size_t first = ASC_ROW_STEP * below(40);
     size_t count = round < 8 ? ASC_WINDOW : ASC_ROW_STEP * below(5);
 
-    /* The rows overlap, and the last ends at the fence. */
+    /* The rows overlap, and the last ends at the guard page. */
     const uint8_t *codes = NEW(uint8_t, SPREAD + (first + count) / 2);
     const uint8_t **rows = NEW(const uint8_t *, row_count);
     uint8_t *luts = NEW(uint8_t, CODES * row_count);
@@ -201,7 +201,7 @@ static void check_find_in_row(const asc_kernels *path, unsigned round) {
 static void check_find_in_list(const asc_kernels *path, unsigned round) {
     static asc_entry_ref wanted[MOST];
     size_t length = 1 + ragged(round, ASC_WINDOW - 1), found = 0;
-    /* The list and the octets share a stretch at one end of the window, so that they often meet. */
+    /* The list and the octets come from one range at an end of the window, so they often match. */
     size_t range = 2 * length + 8 < ASC_WINDOW ? 2 * length + 8 : ASC_WINDOW;
     uint32_t start = below(2) * (ASC_WINDOW - range), window = ASC_WINDOW * below(1 << 17);
     const uint32_t *offsets = sample(length, start, range);
@@ -251,13 +251,13 @@ static void check_resolve(const asc_kernels *path, unsigned round) {
 
 enum { MASKS = 256 };
 
-/* Every width of weights in turn, for `postings` of them after the number `skipped`. */
+/* A term with `postings` weights, numbered from `*skipped`. Each round has the next bit width. */
 static asc_term any_term(unsigned round, size_t postings, uint32_t *skipped) {
     unsigned bits = round % 17 ? round % 17 : ASC_FLOAT_BITS;
     uint8_t *weights = NEW(uint8_t, (postings * bits + 7) / 8);
     if (bits == ASC_FLOAT_BITS)
         for (size_t i = 0; i < postings; i++) ((float *)weights)[i] = any_float();
-    /* Pretend that many postings come first, as a bit's number may not fit 32 bits. */
+    /* Pretend that many postings come first, to test bit offsets that do not fit 32 bits. */
     *skipped = 8 * below((UINT32_MAX - postings) / 8);
     const uint8_t *origin = (const uint8_t *)((uintptr_t)weights - (uint64_t)*skipped * bits / 8);
     return (asc_term){NULL, origin, bits, any_float()};
@@ -294,7 +294,7 @@ static void check_add_weights(const asc_kernels *path, unsigned round) {
     for (size_t i = 0; i < MASKS; i++) {
         unsigned mask = (i + round) % MASKS, target = targets[i];
         size_t posting = i ? 8 * below(POSTINGS / 8 - 1) + offset
-                           : (size_t)POSTINGS - __builtin_popcount(mask); /* up to the fence */
+                           : (size_t)POSTINGS - __builtin_popcount(mask); /* up to the guard page */
         refs[i] = (asc_entry_ref){skipped + posting, target, mask};
         add_entry(&term, refs[i].at, mask, norms, batch.octets[target], wanted + 8 * target);
     }
@@ -331,7 +331,7 @@ static void check_sift(const asc_kernels *path, unsigned round) {
     EXPECT_SAME(batch.unspent, unspent, kept);
 }
 
-/* Fills a batch's sums, and states what harvesting it must give. */
+/* Fills a batch's sums, and writes the hits that `harvest` must find in it. */
 static size_t plant_hits(asc_batch batch, float least, asc_hit *wanted, uint64_t *scored) {
     size_t found = 0;
     for (size_t i = 0; i < 8 * batch.count; i++) {
