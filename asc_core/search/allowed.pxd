@@ -7,9 +7,9 @@ from asc_core.storage.postings cimport OCTET
 
 
 cdef struct Allowed:
-    const uint8_t *masks  # by octet, a bit a slot, and then eight bytes of 0; NULL allows all
+    const uint8_t *masks  # a byte per octet, a bit per slot, then 8 zero bytes; NULL allows all
     size_t octets
-    size_t open_octets  # those that allow any
+    size_t open_octets  # how many octets have an allowed document
 
 
 cdef inline uint8_t mask_of(const Allowed *allowed, size_t octet) noexcept nogil:
@@ -21,14 +21,14 @@ cdef inline bint allows(const Allowed *allowed, uint32_t slot) noexcept nogil:
 
 
 cdef inline bint allows_any(const Allowed *allowed, size_t first, size_t end) noexcept nogil:
-    """In the octets from `first` up to `end`."""
+    """Whether any document is allowed in the octets from `first` up to `end`."""
     while first < end and not mask_of(allowed, first):
         first += 1
     return first < end
 
 
 cdef inline uint32_t next_allowed(const Allowed *allowed, uint32_t slot) noexcept nogil:
-    """The first from this slot on, or END. There must be masks."""
+    """The first allowed slot from `slot` on, or END. `masks` must not be NULL."""
     cdef size_t octet = slot // OCTET
     cdef uint64_t bits = load64(allowed.masks + octet) >> slot % OCTET << slot % OCTET
     while not bits:

@@ -5,7 +5,7 @@ from asc_core.search.derived cimport Derivation, Impacts
 
 
 cdef struct Block:
-    uint32_t end  # the slot, or for anytime the cluster, after those that it covers
+    uint32_t end  # the first slot (for anytime, the first cluster) after the block
     float top
 
 
@@ -15,7 +15,7 @@ cdef struct Blocks:
 
 
 cdef inline Blocks *with_room(Derivation work, size_t more) except NULL nogil:
-    """The blocks that `work` has made so far, in one allocation with room for so many more."""
+    """Returns the blocks that `work` has made so far, reallocated with room for `more`."""
     cdef size_t count = (<Blocks *>work.made).count if work.made != NULL else 0
     cdef Blocks *blocks = <Blocks *>work.resize(sizeof(Blocks) + (count + more) * sizeof(Block))
     blocks[0] = Blocks(count, <Block *>(blocks + 1))
@@ -23,7 +23,7 @@ cdef inline Blocks *with_room(Derivation work, size_t more) except NULL nogil:
 
 
 cdef inline uint32_t slot_at(const Impacts *impacts, size_t posting) noexcept nogil:
-    """`posting` may be the one after the stretch."""
+    """A posting's slot. `posting` may be `impacts.count`, the first one after the chunk."""
     return impacts.slots[posting] if posting < impacts.count else impacts.following
 
 

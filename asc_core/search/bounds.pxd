@@ -19,7 +19,7 @@ cdef struct ListCursor:
 
 @cython.final
 cdef class Bounds:
-    # Bounds count whole units, rounded up. Zero means that no document there matches.
+    # Bounds are integer multiples of `unit`, rounded up. Zero means that no document matches.
     cdef uint16_t *segments
     cdef uint16_t *clusters  # MaxSBound
     cdef uint16_t highest

@@ -1,6 +1,6 @@
 """The bound pass: B(segment), the sum of each term's weight times its maximum there.
 
-A stored maximum is a 4-bit code, so a term's share is one look-up in a table of 16 integers.
+A stored maximum is a 4-bit code, so a term's share of a bound comes from a 16-entry lookup table.
 """
 
 cimport cython
@@ -16,11 +16,11 @@ from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport ROW_STEP, WINDOW, prefetch
 from asc_core.storage.postings cimport CODES, TOP_CODE, Codes, Postings, round_up
 
-# More streams than this outrun the prefetch queue.
+# Reading more rows than this at once would overflow the CPU's prefetch queue.
 cdef size_t ROWS_AT_ONCE = 16
-# Past this share of octets, the few that allow nothing are quicker to pass over as they come up.
+# If more than this fraction of octets is open, skipping closed ones later beats zeroing them now.
 cdef double MOSTLY_OPEN = 0.9
-# For each term, in the units of `expires`: the kernels add dozens of codes at once.
+# The work per term that a window counts for in `expires`. It is low, as the kernels are vectorised.
 cdef size_t WORK_PER_WINDOW = 32
 
 
@@ -64,7 +64,7 @@ cdef class Bounds:
         self.kernels.run_maxima(self.clusters, self.part.clusters, 1, &self.highest)
 
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil:
-        """The finest at which a row's shares fit 8 bits, and their rounded-up sum 16."""
+        """Picks the smallest unit at which a row's shares fit 8 bits and any bound fits 16."""
         cdef double total = 0, top_row = 0, top
         cdef size_t i
         for i in range(terms.count):
@@ -112,12 +112,12 @@ cdef class Bounds:
             i += ROWS_AT_ONCE
 
     cdef void close_segments(self, size_t window, const Allowed *allowed) noexcept nogil:
-        """Zeroes the bounds of those that allow no document."""
+        """Zeroes the bounds of the window's segments that have no allowed document."""
         cdef size_t i, end = min((window + 1) * WINDOW, self.part.segments)
         cdef size_t octets = self.part.octets_per_segment
         cdef const uint8_t *masks = allowed.masks
         cdef uint16_t *bounds = self.segments
-        if octets == 1:  # which the compiler vectorises
+        if octets == 1:  # a separate loop, so that the compiler can vectorise it
             for i in range(window * WINDOW, end):
                 bounds[i] &= -<uint16_t>(masks[i] != 0)
         else:
@@ -135,8 +135,8 @@ cdef class Bounds:
         return least_units(threshold, self.unit)
 
     cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil:
-        """A bound from `least` to `most` that roughly so many segments reach."""
-        # While few are wanted, the clusters' maxima stand for them well, and are quicker to count.
+        """Returns a cut-off from `least` to `most` that about `segments` segments reach."""
+        # For a small band, the clusters' maxima are a good proxy and are quicker to count.
         cdef size_t clusters = (segments + 1) // 2
         if 2 * clusters < self.part.clusters:
             return bisect(self.kernels, self.clusters, self.part.clusters, clusters, least, most)
@@ -144,13 +144,13 @@ cdef class Bounds:
 
 
 cdef uint32_t least_units(double score, double unit) noexcept nogil:
-    """The fewest, above 0, that reach a score; one more than 16 bits hold if none does."""
+    """The fewest units, at least 1, that reach `score`; UINT16_MAX + 1 if no 16-bit bound can."""
     return <uint32_t>min(max(ceil(score / unit), 1), UINT16_MAX + 1.0)
 
 
 cdef uint16_t bisect(const Kernels *kernels, const uint16_t *values, size_t count, size_t wanted,
                      uint16_t least, uint16_t most) noexcept nogil:
-    """A value from `least` to `most` that `wanted` reach, or a few more; else `least`."""
+    """Finds a cut-off in [least, most] that `wanted` values reach, or a few more; else `least`."""
     cdef size_t reaching, enough = wanted + wanted // 4  # a band need not be exact
     cdef uint16_t middle
     if kernels.count_at_least(values, count, least) <= enough:
@@ -177,8 +177,8 @@ cdef inline void add_piece(uint16_t *sums, ListCursor *cursor, size_t window) no
     cdef const uint16_t *items = cursor.items
     cdef const uint16_t *shares = cursor.shares
     cdef size_t i, item, length = cursor.piece.length
-    # The next piece is about as long, and loads while this window's rows are added, a cache line
-    # of 32 items at a time.
+    # Prefetch the next piece, which is about as long, so that it loads while this window's rows are
+    # added. A cache line holds 32 items.
     for i in range(0, length + 32, 32):
         prefetch(items + length + i)
     for i in range(length):

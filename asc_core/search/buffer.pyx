@@ -11,7 +11,7 @@ from asc_core.storage.postings cimport aligned
 @cython.final
 cdef class Buffer:
     cdef void *reserve(self, size_t size) except NULL:
-        """Room for `size` bytes and the kernels' slack. Growing it zeroes all of it."""
+        """Returns room for `size` bytes plus the kernels' slack. Growing zeroes the content."""
         if self.data == NULL or size > self.size:
             free(self.data)
             self.data = calloc(CACHE_LINE + size + SLACK, 1)

@@ -6,21 +6,21 @@ from asc_core.search.buffer cimport Buffer
 
 
 cdef extern from *:
-    # A bound is raised by this factor, to cover the few float32 roundings, of 6e-8 each, that lie
-    # between it and a score.
+    # Bounds are multiplied by this factor, to cover the few float32 roundings, of 6e-8 each, by
+    # which a score can exceed its exact value.
     const double MARGIN "(1 + 1e-6)"
 
 
 @cython.final
 cdef class Collector:
-    # No document that scores less can be a hit. It is 0 until k hits stand behind it, here or
-    # on other shards, and it never falls.
+    # No document that scores less can be a hit. It is 0 until k hits have been found, here or on
+    # other shards, and it never falls.
     cdef float threshold
     cdef double missed  # the highest bound of what was skipped
-    # A key is a score's bits over an inverted id rank, so the better hit has the larger key.
+    # A key is a score's bits << 32 | the inverted id rank, so the better hit has the larger key.
     cdef uint64_t *keys
     cdef size_t count, k
-    cdef size_t capacity, slack  # it cuts back to k at `capacity`, which is then k + slack
+    cdef size_t capacity, slack  # at `capacity` keys, it keeps k and sets capacity to k + slack
     cdef Buffer buffer
 
     cdef int reset(self, size_t k, float threshold) except -1
@@ -35,7 +35,7 @@ cdef class Collector:
             self.tighten()
 
     cdef inline bint reaches(self, double bound, double factor) noexcept nogil:
-        """Whether bound >= threshold / factor. Equality counts, as it can hide a tie."""
+        """Whether bound >= threshold / factor. Equality counts, as a tie can still win by id."""
         return bound * factor >= self.threshold
 
     cdef inline bint nearly_reaches(self, double total) noexcept nogil:
@@ -43,14 +43,14 @@ cdef class Collector:
         return self.reaches(total, MARGIN)
 
     cdef inline bint keeps(self, double bound, double factor) noexcept nogil:
-        """As `reaches`, for a caller that skips what does not."""
+        """As `reaches`, but a bound that fails is also recorded as skipped."""
         if self.reaches(bound, factor):
             return True
         self.skip(bound)
         return False
 
     cdef inline void skip(self, double bound) noexcept nogil:
-        """Notes that documents which score at most `bound` go unscored."""
+        """Records that documents with scores up to `bound` were not scored."""
         self.missed = max(self.missed, bound)
 
     cdef inline float score(self, size_t index) noexcept nogil:

@@ -1,7 +1,7 @@
 """The top k of one part's search. It settles ties, and keeps the threshold and the missed bound.
 
-Hits gather unordered and are cut back to k now and then, which costs far less than a heap when
-k is large.
+Hits are appended unsorted and cut back to the best k whenever the buffer fills. At large k that
+costs far less than a heap.
 """
 
 cimport cython
@@ -24,7 +24,7 @@ cdef class Collector:
         return 0
 
     cdef void follow_closely(self) noexcept nogil:
-        """Keeps the threshold nearly as fresh as a heap would, to judge single documents by."""
+        """Cuts back more often, for algorithms that test each document against the threshold."""
         self.capacity, self.slack = self.k, 1 + self.k // 16
 
     cdef void tighten(self) noexcept nogil:

@@ -7,18 +7,18 @@ from asc_core.storage.postings cimport Postings
 
 
 cdef struct Impacts:
-    # A stretch of a term's postings, decoded.
+    # A chunk of a term's postings, decoded.
     uint32_t *slots
     float *values
     size_t count
-    uint32_t following  # the slot of the posting after the stretch, or END
+    uint32_t following  # the slot of the first posting after the chunk, or END
 
 
 cdef class Derivation:
     cdef Part part
     cdef Postings postings
     cdef void *made  # the result so far, from malloc
-    cdef size_t passes_left  # over the list, counting the one under way
+    cdef size_t passes_left  # over the list, including the current pass
     cdef uint32_t next_slot
 
     cdef int take(self, const Impacts *impacts) except -1 nogil

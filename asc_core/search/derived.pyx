@@ -1,7 +1,7 @@
-"""What only one algorithm needs of a term: made from its postings when first asked for, and kept.
+"""Per-term data that only one algorithm needs, computed from the postings on first use and cached.
 
-A list is read a stretch at a time. So a search can stop at its deadline in the middle of a long
-list, and the next search that has the term goes on from there.
+A list is read in chunks, so a search can stop at its deadline in the middle of a long list. The
+next search that has the term resumes from there.
 """
 
 cimport cython
@@ -16,15 +16,15 @@ from asc_core.storage.cursor cimport END, Cursor, advance, impact, start
 from asc_core.storage.postings cimport OCTET, Header, read_postings
 
 cdef float LEAST = 1e-45
-# Postings. The slowest derivation, vbmw's, takes some 15 ms for so many. It is a multiple of
+# Postings per chunk. The slowest derivation, vbmw's, takes about 15 ms on one. It is a multiple of
 # bmw's block size, so that no block is cut short.
 cdef size_t CHUNK = 32768
 
 
 cdef class Derivation:
-    """The work on one term's list. Each subclass makes one kind of data."""
+    """A resumable computation over one term's list. Each subclass makes one kind of data."""
 
-    # Whether the result only bounds scores, so that it may be made from impacts that are too high.
+    # True if the result only bounds scores, so that it may be computed from overestimated impacts.
     holds_bounds = True
 
     def __cinit__(self):
@@ -34,12 +34,12 @@ cdef class Derivation:
         free(self.made)
 
     cdef int take(self, const Impacts *impacts) except -1 nogil:
-        """Adds the list's next stretch to `made`."""
+        """Adds the list's next chunk to `made`."""
         with gil:
             raise NotImplementedError
 
     cdef void *resize(self, size_t size) except NULL nogil:
-        """Gives `made` so many bytes and returns it. It keeps its content, but may move."""
+        """Reallocates `made` to `size` bytes, and returns its new address."""
         cdef void *moved = realloc(self.made, size)
         if moved == NULL:
             with gil:
@@ -48,7 +48,7 @@ cdef class Derivation:
         return moved
 
     cdef int resume(self, double deadline) except -1:
-        """Works to the end or the deadline, but on one stretch at least: every try gains ground."""
+        """Runs until done or the deadline. Always does one chunk, so that retries progress."""
         cdef size_t most = min(<size_t>self.postings.octets.count * OCTET, CHUNK)
         cdef Impacts impacts = Impacts(<uint32_t *>malloc(most * sizeof(uint32_t)),
                                        <float *>malloc(most * sizeof(float)), 0, END)
@@ -74,8 +74,8 @@ cdef class Derivation:
 cdef class Derived:
     """One kind of data, for the terms of one part.
 
-    Threads may share it without a lock. Its tables change only under the GIL, a finished entry
-    never changes, and a thread takes a derivation out of `unfinished` before working on it.
+    Threads may share it without a lock: `by_term` and `unfinished` change only under the GIL, a
+    finished result never changes, and a thread pops a derivation from `unfinished` to work on it.
     """
 
     def __init__(self, Part part, kind):
@@ -89,7 +89,7 @@ cdef class Derived:
             free(self.by_term[term])
 
     cdef int cover(self, const Postings *postings, double deadline) except -1:
-        """Leaves the term's entry empty only if the deadline has passed."""
+        """Derives one term's data. `by_term` stays NULL for it only if the deadline has passed."""
         cdef size_t term = postings.header.number
         cdef Derivation work = self.unfinished.pop(term, None)
         if work is None:
@@ -106,7 +106,7 @@ cdef class Derived:
         return 0
 
     cdef int cover_query(self, QueryTerms terms, double deadline) except -1:
-        """Raises TimeoutError."""
+        """Derives whatever the query's terms still lack. Raises TimeoutError at the deadline."""
         cdef size_t term
         for term in range(terms.count):
             while self.by_term[terms.postings[term].header.number] == NULL:
@@ -132,7 +132,7 @@ cdef class Derived:
 
 cdef void decode(const Postings *postings, const float *norms, uint32_t slot,
                  Impacts *impacts) noexcept nogil:
-    """Decodes the stretch that starts at `slot`."""
+    """Decodes the chunk that starts at `slot`."""
     cdef Cursor cursor
     cdef size_t count = 0
     cdef float value

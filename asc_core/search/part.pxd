@@ -11,7 +11,7 @@ cdef class Part:
     cdef const uint8_t *records
     cdef const uint32_t *term_table
     cdef size_t buckets
-    cdef const uint32_t *ranks  # by slot: the document's place in id order
+    cdef const uint32_t *ranks  # by slot: the document's position in id order
     # BM25 under the collection's statistics; NULL, NULL and 1 for vectors.
     cdef const float *norms  # by slot
     cdef const float *term_weights  # by term number
@@ -25,7 +25,7 @@ cdef class Part:
         return find_term(self.records, self.term_table, self.buckets, bucket, name, length)
 
     cdef inline void borrow_statistics(self, Part other) noexcept:
-        """They are valid only for as long as `other` lives."""
+        """Points at the BM25 statistics of `other`, which must outlive their use."""
         self.norms, self.term_weights = other.norms, other.term_weights
         self.bound_stretch = other.bound_stretch
 

@@ -28,7 +28,7 @@ cdef class Part:
         self.bound_stretch = bound_stretch
 
     cdef const void *address(self, array) except? NULL:
-        """Valid for as long as this part lives."""
+        """Returns the array's data pointer, and keeps the array alive as long as this part."""
         if array is None:
             return NULL
         self.owners.append(array)

@@ -12,7 +12,7 @@ from asc_core.storage.postings cimport Codes
 
 
 cdef enum:
-    BATCH = 256  # octets: their sums fill half of the first-level cache
+    BATCH = 256  # octets per batch: their sums fill half of the L1 cache
     MAX_TERMS_PER_STEP = 32
 
 
@@ -38,7 +38,7 @@ cdef class Scorer:
     cdef Hit *hits
     cdef Run *runs
     cdef size_t run_count
-    cdef int16_t *targets  # by octet: its place in the batch if `targets_marked`, or else -1
+    cdef int16_t *targets  # by octet: its index in the batch if `targets_marked`, or else -1
     cdef bint targets_marked
     cdef list buffers
 

@@ -1,7 +1,7 @@
 """Scores chosen octets, and offers their documents to the collector.
 
-Terms are added a few at a time, by descending weight in the query. Each then counts with its true
-weights in place of its share of the bound, and most octets fall under the threshold long before
+Terms are added a few at a time, by descending weight in the query. Each term's true weights replace
+its share of an octet's bound, so most octets fall below the threshold, and are dropped, long before
 the last term.
 
 Reaching a term's weights in an octet takes two dependent loads from memory. So a step goes in
@@ -25,7 +25,7 @@ cdef enum:
     # Sifting after fewer terms, or fewer look-ups, costs more than it saves.
     MIN_TERMS_PER_STEP = 3
     MIN_LOOKUPS_PER_STEP = 32
-    SEARCH_COST = 4  # searching a piece for one octet takes as long as scanning so many items
+    SEARCH_COST = 4  # a binary search for one octet costs as much as scanning this many items
 
 cdef double[2] FIRST_SUMS = [-INFINITY, 0]
 
@@ -68,7 +68,7 @@ cdef class Scorer:
             first = last
 
     cdef void apply_masks(self) noexcept nogil:
-        """A sum that starts at minus infinity keeps no octet in play, and is never a hit."""
+        """Starts excluded documents' sums at -infinity, so that they never reach the threshold."""
         cdef size_t i, lane
         cdef unsigned mask
         for i in range(self.batch.count):
@@ -78,7 +78,7 @@ cdef class Scorer:
                     self.batch.sums[i * OCTET + lane] = FIRST_SUMS[mask >> lane & 1]
 
     cdef size_t step_end(self, size_t first) noexcept nogil:
-        """Steps grow, as the octets that have lasted are likely to last."""
+        """Where the step from term `first` ends. Steps grow, as later ones drop fewer octets."""
         cdef size_t step = max(first // 2, MIN_LOOKUPS_PER_STEP // self.batch.count,
                                <size_t>MIN_TERMS_PER_STEP)
         return min(first + min(step, <size_t>MAX_TERMS_PER_STEP), self.terms.count)
@@ -144,7 +144,7 @@ cdef class Scorer:
 
     cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
                            size_t first, size_t last, EntryRef *refs) noexcept nogil:
-        """As find_in_list, but it looks up each item among the octets."""
+        """As find_in_list, but scans the piece and looks each item up in `targets`."""
         cdef const uint32_t *octets = self.batch.octets
         cdef const int16_t *targets = self.targets + octets[first] // WINDOW * WINDOW
         cdef uint16_t item, end = list_key(octets[last - 1]) | TOP_CODE
@@ -161,8 +161,8 @@ cdef class Scorer:
         return found
 
     cdef void cap_unspent(self, size_t first) noexcept nogil:
-        """A large segment's bound wears down too slowly. As in MaxScore, no document can gain more
-        than the maxima of the terms from `first` on."""
+        """Caps `unspent` at the summed maxima of the terms from `first` on, as MaxScore does.
+        Without the cap, the bound of a segment of several octets would fall too slowly."""
         cdef uint32_t most = 0
         cdef size_t i
         for i in range(first, self.terms.count):
@@ -171,10 +171,10 @@ cdef class Scorer:
             self.batch.unspent[i] = min(self.batch.unspent[i], most)
 
     cdef void sift(self) noexcept nogil:
-        """Drops the octets that are bounded under θ/η.
+        """Drops the octets whose bound has fallen below θ/η.
 
-        `unspent` starts as the segment's bound and loses the octet's shares, which are no larger
-        than the segment's, so it stays a bound where a segment has many octets.
+        `unspent` starts as the segment's bound, and each term subtracts its share in the octet. An
+        octet's share never exceeds its segment's, so what remains still bounds the other terms.
         """
         cdef double least = self.collector.threshold / self.eta
         cdef size_t before = self.batch.count

@@ -1,1 +1,1 @@
-"""One algorithm a file."""
+"""The search algorithms, one per file."""

@@ -19,7 +19,7 @@ cdef class Algorithm:
     cdef Part part
     cdef QueryTerms terms
     cdef Collector collector
-    cdef object derivation  # the class's `derives`, where it is quick to read
+    cdef object derivation  # a copy of the class attribute `derives`, which is slower to read
     cdef void **derived  # by term number, for one search; NULL if nothing is derived
     cdef Rules rules
     cdef Allowed allowed
@@ -32,6 +32,6 @@ cdef class Algorithm:
         return self.derived[self.terms.postings[term].header.number]
 
     cdef inline bint has_spent_budget(self) noexcept nogil:
-        """However small the time budget, a search goes on until it has a full list."""
+        """Whether the time budget has run out. Never true until k hits have set a threshold."""
         return (self.rules.budget_end < INFINITY and self.collector.threshold > 0
                 and now() >= self.rules.budget_end)

@@ -1,21 +1,21 @@
-"""What a search asks of an algorithm."""
+"""The base class of the search algorithms."""
 
 
 cdef class Algorithm:
     honours = ()  # the options, of those that trade exactness for time, that it can follow
-    derives = None  # the subclass of Derivation that makes what it needs beyond the index
+    derives = None  # the Derivation subclass that computes any extra per-term data that it needs
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):
         self.part, self.terms, self.collector = part, terms, collector
         self.derivation = self.derives
 
     cdef int reserve(self) except -1:
-        """Makes room for the loaded terms, so that `run` allocates nothing."""
+        """Allocates for the current query's terms, so that `run` allocates nothing."""
         raise NotImplementedError
 
     cdef void run(self) noexcept nogil:
-        """Offers allowed documents to the collector, tells it what was skipped, and counts.
+        """Offers allowed documents to the collector, reports skipped bounds, and fills `scored`.
 
-        A score is the float64 sum, in the order of `terms`, of float32 contributions.
-        Every long loop asks `expires`, and leaves its buffers ready for the next search if so.
+        A score is the float64 sum, in the order of `terms`, of float32 contributions. Every long
+        loop must poll `expires` and, on expiry, leave its buffers ready for the next search.
         """

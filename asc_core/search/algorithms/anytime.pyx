@@ -1,8 +1,8 @@
 """Anytime Ranking (Mackenzie, Petri and Moffat, 2021), with the threshold over-estimated as θ/μ.
 
 A cluster's BoundSum adds each term's largest contribution in it. Clusters are visited by
-descending BoundSum, each with MaxScore under its own maxima, until one is bounded under θ/μ or a
-budget is spent.
+descending BoundSum, each with MaxScore under its own maxima, until a BoundSum falls below θ/μ or
+a budget is spent.
 """
 
 cimport cython
@@ -25,7 +25,7 @@ from asc_core.storage.postings cimport OCTET
 
 @cython.final
 cdef class ClusterMaxima(Derivation):
-    """A block for each cluster that holds the term. Their ends count clusters."""
+    """One block per cluster that holds the term. A block's `end` is its cluster's number + 1."""
 
     cdef int take(self, const Impacts *impacts) except -1 nogil:
         cdef size_t i, first = 0, size = self.part.slots_per_cluster
@@ -34,7 +34,7 @@ cdef class ClusterMaxima(Derivation):
         cdef Blocks *blocks = with_room(self, min(impacts.count, spanned))
         cdef float earlier_top = 0
         if blocks.count and blocks.items[blocks.count - 1].end == end:
-            # The last stretch ended inside this cluster, so the cluster's block is made again.
+            # The previous chunk ended inside this cluster, so redo the cluster's block.
             blocks.count -= 1
             earlier_top = blocks.items[blocks.count].top
         cdef Block *opening = blocks.items + blocks.count
@@ -53,7 +53,7 @@ cdef class Anytime(MaxScore):
     derives = ClusterMaxima
 
     cdef double *bound_sums  # by cluster
-    cdef uint64_t *order  # the clusters, each under its BoundSum's bits
+    cdef uint64_t *order  # sort keys: a BoundSum's float bits << 32 | its cluster
     cdef list buffers
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):
@@ -96,10 +96,10 @@ cdef class Anytime(MaxScore):
                     self.lists[term].scale * maxima.items[i].top)
 
     cdef size_t order_clusters(self) noexcept nogil:
-        """Returns how many hold a match. Their bounds are rounded as they are sorted."""
+        """Sorts the clusters that can hold a hit by BoundSum, and returns how many there are."""
         cdef size_t cluster, count = 0, octets = self.part.slots_per_cluster // OCTET
         for cluster in range(self.part.clusters):
-            self.bound_sums[cluster] = <float>self.bound_sums[cluster]  # the margin allows it
+            self.bound_sums[cluster] = <float>self.bound_sums[cluster]  # MARGIN covers the rounding
             self.order[count] = <uint64_t>float_bits(self.bound_sums[cluster]) << 32 | cluster
             count += self.bound_sums[cluster] > 0 and allows_any(
                 &self.allowed, cluster * octets, (cluster + 1) * octets)

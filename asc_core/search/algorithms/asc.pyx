@@ -5,9 +5,9 @@ AvgSBound < θ/η, and in any other cluster a segment is skipped if its bound is
 
 Sorting every bound would cost more than the search. So segments are taken in bands of descending
 bound, each a few times larger than the last, and a band is read in memory order. A cluster is
-judged once, in the band that holds its MaxSBound, by the threshold that has formed by then.
+tested once, in the band that holds its MaxSBound, against the threshold at that time.
 
-Where k and the query are so large that little could be skipped, an exact search is left to taat.
+When k and the query are so large that little could be skipped, an exact search runs taat instead.
 """
 
 cimport cython
@@ -31,13 +31,13 @@ from asc_core.simd.kernels cimport Kernels
 cdef enum:
     # Smaller steps keep θ closer to its final value, but pass over the terms' lists more often.
     BAND_GROWTH = 3
-    TIMED_FIRST_BAND = 32
-    # Measured costs, in entries that taat adds in the same time. Pruning has one for each hit and
-    # term, which grows with the query as its bounds loosen. taat has one for each octet.
+    TIMED_FIRST_BAND = 32  # the most hits that the first band is sized for, under a time budget
+    # Measured costs, where taat adding one entry costs 1. Pruning pays per hit and term, and more
+    # in a long query, whose bounds are looser. taat pays per entry and per octet.
     PRUNING_COST = 5
     TERMS_PER_EXTRA_COST = 24
     OCTET_COST = 2
-    SLIGHT_COST = 2000  # too small a difference to give up pruning for
+    SLIGHT_COST = 2000  # taat is chosen only if it saves at least this much
 
 
 @cython.final
@@ -119,14 +119,14 @@ cdef class Asc(Algorithm):
             self.bounds.clusters[<uint32_t>keys[i]] = 0
 
     cdef inline size_t first_band(self) noexcept nogil:
-        """Enough segments for a useful threshold: an octet a hit, and a few more at small k."""
+        """How many segments give a useful first threshold: an octet per hit, plus up to seven."""
         cdef size_t k = self.collector.k
-        if self.rules.seconds < INFINITY:  # time may cut a band short, so the best must lead
+        if self.rules.seconds < INFINITY:  # a band may be cut short, so start with the very best
             k = min(k, <size_t>TIMED_FIRST_BAND)
         return 1 + (k - 1 + min(k - 1, <size_t>7)) // self.part.octets_per_segment
 
     cdef bint score_band(self, uint16_t least, uint16_t most) noexcept nogil:
-        """False if time ran out."""
+        """Scores the segments with bounds from `least` to `most`. False if time ran out."""
         cdef size_t i, cluster, segments_before
         cdef bint is_new, is_in_time = True
         for i in range(self.kernels.select(self.bounds.clusters, self.part.clusters, least,
@@ -153,7 +153,7 @@ cdef class Asc(Algorithm):
 
     cdef inline bint queue_segments(self, size_t cluster, uint16_t least,
                                     uint16_t most) noexcept nogil:
-        """False if time ran out. The clock is read once for each of the scorer's batches."""
+        """Queues the cluster's segments in the band. False if time ran out, checked per batch."""
         cdef size_t i, run = self.part.segments_per_cluster
         cdef uint32_t segment, octet, octets = self.part.octets_per_segment
         cdef uint16_t bound

@@ -1,7 +1,7 @@
 """BlockMax-WAND (Ding and Suel, 2011).
 
-WAND picks the pivot. The maxima of the blocks that it falls in then bound it more tightly, and
-if they rule it out, they rule out every document until one of those blocks ends.
+WAND picks the pivot. The maxima of the blocks that contain the pivot then give a tighter bound. If
+that bound is below the threshold, every document up to the end of one of those blocks is skipped.
 """
 
 from libc.stdint cimport uint32_t
@@ -41,7 +41,7 @@ cdef class Bmw(Wand):
             leading = self.find_pivot()
 
     cdef double block_bound(self, size_t leading) noexcept nogil:
-        """Makes the shallow moves: each leading list finds the pivot's block, but no posting."""
+        """The paper's shallow moves: finds the pivot's block in each list, and sums the maxima."""
         cdef uint32_t pivot = self.slot_at(leading - 1)
         cdef double bound = 0
         cdef Term *term
@@ -54,7 +54,7 @@ cdef class Bmw(Wand):
         return bound
 
     cdef bint leave_blocks(self, size_t leading) noexcept nogil:
-        """Skips the weightiest list to where the bound can change. False if that is nowhere."""
+        """Skips the highest-bound list to where the block bound can change. False at the end."""
         cdef uint32_t target = self.slot_at(leading)
         cdef size_t index, highest = 0
         for index in range(leading):

@@ -1,7 +1,7 @@
 """MaxScore (Turtle and Flood, 1995), a document at a time.
 
-The lists are ranked by their bounds. As many of the lowest as together stay under the threshold
-are non-essential: a document in those alone cannot be a hit. So only the essential lists name
+The lists are sorted by bound. The lowest ones, whose bounds sum to less than the threshold, are
+non-essential: a document in those alone cannot be a hit. So only the essential lists supply
 candidates, and a candidate is looked up in the others while it can still reach the threshold.
 """
 
@@ -53,7 +53,7 @@ cdef class MaxScore(Traversal):
         self.traverse(END)
 
     cdef void rank_lists(self) noexcept nogil:
-        """Leaves out those whose bound is 0."""
+        """Sorts the lists into `ranked`, leaving out those whose bound is 0."""
         cdef size_t i, count = 0
         cdef double bound = 0
         cdef Term *term
@@ -68,7 +68,7 @@ cdef class MaxScore(Traversal):
         self.ranked_count = count
 
     cdef void traverse(self, uint32_t end) noexcept nogil:
-        """Goes from where the cursors are up to the slot `end`."""
+        """Scores from the cursors' current slots up to the slot `end`."""
         cdef const Ranked *ranked = self.ranked
         cdef float threshold = self.collector.threshold
         cdef double total, least = threshold / self.rules.mu
@@ -91,7 +91,7 @@ cdef class MaxScore(Traversal):
                     total += self.take(term)
                     advance(&term.cursor)
                 following = min(following, term.cursor.slot)
-            # The non-essential lists follow, the highest first, unless the document falls behind.
+            # Add the non-essential lists, highest first, while the document can still be a hit.
             i = essential
             while i and MARGIN * total + ranked[i - 1].bound_so_far >= least:
                 i -= 1

@@ -1,10 +1,10 @@
 """Score-at-a-time over impact-ordered lists, as in JASS and IOQP (Mackenzie et al., 2022).
 
-A list is regrouped into tiers of equal 8-bit impact. All the query's tiers are added into
-accumulators, the weightiest first, until they end or the budget of postings does.
+Each list is regrouped into tiers of equal 8-bit impact. The query's tiers are added into
+accumulators, highest contribution first, until none is left or the postings budget is spent.
 
-Those engines rank by the accumulators. Here impacts are rounded up, so an accumulator is a bound,
-and the documents that lead by it are then scored with their true weights.
+JASS and IOQP rank by the accumulators. Here impacts are rounded up, so an accumulator is a bound,
+and the documents with the highest accumulators are then rescored with their true weights.
 """
 
 cimport cython
@@ -31,7 +31,7 @@ cdef enum:
 
 cdef struct Tier:
     float top
-    uint32_t end  # in its list's slots, where it starts at the end of the tier before
+    uint32_t end  # an index into its list's `slots`; a tier starts where the previous one ends
 
 
 cdef struct TieredList:
@@ -42,9 +42,9 @@ cdef struct TieredList:
 
 @cython.final
 cdef class ImpactOrder(Derivation):
-    """A counting sort by level: one pass counts the postings, and a second puts them in place."""
+    """A counting sort by level: one pass counts the postings, and a second scatters them."""
 
-    # A level's `end` is its count in the first pass, and its next free place in the second.
+    # A level's `end` is its count in the first pass, and its next free index in the second.
     cdef Tier levels[LEVELS]
 
     def __cinit__(self):
@@ -63,7 +63,7 @@ cdef class ImpactOrder(Derivation):
         return 0
 
     cdef void count(self, const Impacts *impacts, double top) noexcept nogil:
-        """A tier keeps its true maximum, which is tighter than its level's."""
+        """Counts each level's postings, and finds their true maximum, for a tighter bound."""
         cdef Tier *level
         cdef size_t i
         for i in range(impacts.count):
@@ -106,7 +106,7 @@ cdef class Saat(Traversal):
     cdef uint16_t *accumulators  # by slot, in units
     cdef double unit
     cdef uint32_t *candidates
-    # Each tier's units, over its term, over its place: counted down, to keep a term's in order.
+    # A sort key per tier: units << 32 | term << 16 | LEVELS - tier. A term's tiers stay in order.
     cdef uint64_t *schedule
     cdef Buffer schedule_buffer
     cdef list buffers
@@ -162,7 +162,7 @@ cdef class Saat(Traversal):
         return count
 
     cdef size_t accumulate(self, size_t tiers) noexcept nogil:
-        """Returns how many tiers it added whole."""
+        """Adds the scheduled tiers until the budget is spent. Returns how many were completed."""
         cdef size_t i, tier, posting, first, length, budget = self.rules.postings
         cdef uint16_t *accumulators = self.accumulators
         cdef const TieredList *tiered
@@ -186,7 +186,7 @@ cdef class Saat(Traversal):
                 self.accumulators[octet * OCTET + lane] *= self.allowed.masks[octet] >> lane & 1
 
     cdef uint32_t unread_units(self, size_t added, size_t tiers) noexcept nogil:
-        """The most that an accumulator lacks: each term's weightiest tier that was not added."""
+        """The most that any accumulator can lack: the sum of each term's highest unread tier."""
         cdef uint32_t units = 0
         cdef size_t i
         memset(self.keys, 0, self.terms.count * sizeof(uint64_t))
@@ -197,7 +197,7 @@ cdef class Saat(Traversal):
         return units
 
     cdef uint32_t score_leaders(self, uint32_t unread) noexcept nogil:
-        """Scores about k of the highest accumulators. Returns the value that it went down to."""
+        """Rescores about k documents with the highest accumulators. Returns the cut-off used."""
         cdef uint32_t least = least_units(self.collector.threshold - unread * self.unit, self.unit)
         if least <= UINT16_MAX:
             least = bisect(self.kernels, self.accumulators, self.part.slots, self.collector.k,
@@ -207,7 +207,7 @@ cdef class Saat(Traversal):
         return least
 
     cdef uint32_t score_rest(self, uint32_t lowest_leader) noexcept nogil:
-        """The same for the others whose accumulators reach the leaders' threshold."""
+        """Rescores the rest whose accumulators reach the threshold. Returns the final cut-off."""
         cdef uint32_t least = least_units(self.collector.threshold, self.unit)
         if least < lowest_leader:
             self.score_between(least, lowest_leader - 1)
@@ -249,6 +249,6 @@ cdef void sort_in_time(uint64_t *keys, size_t count, Rules *rules) noexcept nogi
 
 
 cdef inline size_t level_of(float impact, double top) noexcept nogil:
-    """It stays in range whatever `top` is, since opening a part does not verify that."""
+    """Clamps the level, because `top` can be wrong: opening a part does not verify weights."""
     cdef double level = impact / top * (LEVELS - 1)
     return <size_t>level if 0 <= level < LEVELS else LEVELS - 1

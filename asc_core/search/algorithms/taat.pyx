@@ -1,6 +1,6 @@
-"""Exhaustive term-at-a-time scoring: each term's postings are added into an accumulator a document.
+"""Exhaustive term-at-a-time scoring, which adds each posting to its document's accumulator.
 
-It goes one window of documents at a time, so that the accumulators stay in the second-level cache.
+It takes one window of documents at a time, so that the accumulators stay in the L2 cache.
 """
 
 cimport cython
@@ -18,7 +18,7 @@ from asc_core.simd.kernels cimport GROUP, ROW_STEP, WINDOW, prefetch
 from asc_core.storage.postings cimport OCTET, Codes, round_up
 
 cdef enum:
-    HARVEST = 128  # octets that are read under one threshold
+    HARVEST = 128  # octets that are scanned for hits before the threshold is read again
 
 
 @cython.final
@@ -51,7 +51,7 @@ cdef class Taat(Algorithm):
 
     cdef size_t add_term(self, const Postings *postings, Progress *progress,
                          size_t window) noexcept nogil:
-        """Returns how many entries it added."""
+        """Adds the term's entries in the window to `sums`, and returns how many there were."""
         cdef const Codes *codes = &postings.octets
         cdef const uint16_t *items = self.row_items
         cdef const float *norms = self.part.norms
@@ -68,7 +68,7 @@ cdef class Taat(Algorithm):
         return length
 
     cdef void prefetch_term(self, size_t term, size_t window) noexcept nogil:
-        """Most pieces end before the hardware would notice that they are being read."""
+        """Most pieces are too short for the hardware prefetcher to notice."""
         cdef const Postings *postings = self.terms.postings + term
         cdef EntryCursor cursor = self.progress[term].cursor
         prefetch_lines(postings.weights.groups + cursor.entry // GROUP)

@@ -8,18 +8,18 @@ from asc_core.storage.cursor cimport END, Cursor, contribution, seek
 
 cdef struct Term:
     Cursor cursor
-    uint32_t taken_at  # the slot of the last contribution that was read,
-    float taken  # and that contribution
+    uint32_t taken_at  # the slot of `taken`
+    float taken  # the last contribution that was read
     float weight  # in the query
-    double scale  # times an impact, a bound on its contribution that outlasts any rounding
-    double bound  # on all its contributions
-    const float *impacts  # by posting, or NULL if they are to be computed
+    double scale  # weight * MARGIN: times an impact, it bounds the contribution despite rounding
+    double bound  # on all the term's contributions
+    const float *impacts  # precomputed, by posting; or NULL
     const Block *block
 
 
 cdef class Traversal(Algorithm):
     cdef Term *lists  # in the order of `terms`
-    cdef uint64_t *keys  # one a list, for putting them in another order
+    cdef uint64_t *keys  # a sort key per list
     cdef size_t segment_first, segment_slots, last_cluster
     cdef Buffer lists_buffer, keys_buffer
 
@@ -28,7 +28,7 @@ cdef class Traversal(Algorithm):
     cdef void count_segment(self, uint32_t slot) noexcept nogil
 
     cdef inline uint32_t pass_to(self, Term *term, uint32_t slot) noexcept nogil:
-        """Moves a list to what `next_allowed` gave, and returns where it lands."""
+        """Seeks to a slot from `next_allowed`, which may be END. Returns the cursor's new slot."""
         if slot == END:
             term.cursor.slot = END
         else:
@@ -36,7 +36,7 @@ cdef class Traversal(Algorithm):
         return term.cursor.slot
 
     cdef inline float take(self, Term *term) noexcept nogil:
-        """The term's contribution to its current document, noted for `finish`."""
+        """Returns the term's contribution to its current document, and saves it for `finish`."""
         term.taken_at = term.cursor.slot
         if term.impacts != NULL:
             term.taken = term.weight * term.impacts[term.cursor.posting]
@@ -45,7 +45,7 @@ cdef class Traversal(Algorithm):
         return term.taken
 
     cdef inline void finish(self, uint32_t slot, double total) noexcept nogil:
-        """Ends a document, given the sum in any order of all its contributions."""
+        """Counts a document, and offers it if `total`, summed in any order, may make it a hit."""
         self.scored.documents += 1
         if slot - self.segment_first >= self.segment_slots:
             self.count_segment(slot)

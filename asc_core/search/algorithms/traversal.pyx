@@ -1,4 +1,4 @@
-"""What the algorithms that score a document at a time have in common: a cursor for each term."""
+"""The base class of the document-at-a-time algorithms, which keep a cursor for each term."""
 
 from libc.stdint cimport SIZE_MAX
 
@@ -34,7 +34,7 @@ cdef class Traversal(Algorithm):
         self.collector.follow_closely()
 
     cdef void offer_taken(self, uint32_t slot) noexcept nogil:
-        """Sums again, in the one order that every algorithm shares."""
+        """Offers the document, summed again in term order so that all algorithms agree exactly."""
         cdef double score = 0
         cdef size_t i
         for i in range(self.terms.count):

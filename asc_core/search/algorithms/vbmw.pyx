@@ -4,7 +4,7 @@ A block's error is the sum of how far its impacts lie under its maximum. The bes
 errors plus a charge λ for each block, and is a shortest path whose edges are blocks. From each
 posting it is enough to try the longest block under each of a few ceilings on cost, and sliding
 windows find those in linear time. λ is tuned until there are about as many blocks as bmw has.
-Each stretch of a long list is cut by itself, with its own λ.
+Each chunk of a long list is cut separately, with its own λ.
 """
 
 cimport cython
@@ -16,7 +16,7 @@ from asc_core.search.algorithms.bmw cimport BLOCK_SIZE, Bmw, cut_evenly
 from asc_core.search.blocks cimport Block, Blocks, add_block, slot_at, with_room
 from asc_core.search.derived cimport Derivation, Impacts
 
-# The ceilings rise from λ by this factor, which is how far the path can be from the shortest.
+# The ceilings rise from λ by this factor, which is also the path's approximation ratio.
 cdef double CEILING_GROWTH = 1.4
 cdef double BLOCKS_TOLERANCE = 1.15
 
@@ -26,7 +26,7 @@ cdef enum:
 
 
 cdef struct Node:
-    # The place before a posting.
+    # A possible block boundary: node i lies just before posting i.
     double impacts_before
     double distance
     uint32_t previous  # on the shortest path here
@@ -77,7 +77,7 @@ cdef void link(const Impacts *impacts, Node *nodes) noexcept nogil:
 cdef size_t tune_path(const Impacts *impacts, Node *nodes) noexcept nogil:
     """Leaves a path of about the wanted number of blocks in `nodes`, and returns that number."""
     cdef double surplus, wanted = (impacts.count + BLOCK_SIZE - 1) // BLOCK_SIZE
-    cdef double charge = 0.2 * nodes[impacts.count].impacts_before / wanted  # a usual outcome
+    cdef double charge = 0.2 * nodes[impacts.count].impacts_before / wanted  # a typical final λ
     cdef size_t _, blocks = 0
     for _ in range(<size_t>MOST_TRIES):
         blocks = shortest_path(impacts, nodes, charge)

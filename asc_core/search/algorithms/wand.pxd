@@ -6,7 +6,7 @@ from asc_core.storage.cursor cimport END
 
 
 cdef class Wand(Traversal):
-    # `keys` holds each list's slot over its number, ascending, and then one key above them all.
+    # `keys` holds current slot << 32 | list number for each list, ascending, and then a sentinel.
 
     cdef void order_lists(self) noexcept nogil
     cdef void pass_pivot(self, size_t leading) noexcept nogil
@@ -22,7 +22,7 @@ cdef class Wand(Traversal):
     cdef inline size_t find_pivot(self) noexcept nogil:
         """How many lists are at the pivot document or before it; 0 if there is no pivot.
 
-        No earlier document can reach the threshold, as too few lists have yet to pass it.
+        No earlier document can reach the threshold: the bounds of its lists sum to less.
         """
         cdef double bound = 0
         cdef size_t index = 0
@@ -47,7 +47,7 @@ cdef class Wand(Traversal):
         self.skip(index, pivot)
 
     cdef inline void sink(self, size_t index) noexcept nogil:
-        """Restores the order once a list has moved on."""
+        """Moves a list to its sorted position in `keys` after its cursor has advanced."""
         cdef uint64_t key = <uint64_t>self.list_at(index).cursor.slot << 32
         cdef uint64_t *keys = self.keys
         key |= <uint32_t>keys[index]

@@ -1,8 +1,8 @@
 """WAND (Broder et al., 2003).
 
-The lists are kept in the order of their current documents. The pivot is the document of the first
-list at which their bounds add up to the threshold. It is scored if all the lists before are on it
-too; otherwise one of those skips to it.
+The lists are kept sorted by their current documents. The pivot is the document of the first list
+at which the running sum of bounds reaches the threshold. If all earlier lists are on the pivot too,
+it is scored; otherwise one of them skips to it.
 """
 
 from libc.stdint cimport UINT64_MAX
