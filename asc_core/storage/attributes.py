@@ -16,7 +16,7 @@ from asc_core.storage.strings import Strings, write_strings
 class AttributesWriter:
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
-        self._keys, self._rows = array("I"), array("I")  # an entry each
+        self._keys, self._rows = array("I"), array("I")  # parallel: one per (key, document)
 
     def add(self, row: int, metadata: str) -> None:
         if metadata != "{}":
@@ -41,7 +41,7 @@ class AttributesWriter:
 
 
 class Attributes:
-    """Raises ValueError for arrays that are not sound."""
+    """Reads what AttributesWriter wrote. Raises ValueError if the arrays are inconsistent."""
 
     def __init__(self, arrays: Arrays, slots: int) -> None:
         self._keys = Strings(arrays["key_cells"], arrays["key_overflow"], is_text=False)
@@ -55,7 +55,7 @@ class Attributes:
         self.column = Column(self._keys, self._offsets, self._slots)
 
     def fields(self) -> Iterator[bytes]:
-        """Each path with each of its kinds, as the starts of their keys."""
+        """Yields each distinct key prefix: a field's path, SEPARATOR and a kind."""
         rank = 0
         while rank < len(self._offsets) - 1:
             path, _, value = self._keys[rank].partition(SEPARATOR)
@@ -64,7 +64,7 @@ class Attributes:
             rank = self._ranks(path, value[:1]).stop
 
     def has(self, path: bytes, kind: bytes, among: NDArray[np.bool_]) -> bool:
-        """Whether any of these slots has a value of that kind in the field."""
+        """Whether any slot that `among` marks has a value of this kind in the field."""
         ranks = self._ranks(path, kind)
         slots = self._slots[self._offsets[ranks.start] : self._offsets[ranks.stop]]
         return bool(among[slots[:1]].any() or among[slots].any())

@@ -1,4 +1,4 @@
-"""Reads every record as if it could hold anything. A search trusts what it reads."""
+"""Validates a part's term records, so that a search can read them without checks."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -18,13 +18,13 @@ from asc_contract import limits
 
 cdef float MAX_WEIGHT = limits.MAX_WEIGHT
 cdef size_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES
-# Far less than the margin that a search adds to every bound.
+# Tolerance for rounding, far below the MARGIN that a search applies to every bound.
 cdef double ROUNDING = 1 + 1e-12
 
 
 @cython.final
 cdef class Auditor:
-    """Its checks raise ValueError for the first fault."""
+    """Each check raises ValueError at the first fault."""
 
     cdef const uint8_t[::1] records
     cdef const uint32_t[::1] term_table
@@ -37,7 +37,7 @@ cdef class Auditor:
         self.octets, self.segments = shape.octets, shape.segments
 
     def check_structure(self):
-        """Whatever the weights are, a search then stays within its arrays. Returns the postings."""
+        """Verifies that no search can read out of bounds. Returns the number of postings."""
         cdef size_t number, postings = 0
         self.at = 0
         for number in range(<size_t>self.offsets.shape[0]):
@@ -49,7 +49,7 @@ cdef class Auditor:
 
     def check_content(self, const uint8_t[::1] live, const uint8_t[::1] occupied,
                       const float[::1] norms):
-        """Holds the bounds against the postings, once the structure has passed.
+        """Verifies names, weights and bounds. `check_structure` must have passed first.
 
         Returns how many live documents hold each term.
         """
@@ -85,11 +85,11 @@ cdef class Auditor:
         return &self.records[start]
 
     cdef size_t check_record(self, size_t number) except 0:
-        """Returns how many postings it has."""
-        require(<size_t>self.offsets[number] * RECORD_ALIGNMENT >= self.at, "overlaps the last")
+        """Returns the record's number of postings."""
+        require(<size_t>self.offsets[number] * RECORD_ALIGNMENT >= self.at, "overlaps another")
         self.at = <size_t>self.offsets[number] * RECORD_ALIGNMENT
         cdef const Header *header = <const Header *>self.take(sizeof(Header))
-        require(header.number == number, "has another number")
+        require(header.number == number, "has the wrong number in its header")
         require(header.name_length <= MAX_TERM_BYTES, "has too long a name")
         require(1 <= header.bits <= 16 or header.bits == FLOAT_BITS, "has no known weight width")
         require(0 < header.top <= MAX_WEIGHT, "has no valid maximum")

@@ -1,4 +1,4 @@
-"""From ranges of sorted keys to a bitmap of the slots that have them."""
+"""Turns ranges of sorted keys into a bitmap of the slots that have those keys."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
@@ -9,8 +9,8 @@ from asc_core.storage.strings cimport Strings
 import numpy as np
 
 cdef enum:
-    # A block lists a 64th of the slots. Smaller ones would save little, and the bitmaps of a
-    # field's runs can already come to 16 bytes an entry.
+    # A block of `slots` has one entry per 8 octets of the part. Smaller blocks would save little
+    # time, and a field's cached bitmaps can already take 16 bytes per entry.
     OCTETS_PER_ENTRY = 8
 
 
@@ -18,7 +18,7 @@ cdef enum:
 cdef class Column:
     """Key i has slots[offsets[i]:offsets[i + 1]] or, with no offsets, slots[i].
 
-    A long range is marked from the bitmaps of aligned runs of blocks, which are kept once made.
+    `slots` is cut into blocks. Aligned runs of 2**n blocks get cached bitmaps, for long ranges.
     """
 
     cdef Strings keys

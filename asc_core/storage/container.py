@@ -1,4 +1,4 @@
-"""The one file format: named arrays between a versioned header and a checksum."""
+"""The format of every data file: a versioned header, named arrays and a checksum."""
 
 import os
 import re
@@ -25,7 +25,7 @@ DATA_FILE = re.compile(
     r"(shard\d+|index)-[0-9a-f]{16}\.(postings|fields|attributes|deletions|frequencies|catalogue)"
 )
 
-# The arrays of each kind of file, and their types. A kind that is not here has PACKED.
+# The arrays of each kind of file, and their dtypes. All other kinds hold PACKED.
 CONTENTS = {
     "postings": {
         "term_records": "|u1",
@@ -44,7 +44,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 class FileEntry(msgspec.Struct, frozen=True):
-    """How the manifest knows a file."""
+    """The manifest's record of a data file."""
 
     name: str
     size: int
@@ -91,26 +91,26 @@ def _chunks(arrays: Arrays) -> Iterator[memoryview]:
 
 
 def write_packed(folder: Path, stem: str, suffix: str, content: bytes | memoryview) -> FileEntry:
-    """Compressed, for what every generation writes anew."""
+    """Writes a compressed file. It is meant for data that every generation rewrites."""
     packed = np.frombuffer(zstandard.compress(content, 1), np.uint8)
     return write_arrays(folder, stem, suffix, {"packed": packed})
 
 
 def unpack(packed: NDArray[np.uint8], most: int) -> bytes:
-    """Raises what `verifying` takes."""
-    require(0 <= zstandard.frame_content_size(packed.data) <= most, "it is too large, unpacked")
-    # In pieces, so that memory follows what is there and not what the frame claims.
+    """Decompresses at most `most` bytes. Call it inside `verifying`, which wraps its errors."""
+    require(0 <= zstandard.frame_content_size(packed.data) <= most, "it unpacks to too many bytes")
+    # Streaming allocates only for the real content, whatever size the frame's header claims.
     return zstandard.ZstdDecompressor().decompressobj().decompress(packed.data)
 
 
 def private_memory(size: int) -> NDArray[np.uint8]:
-    """Aligned as a mapped file is."""
+    """Allocates uninitialised bytes that are aligned like a mapped file's."""
     memory = np.empty(size + ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % ALIGNMENT :][:size]
 
 
 def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
-    """Verifies the checksum of all of a file, which also brings it into memory."""
+    """Verifies a file's checksum, which also pages it in, and returns views of its arrays."""
     magic, version, contents_size = HEADER.unpack_from(data.data)
     if magic != MAGIC:
         raise CorruptIndexError(f"{path} starts with {magic!r}, not {MAGIC!r}")
@@ -123,7 +123,7 @@ def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
     with verifying(path):
         sections = msgspec.json.decode(body[HEADER.size : offset].data, type=list[_Section])
         expected = list(CONTENTS.get(entry.kind, PACKED).items())
-        require([(s.name, s.dtype) for s in sections] == expected, "it has other arrays")
+        require([(s.name, s.dtype) for s in sections] == expected, "it has the wrong arrays")
         for section in sections:
             offset += -offset % ALIGNMENT
             arrays[section.name] = np.frombuffer(body.data, section.dtype, section.count, offset)
@@ -145,7 +145,7 @@ def require(holds: object, otherwise: str) -> None:
 
 
 def rises_to(offsets: NDArray[Any], end: int, strictly: bool = False) -> bool:
-    """Whether they go from 0 to `end`, and never back."""
+    """Whether `offsets` ascend from 0 to `end`."""
     steps = np.less if strictly else np.less_equal
     is_spanning = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == end
     return bool(is_spanning and steps(offsets[:-1], offsets[1:]).all())

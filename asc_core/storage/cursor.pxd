@@ -12,7 +12,7 @@ cdef extern from *:
 
 cdef enum:
     WORD = 16  # codes in 64 bits
-    NEAR = 8  # most seeks in a list end within so many items
+    NEAR = 8  # most seeks in a list end within this many items
 
 
 cdef struct Cursor:
@@ -21,8 +21,8 @@ cdef struct Cursor:
     uint32_t entry
     uint32_t posting
     const Postings *postings
-    const Piece *piece  # in a list, the entry's piece,
-    uint32_t piece_end  # and the entry that follows that piece
+    const Piece *piece  # in a list: the piece that holds `entry`
+    uint32_t piece_end  # the first entry after that piece
 
 
 cdef inline void start(Cursor *cursor, const Postings *postings, uint32_t slot) noexcept nogil:
@@ -40,7 +40,7 @@ cdef inline void advance(Cursor *cursor) noexcept nogil:
 
 
 cdef inline void seek(Cursor *cursor, uint32_t slot) noexcept nogil:
-    """Moves to the first posting at `slot` or after it, and never back. `slot` is the part's."""
+    """Moves forward to the first posting at or after `slot`, which must lie within the part."""
     cdef unsigned passed
     if cursor.slot // OCTET < slot // OCTET:
         jump(cursor, slot // OCTET)
@@ -122,7 +122,7 @@ cdef inline void skip_in_list(Cursor *cursor, size_t octet) noexcept nogil:
 
 
 cdef inline size_t next_in_row(const uint8_t *row, size_t octet) noexcept nogil:
-    """The first octet from this one on whose code is not zero. There must be one."""
+    """The first octet from `octet` on whose code is not zero. There must be one."""
     cdef uint64_t codes = load64(row + octet // 2) >> octet % 2 * 4
     while not codes:
         octet = octet // 2 * 2 + WORD
@@ -134,7 +134,7 @@ cdef inline uint32_t entries_before(const Codes *codes, size_t octet) noexcept n
     cdef const uint8_t *stripe = codes.row + octet // STRIPE * (STRIPE // 2)
     cdef size_t earlier, word = octet % STRIPE // WORD
     cdef uint64_t before = low_bits(held(stripe + 8 * word), octet % WORD * 4)
-    # Each earlier word takes another bit of the nibbles, so that one count serves all.
+    # Shift each earlier word onto its own bit of the nibbles, so one popcount covers all.
     for earlier in range(3):
         before |= held(stripe + 8 * earlier) << (earlier + 1) & -<uint64_t>(earlier < word)
     return codes.ranks[octet // STRIPE] + count_bits(before)

@@ -1,4 +1,4 @@
-"""Titles, texts and metadata, compressed in blocks in the order that they arrived."""
+"""Titles, texts and metadata, compressed in blocks in input order."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -53,7 +53,7 @@ class FieldsWriter:
 
 
 class Fields:
-    """Raises CorruptIndexError, at once for its tables and for a block when that is read."""
+    """Raises CorruptIndexError for bad offsets on opening, and for a bad block on reading it."""
 
     def __init__(self, arrays: Arrays, documents: int, path: str) -> None:
         self._blocks, self._offsets, self._first_rows, self._rows = arrays.values()
@@ -65,7 +65,7 @@ class Fields:
                 and rises_to(self._first_rows, documents)
                 and len(self._rows) == documents
                 and (self._rows < documents).all(),
-                "its tables do not fit its part",
+                "its offsets or rows do not fit its part",
             )
 
     def read(self, ranks: Sequence[int]) -> Iterator[tuple[int, Document]]:
@@ -82,7 +82,7 @@ class Fields:
                     "a block is too large",
                 )
                 stored = _decode_block(decompress(packed))
-                require(len(stored) == end - first, "a block has other documents")
+                require(len(stored) == end - first, "a block has the wrong number of documents")
                 for position in positions:
                     _check_metadata((document := stored[rows[position] - first])[-1])
                     yield ranks[position], document

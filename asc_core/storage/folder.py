@@ -16,17 +16,17 @@ from asc_contract.errors import CorruptIndexError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
 from asc_core.storage.place import Place
 
-# Smaller files are copied, as each map holds a descriptor.
+# Smaller files are read into memory, because each mmap keeps a file descriptor open.
 LEAST_MAPPED_BYTES = 8 << 20
 CHUNK_BYTES = 8 << 20
 
 
 class Folder(Place):
-    """A `private` folder's files are copied: they are never evicted, and cannot change."""
+    """With `private`, files are copied instead of mapped, so they cannot change or be evicted."""
 
     is_local = True
-    swaps = 0  # of any manifest, by this process
-    abandoned_after = -inf  # as a writer holds the lock
+    swaps = 0  # how many manifests this process has published, in any folder
+    abandoned_after = -inf  # only the lock's holder sweeps, so no other write can be under way
 
     def __init__(self, path: Path, private: bool = False) -> None:
         self.path, self.name, self._private = path.absolute(), str(path), private
@@ -70,11 +70,11 @@ class Folder(Place):
         return times
 
     def put(self, name: str, content: bytes) -> None:
-        self.delete(name)  # it may be another user's
+        self.delete(name)  # another user's file can be deleted, but perhaps not overwritten
         (self.path / name).write_bytes(content)
 
     def identity(self) -> str:
-        """Its inode is the same from every host and under every name, and a copy has another."""
+        """The folder's inode: the same on every host and after a rename, but not in a copy."""
         return str(self.path.stat().st_ino)
 
     def delete(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Metadata as byte strings that sort as the values do, so that a comparison is a range of them.
+"""Turns metadata into keys: bytes that sort as the values do, so a comparison is a range of keys.
 
 A key is a field's path, SEPARATOR, a letter for the kind of value, and then the value.
 """
@@ -25,7 +25,7 @@ KIND_NAMES = {
     NULL: "nulls",
 }
 
-# A longer list of fractions is taken for a dense vector, whose keys would dwarf the index.
+# A longer list with floats in it counts as an embedding, as a key per item would dwarf the index.
 LONGEST_FRACTIONS = 64
 
 ISO_TIME = re.compile(
@@ -36,7 +36,7 @@ SIGN = 1 << 63
 
 
 def keys_of(metadata: dict[str, Any], prefix: bytes = b"", depth: int = 0) -> Iterator[bytes]:
-    """As in MongoDB, a field has each value of its list, and a path reaches into objects there."""
+    """Yields a document's keys. As in MongoDB, each item of a list is a value of the field too."""
     for name, whole in metadata.items():
         if len(path := prefix + name.encode()) > MAX_FIELD_BYTES:
             continue
@@ -65,7 +65,7 @@ def value_key(value: object, depth: int = 0) -> bytes:
 
 
 def microseconds(text: str) -> int | None:
-    """Since 1970, if it is an ISO date or time. One with no zone is in UTC."""
+    """Microseconds since 1970 of an ISO date or time, or None. A time with no zone is in UTC."""
     if not ISO_TIME.fullmatch(text):
         return None
     try:
@@ -80,7 +80,7 @@ def time_key(moment: int) -> bytes:
 
 
 def _ordered(number: int | float) -> bytes:
-    """The nearest float64, and then what an integer has beyond it."""
+    """Sortable bytes: the nearest float64, then the remainder, which keeps large integers exact."""
     nearest = float(max(-1e308, min(number, 1e308)) if isinstance(number, int) else number) + 0.0
     bits = int.from_bytes(struct.pack(">d", nearest))
     rest = max(-SIGN, min(number - int(nearest), SIGN - 1)) if isinstance(number, int) else 0
@@ -88,7 +88,7 @@ def _ordered(number: int | float) -> bytes:
 
 
 def _shortened(text: bytes) -> bytes:
-    """It still equals only itself, and still sorts rightly among shorter strings."""
+    """Cuts a long string to a prefix, which orders it against short strings, and a hash."""
     return text if len(text) <= MAX_ORDERED_BYTES else text[:MAX_ORDERED_BYTES] + _digest(text)
 
 

@@ -1,4 +1,4 @@
-"""Tells a folder from a store's URL."""
+"""Opens a path or URL as a Folder or a Store."""
 
 import os
 from pathlib import Path

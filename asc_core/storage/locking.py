@@ -14,7 +14,7 @@ from asc_contract.errors import StorageError
 class FileLock:
     """An exclusive lock on a file that exists only while it is held, or if its holder was killed.
 
-    It is a regular file, open for writing, as NFS shows no other kind of lock to other hosts.
+    It is a regular file, opened for writing, because NFS shares only such locks between hosts.
     """
 
     def __init__(self, path: Path) -> None:
@@ -30,7 +30,7 @@ class FileLock:
                 raise
             if self.is_held():
                 return self
-            os.close(self._descriptor)  # its last holder removed it just after we had opened it
+            os.close(self._descriptor)  # the previous holder unlinked the file after we opened it
 
     def __exit__(self, *_: object) -> None:
         try:
@@ -65,13 +65,13 @@ class FileLock:
 
 @contextmanager
 def locking_on_this_host(folder: Path) -> Iterator[None]:
-    """Locks the folder itself, which holds even if a writer uses no lock file or one is deleted."""
+    """Locks the folder itself, which excludes local writers even if the lock file is deleted."""
     descriptor, owner = os.open(folder, os.O_RDONLY), os.getpid()
     try:
         _lock(descriptor, folder)
         yield
     finally:
-        if os.getpid() == owner:  # closing would not do, as a forked child shares the lock
+        if os.getpid() == owner:  # unlock explicitly: a forked child's descriptor would keep it
             fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
 

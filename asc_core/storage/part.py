@@ -1,4 +1,4 @@
-"""A part's files, open. All the generations that hold the part can share one."""
+"""An open part. All the generations that contain the part can share one StoredPart."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +16,15 @@ from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
 from asc_core.storage.strings import Strings
 
-Bitmap = NDArray[np.uint8]  # a bit a slot, and then PADDING
-Marks = NDArray[np.bool_]  # the same, a byte a slot
+Bitmap = NDArray[np.uint8]  # a bit per slot, and then PADDING
+Marks = NDArray[np.bool_]  # a bool per slot
 
-PADDING = 8  # bytes of 0, so that a word can be read at any octet
+PADDING = 8  # zero bytes, so that a 64-bit word can be read at any octet
 
 
 class StoredPart:
-    """A checksum shows only that a file is as it was written. So opening one also verifies all that
-    a search would follow blindly: its sizes, offsets and order.
-    """
+    """Opening also verifies the sizes, offsets and order that a search trusts, because a checksum
+    shows only that a file has not changed since it was written."""
 
     def __init__(self, place: Place, entry: PartEntry, schema: Schema) -> None:
         self.entry, self.shape = entry, Shape(schema.layout, entry.documents)
@@ -45,7 +44,7 @@ class StoredPart:
                 self.attributes = Attributes(place.load(file), self.shape.slots)
 
     def check_content(self, live: Marks) -> NDArray[np.int64]:
-        """Verifies every weight, bound and stored document. Returns each term's live postings."""
+        """Verifies every weight, bound and stored document. Returns live documents per term."""
         mean = mean_length(self.entry.tokens, self.entry.documents)
         norms = self._bm25.norms(self.arrays["lengths"], mean) if self._bm25 else None
         for _ in self.fields.read(range(self.entry.documents)) if self.fields else ():

@@ -12,15 +12,15 @@ from asc_contract.errors import CorruptIndexError, IndexVersionError, InputError
 from asc_core.storage.container import DATA_FILE, Arrays, FileEntry
 from asc_core.storage.manifest import MANIFEST, Manifest
 
-# How long a generation stays once another has replaced it, for those who are still on their way.
+# How long a replaced generation's files are kept, for readers that are still opening or using it.
 GRACE_SECONDS = 300.0
 RETIRED = re.compile(r"generation-\d{1,20}-[0-9a-f]{16}\.json")
 
-# A sweep writes this file to learn the time by the place's own clock, which dates all its files.
+# A sweep writes this file, whose modification time tells it the time on the place's own clock.
 SWEPT = ".asc-swept"
-# A sweep reads every retired manifest. Where there are more than these, it leaves that file
-# behind, and the commits in the next tenth of a grace period do not sweep. So the sweeps' cost
-# for each commit stays the same, however fast commits come.
+# A sweep reads every retired manifest. If more than MANY_RETIRED remain, it leaves its time in
+# SWEPT, and commits skip sweeping for a tenth of the grace period. That keeps the average cost of
+# sweeping per commit constant, however fast commits come.
 MANY_RETIRED = 16
 SWEEPS_PER_GRACE_PERIOD = 10
 
@@ -38,35 +38,35 @@ def retired_name(generation_id: str) -> str:
 class Place(ABC):
     name: str
     is_local: bool
-    # A file that no manifest names is left this long, as it may belong to a write under way.
+    # Seconds to keep a file that no manifest names, as it may belong to a write in progress.
     abandoned_after: float
 
     @abstractmethod
     def read(self, name: str) -> bytes | None:
-        """None if there is no such file."""
+        """Returns a file's content, or None if there is no such file."""
 
     @abstractmethod
     def load(self, file: FileEntry) -> Arrays:
-        """Verifies all of it, and raises CorruptIndexError."""
+        """Returns a data file's arrays. Raises CorruptIndexError if it fails verification."""
 
     @abstractmethod
     def chunks(self, file: FileEntry) -> Iterator[bytes]:
-        """Unverified."""
+        """Yields a data file's bytes without verifying their checksum."""
 
     @abstractmethod
     def modified(self) -> dict[str, float]:
-        """When each file was written."""
+        """Each file's modification time, by name."""
 
     @abstractmethod
     def put(self, name: str, content: bytes) -> None:
-        """For a file that need not outlast a crash."""
+        """Writes a file, with no promise that it survives a crash."""
 
     @abstractmethod
     def delete(self, name: str) -> None: ...
 
     @abstractmethod
     def identity(self) -> str:
-        """What tells this place from a copy of it."""
+        """A string that distinguishes this place from a copy of it."""
 
     def manifest(self, name: str = MANIFEST) -> Manifest | None:
         content = self.read(name)
@@ -81,14 +81,14 @@ class Place(ABC):
         return f"it has no {MANIFEST}"
 
     def replaceable(self, name: str = MANIFEST) -> Manifest | None:
-        """As `manifest`, for those who would replace it: one that cannot be read is none."""
+        """As `manifest`, but None if it is corrupt or of another version, so it can be replaced."""
         try:
             return self.manifest(name)
         except (CorruptIndexError, IndexVersionError):
             return None
 
     def generation(self, generation_id: str) -> Manifest | None:
-        """The current one, or an earlier one that is still kept."""
+        """The manifest with this id, if that generation is current or is still kept."""
         if (current := self.current()).generation_id == generation_id:
             return current
         return (
@@ -106,7 +106,7 @@ class Place(ABC):
             return
         self.put(SWEPT, b"")
         times = self.modified()
-        # A store has no lock, so a later push may have published since. That one sweeps.
+        # A store has no lock, so a later push may have published since. Leave the sweep to it.
         is_current = self.replaceable() == current
         if is_current and self._delete_expired(current, grace, times) > MANY_RETIRED:
             self.put(SWEPT, str(time()).encode())
@@ -115,14 +115,14 @@ class Place(ABC):
 
     @contextmanager
     def cleaning_up(self) -> Iterator[None]:
-        """A generation that is published stands, whatever fails afterwards."""
+        """Logs a failure to clean up instead of raising it, as the commit has already succeeded."""
         try:
             yield
         except (OSError, StorageError) as error:
             logging.getLogger("asc_core").warning("Old files could not be removed: %s", error)
 
     def _was_swept_within(self, seconds: float) -> bool:
-        """By the hosts' clocks. A wrong one changes when we sweep, but never what is deleted."""
+        """Uses the hosts' clocks. Skew changes when a sweep runs, but never what it deletes."""
         with suppress(ValueError):
             return 0 <= time() - float(self.read(SWEPT) or "") < seconds
         return False
@@ -142,7 +142,7 @@ class Place(ABC):
                 expired |= files
                 self.delete(name)
         for name in filter(DATA_FILE.fullmatch, times.keys() - kept):
-            # A file that is newer than the manifest has been sent again, by a push under way.
+            # A file newer than the manifest is being reused by a push in progress, so keep it.
             has_expired = name in expired and times[name] <= published
             if has_expired or now - times[name] >= self.abandoned_after:
                 self.delete(name)

@@ -1,4 +1,4 @@
-# One term's record in the postings section. docs/index-format.md draws it.
+# The layout of a term's record, and how to find and read one. See docs/index-format.md.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp
 
@@ -11,11 +11,11 @@ cdef enum:
     TOP_CODE = CODES - 1
     RECORD_ALIGNMENT = 4  # and the unit of the offsets in the term table
     ROW_ALIGNMENT = 64
-    BUCKETS_PER_TERM = 2  # in the term table, which has one more besides
+    BUCKETS_PER_TERM = 2  # the term table has this many buckets per term, plus one
 
 
 cdef packed struct Header:
-    uint32_t number  # the term's place in the part's sorted vocabulary
+    uint32_t number  # the term's rank in the part's sorted vocabulary
     float top  # its largest impact
     uint16_t name_length
     uint8_t bits
@@ -29,7 +29,7 @@ cdef struct Piece:
 
 cdef struct Codes:
     # A term's quantised maxima over octets or segments: a row with a code for every position,
-    # or, when `row` is NULL, a list of those that hold the term.
+    # or, when `row` is NULL, a list of only the positions that hold the term.
     const uint8_t *row
     const uint32_t *ranks
     const Piece *pieces
@@ -75,7 +75,7 @@ cdef inline uint64_t held(const uint8_t *at) noexcept nogil:
 
 
 cdef inline unsigned count_bits(uint64_t bits) noexcept nogil:
-    """The compiler's own would be a library call, as this is built for any x86-64."""
+    """A popcount. The builtin would be a library call, as this is compiled for baseline x86-64."""
     bits -= bits >> 1 & 0x5555555555555555ULL
     bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
     return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fULL) * 0x0101010101010101ULL >> 56
@@ -117,7 +117,7 @@ cdef inline const Header *find_term(const uint8_t *records, const uint32_t *term
 
 cdef inline const uint8_t *read_codes(const uint8_t *at, size_t positions,
                                       Codes *codes) noexcept nogil:
-    """Returns the address that follows them."""
+    """Parses a row or list into `codes`, and returns the address after it."""
     cdef const uint16_t *piece_count = <const uint16_t *>aligned(at, sizeof(uint16_t))
     cdef uint32_t i
     codes[0] = Codes(NULL, NULL, NULL, NULL, piece_count[0], 0)

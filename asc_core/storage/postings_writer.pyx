@@ -16,8 +16,8 @@ import numpy as np
 from asc_contract.errors import InputError
 
 cdef enum:
-    # A term gets a row once it is in one position of so many. A row is then thrice the size of
-    # its list, but faster to add up and to search.
+    # A term in at least one position in 12 is stored as a row. A row is up to three times the
+    # size of the list, but faster to add up and to search.
     ROW_DENSITY = 12
     # Generous limits on a record's size: its name and padding, then its codes, masks and weights.
     RECORD_OVERHEAD = 4096
@@ -26,7 +26,7 @@ cdef enum:
 
 @cython.final
 cdef class TermWriter:
-    """Encodes one term at a time into a zeroed buffer."""
+    """Writes one term's record at a time into a zeroed buffer."""
 
     cdef size_t octets, segments, octets_per_segment
     cdef const float[::1] norms
@@ -168,10 +168,10 @@ cdef uint8_t *write_weights(uint8_t *at, const float[::1] weights, uint8_t bits)
 
 
 def write_postings(list names, lists, shape, norms):
-    """Returns the records, and a hash table of their offsets.
+    """Returns the term records, and the term table: a hash table of their offsets.
 
-    `names` are the terms in UTF-8, sorted, and `lists` has their postings, a row a term. With
-    `norms`, one a slot, the weights are term frequencies and the maxima are BM25's.
+    `names` are the terms in UTF-8, sorted, and `lists` has a row of postings for each. With `norms`
+    (one per slot), the weights are term frequencies and the maxima are of BM25 impacts.
     """
     cdef const int64_t[::1] offsets = lists.offsets
     cdef const uint32_t[::1] slots = lists.columns
@@ -191,7 +191,7 @@ def write_postings(list names, lists, shape, norms):
         while term_table[bucket]:
             bucket = (bucket + 1) % buckets
         term_table[bucket] = len(records) // RECORD_ALIGNMENT
-        # Rows align to the address, so the scratch copy starts where the record will in its line.
+        # Rows are aligned by address, so match the record's final offset within a cache line.
         start = aligned(&scratch[0], ROW_ALIGNMENT) + len(records) % ROW_ALIGNMENT
         size = writer.write_term(start, number, name, slots[offsets[number]:offsets[number + 1]],
                                  weights[offsets[number]:offsets[number + 1]]) - start

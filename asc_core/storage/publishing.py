@@ -1,4 +1,4 @@
-"""Changes a folder from one whole generation to the next, or not at all."""
+"""Moves a folder from one generation to the next atomically."""
 
 import os
 import re
@@ -24,13 +24,13 @@ class Stage:
 
     def __init__(self, folder: Folder, lock: FileLock) -> None:
         self.folder, self._lock = folder, lock
-        # If another index is moved into this one's place, its writer has a stage of another name.
+        # A random name, so that if another index is moved to this path, its stage is not ours.
         self.path = folder.path / STAGING / token_hex(8)
         self._base_text = folder.read(MANIFEST)
         self.base = folder.replaceable()  # the generation that the next one follows
 
     def check_base(self) -> None:
-        """The lock keeps other writers out, but not `mv`, `cp` or `rm`."""
+        """Refuses to go on if the index was changed by `mv`, `cp` or `rm`, which ignore locks."""
         if not (self._lock.is_held() and self.folder.read(MANIFEST) == self._base_text):
             raise StorageError(
                 f"{self.folder.name} was moved, replaced or changed after this process began to "
@@ -40,7 +40,7 @@ class Stage:
     def publish(self, manifest: Manifest, grace: float) -> None:
         """Moves in the manifest's files, and then swaps the manifest itself.
 
-        Until then readers see the earlier generation, whole. That then stays for `grace` seconds.
+        Readers see the previous generation until the swap. Its files then stay for `grace` seconds.
         """
         names = [file.name for file in manifest.files if (self.path / file.name).exists()]
         if grace and self.base and self.base != manifest:
@@ -63,7 +63,7 @@ class Stage:
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
-        """A file that has vanished from the stage most likely went with its whole folder."""
+        """Turns an OSError into a StorageError if the disk is full or the index has been moved."""
         try:
             with reporting_full_disk(self.folder.path):
                 yield
@@ -78,7 +78,7 @@ class Stage:
 
 @contextmanager
 def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
-    """Locks the folder, which it makes if there is none."""
+    """Locks the folder, creating it if needed, and yields an empty Stage in it."""
     check_is_no_url(folder)
     with reporting_full_disk(folder), ExitStack() as cleanup:
         if not folder.exists():
@@ -91,7 +91,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
         lock = cleanup.enter_context(FileLock(folder / LOCK))
         _check_replaceable(folder, overwrite)
         stage = Stage(Folder(folder), lock)
-        stage.remove()  # a killed writer leaves one
+        stage.remove()  # whatever a killed writer left behind
         cleanup.callback(stage.remove)
         stage.path.mkdir(parents=True)
         yield stage

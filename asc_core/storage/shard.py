@@ -1,4 +1,4 @@
-"""A shard as one generation has it: its parts, which of their documents live, and statistics."""
+"""One generation of a shard: its parts, their deletion marks and the document frequencies."""
 
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from asc_core.storage.manifest import Manifest, PartEntry, shard_stem
 from asc_core.storage.part import PADDING, Bitmap, StoredPart
 from asc_core.storage.place import Place
 
-Frequencies = NDArray[np.int64]  # by term of a part: the live documents of all shards that have it
+Frequencies = NDArray[np.int64]  # by a part's term number: live documents with it, in all shards
 OpenParts = MutableMapping[PartEntry, StoredPart]
 
 
@@ -46,7 +46,7 @@ class StoredShard:
         return self._live[part]
 
     def find(self, id_: str) -> tuple[int, int] | None:
-        """The part that holds a live document, and its rank there."""
+        """Returns the part number and rank of the live document with this id, or None."""
         for number, (part, deleted) in enumerate(zip(self.parts, self.deleted, strict=True)):
             if (rank := part.ids.find(id_.encode())) is not None:
                 octet, lane = divmod(int(part.slots_by_rank[rank]), OCTET)

@@ -17,18 +17,18 @@ from asc_core.storage.forks import claim_obstore
 from asc_core.storage.manifest import MANIFEST
 from asc_core.storage.place import Place
 
-# Each request has its own time limit and retries, so a file of any size is many of these.
+# Files move in chunks of this size, so that the timeout and retries apply to each chunk.
 CHUNK_BYTES = 8 << 20
 RETRIES: Any = {"max_retries": 5, "retry_timeout": timedelta(seconds=60)}
-# Other schemes would be read-only, or would forget what they are given.
+# obstore's other schemes are read-only (http) or not persistent (memory).
 SCHEMES = ("s3", "gs", "az")
 
-Version = dict[str, str]  # of an object, as a conditional put takes it
+Version = dict[str, str]  # an object's ETag and version, for a conditional put
 
 
 class Store(Place):
     is_local = False
-    abandoned_after = timedelta(days=1).total_seconds()  # as a store has no lock
+    abandoned_after = timedelta(days=1).total_seconds()  # with no lock, a push may be in progress
 
     def __init__(self, url: str) -> None:
         self.name = url.rstrip("/")
@@ -50,7 +50,7 @@ class Store(Place):
 
     def load(self, file: FileEntry) -> Arrays:
         chunks = self.chunks(file)
-        first = next(chunks)  # which checks the size before so much is reserved
+        first = next(chunks)  # checks the object's real size before we allocate `file.size`
         data = private_memory(file.size)
         for number, chunk in enumerate(chain([first], chunks)):
             data.data[number * CHUNK_BYTES :][: len(chunk)] = chunk
@@ -83,7 +83,7 @@ class Store(Place):
             with self._request(MANIFEST), suppress(AlreadyExistsError, PreconditionError):
                 self._store.put(MANIFEST, content, mode=base or "create")
                 return
-        # If the answer to our put was lost, then its retry was refused because of the put itself.
+        # The put may have succeeded with its response lost, so that only its retry was refused.
         if self.read(MANIFEST) != content:
             raise StorageError(
                 f"{self.name}/{MANIFEST} was changed while this push was under way, so nothing "
@@ -114,7 +114,7 @@ class Store(Place):
 
 
 def _check_usable(url: str) -> None:
-    """obstore would silently cut the URL short, and panics or is cryptic about the rest."""
+    """Refuses URLs that obstore silently truncates, and settings that it fails on cryptically."""
     if "#" in url or "?" in url:
         raise StorageError(f"{url}: a store's URL cannot hold # or ?")
     if url.startswith("s3:"):

@@ -1,5 +1,5 @@
-# A sorted table of strings, such as a part's ids. Each is an 8-byte cell, which holds a short one
-# itself and says where any other is.
+# A string table: sorted strings, such as a part's ids. Each has an 8-byte cell, which holds a short
+# ASCII string inline and points to any other string in the overflow.
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
@@ -13,8 +13,8 @@ cdef enum:
 
 
 cdef struct StringTable:
-    # By rank. The low byte is the length of the ASCII string in the others, or it is 0 and the cell
-    # is offset << 24 | length << 8.
+    # By rank. A nonzero low byte is the length of an inline string, which the other bytes hold.
+    # Otherwise the cell is offset << 24 | length << 8.
     const uint64_t *cells
     const char *overflow
 
@@ -42,14 +42,14 @@ cdef inline String string_at(const StringTable *table, size_t rank) noexcept nog
     return String(table.overflow + (cell[0] >> 24), cell[0] >> 8 & 0xffff, False)
 
 
-# A hit's key is the number of its part over its rank there.
+# A hit's key is its part's number << 32 | its rank in that part.
 cdef inline const uint64_t *cell_of(const StringTable *id_tables, uint64_t key) noexcept nogil:
     return id_tables[key >> 32].cells + <uint32_t>key
 
 
 cdef inline void prefetch_ids(const StringTable *id_tables, const uint64_t *keys,
                               size_t count) noexcept nogil:
-    """Starts what `id_at` keeps up."""
+    """Prefetches the first few ids; `id_at` prefetches the rest as it goes."""
     cdef size_t i
     for i in range(min(count, <size_t>(2 * AHEAD))):
         prefetch(cell_of(id_tables, keys[i]))
@@ -57,7 +57,7 @@ cdef inline void prefetch_ids(const StringTable *id_tables, const uint64_t *keys
 
 cdef inline String id_at(const StringTable *id_tables, const uint64_t *keys, size_t i,
                          size_t count) noexcept nogil:
-    """The id of keys[i], for a loop over all `count` of them."""
+    """Returns the id of keys[i], and prefetches ahead for a loop over all `count` keys."""
     cdef uint64_t coming
     if i + 2 * AHEAD < count:
         prefetch(cell_of(id_tables, keys[i + 2 * AHEAD]))

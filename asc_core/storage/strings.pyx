@@ -1,4 +1,4 @@
-"""Writes and reads tables of strings. At large k, making ids is a good part of a search's time."""
+"""Writes and reads string tables. At large k, creating the ids is much of a search's time."""
 
 cimport cython
 from cpython.list cimport PyList_New, PyList_SET_ITEM
@@ -11,7 +11,7 @@ import numpy as np
 
 
 def write_strings(list strings):
-    """Returns the cells, and the bytes of those that are too long for one or are not ASCII."""
+    """Returns the cells, and the overflow: the strings that are too long or are not ASCII."""
     cdef uint64_t[::1] cells = np.zeros(len(strings), np.uint64)
     cdef bytearray overflow = bytearray()
     cdef Py_ssize_t rank
@@ -28,7 +28,7 @@ def write_strings(list strings):
 
 @cython.final
 cdef class Strings:
-    """Raises ValueError for cells that are not sound."""
+    """A string table over stored arrays. Raises ValueError if the cells are invalid."""
 
     def __init__(self, cells, overflow, bint is_text):
         self.owners, self.count = (cells, overflow), len(cells)
@@ -46,7 +46,7 @@ cdef class Strings:
                 if <uint8_t>cell > LONGEST_INLINE or cell & 0x8080808080808000ULL:
                     raise ValueError(f"string number {rank} does not fit its cell")
             elif cell >> 24 != used or used + (cell >> 8 & 0xffff) > overflow_size:
-                raise ValueError(f"string number {rank} is out of place")
+                raise ValueError(f"string number {rank} has a wrong offset or length")
             string = string_at(&self.table, rank)
             if not string.is_inline:
                 used += string.length
@@ -63,7 +63,7 @@ cdef class Strings:
         return string.text[:string.length]
 
     def find(self, bytes key):
-        """Its rank, or None."""
+        """Returns the rank of `key`, or None."""
         cdef size_t rank = self.rank_of(key)
         return rank if rank < self.count and self[rank] == key else None
 
@@ -71,7 +71,7 @@ cdef class Strings:
         return self.rank_of(key)
 
     cdef size_t rank_of(self, bytes key) noexcept:
-        """How many come before it."""
+        """How many strings sort before `key`."""
         cdef String wanted = String(key, len(key), False)
         cdef size_t middle, first = 0, end = self.count
         while first < end:

@@ -24,7 +24,7 @@ def pull(
     overwrite: bool = False,
     grace: float = GRACE_SECONDS,
 ) -> Manifest:
-    """Copies the current generation as it is. Files that the folder has, whole, are not fetched."""
+    """Copies the current generation unchanged, skipping files that the folder has intact."""
     place = place_at(source)
     return _copy(place, place.current, folder, shard, overwrite, grace, as_successor=False)
 
@@ -53,7 +53,7 @@ def _upload(
     base = store.manifest_version()
     earlier = store.replaceable() if overwrite else store.manifest()
     sent: set[FileEntry] = set()
-    # To push the same again is the way to mend a store, so then nothing is taken as sound.
+    # Pushing the same index again repairs a store, so in that case every file is sent again.
     if earlier and not earlier.has_content_of(current()):
         if not overwrite:
             raise StorageError(
@@ -66,7 +66,7 @@ def _upload(
         missing = [file for file in manifest.files if file not in sent]
         with _transferring("pushing", missing) as advance:
             for file in missing:
-                source.load(file)  # which refuses a damaged one
+                source.load(file)  # raises if the file is damaged
                 store.put(file.name, source.path / file.name)
                 sent.add(file)
                 advance(file.size)
@@ -116,7 +116,7 @@ def _copy(
 
 
 def _with_current(current: Callable[[], Manifest], copy: Callable[[Manifest], None]) -> Manifest:
-    """Copies again if a commit removes the generation while it is being copied."""
+    """Runs `copy` on the current generation, and retries if a commit removes it meanwhile."""
     while True:
         manifest = current()
         try:

@@ -1,4 +1,4 @@
-"""Reads a part's terms and postings whole, to count them or to build a part anew."""
+"""Reads a part's terms and postings back, to count them or to merge parts."""
 
 cimport cython
 from cpython cimport array
@@ -32,7 +32,7 @@ cdef class Walker:
         self.octets, self.segments = stored.shape.octets, stored.shape.segments
 
     def names(self, numbers=None):
-        """Of these terms, or of all."""
+        """The names of the terms with these numbers, or of all terms."""
         cdef const Header *header
         cdef list names = []
         for number in range(len(self.offsets)) if numbers is None else numbers:
@@ -41,7 +41,7 @@ cdef class Walker:
         return names
 
     def numbers(self, list names):
-        """-1 for a term that the part lacks."""
+        """Each name's term number, or -1 if the part lacks the term."""
         cdef int64_t[::1] numbers = np.empty(len(names), np.int64)
         cdef const Header *header
         cdef size_t i, buckets = self.term_table.shape[0]
@@ -59,11 +59,11 @@ cdef class Walker:
         return Rows(offsets, np.asarray(slots), np.asarray(weights), self.octets * OCTET)
 
     def counts(self, chosen):
-        """The lengths of those rows."""
+        """For each term, how many of its postings are in the slots that `chosen` marks."""
         return self.walk(chosen, None, None)
 
     cdef walk(self, chosen, array.array slots, array.array weights):
-        # By slot, the first chosen one from there on: a few deletions are leapt between.
+        # following[slot] is the first chosen slot from there on, so the cursor can skip the rest.
         chosen_slots = np.where(chosen, np.arange(len(chosen), dtype=np.uint32), np.uint32(END))
         cdef const uint32_t[::1] following = np.minimum.accumulate(chosen_slots[::-1])[::-1].copy()
         cdef int64_t[::1] counts = np.zeros(len(self.offsets), np.int64)
