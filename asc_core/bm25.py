@@ -1,4 +1,4 @@
-"""BM25, split as a search uses it: a term adds `query weight * tf / (tf + norm)`."""
+"""BM25 as a search computes it: each term adds `query weight * tf / (tf + norm)`."""
 
 import msgspec
 import numpy as np
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from asc_contract.errors import InputError
 
 MAX_K1 = 1000
-# Too small to change tf + norm, yet it keeps a slot without the term from dividing 0 by 0.
+# The floor of a norm: too small to change tf + norm, but it prevents 0 / 0 where tf is 0.
 LEAST_NORM = 1e-20
 
 
@@ -26,16 +26,16 @@ class Bm25(msgspec.Struct, frozen=True):
         return np.maximum(norms, LEAST_NORM).astype(np.float32)
 
     def term_weights(self, frequencies: NDArray[np.int64], documents: int) -> NDArray[np.float32]:
-        """What one occurrence in the query weighs, by document frequency."""
+        """Each term's weight per occurrence in the query: idf * (k1 + 1)."""
         idf = np.log1p((documents - frequencies + 0.5) / (frequencies + 0.5))
         return (idf * (self.k1 + 1)).astype(np.float32)
 
 
 def mean_length(tokens: int, documents: int) -> float:
-    """Where there are no tokens nothing can match, so any mean that divides will do."""
+    """Returns 1 if there are no tokens: nothing can match then, but norms divide by the mean."""
     return tokens / documents if tokens else 1.0
 
 
 def bound_stretch(mean_length_now: float, mean_length_at_build: float) -> float:
-    """The most that tf / (tf + norm) can have grown since a part stored its maxima."""
+    """The largest factor by which tf / (tf + norm) can have grown since a part was built."""
     return max(1.0, mean_length_now / mean_length_at_build)

@@ -7,10 +7,10 @@ Value = TypeVar("Value")
 
 
 class cached_property(Generic[Value]):  # noqa: N801
-    """As the standard one is from Python 3.12 on: two threads may both compute the value.
+    """Takes no lock, as in Python 3.12's functools, so two threads may both compute the value.
 
-    In 3.11 that has one lock for all instances. A child that is forked while another thread holds
-    the lock would wait for it for ever.
+    In 3.11 functools has one lock for all instances, and a child that is forked while another
+    thread holds that lock would deadlock.
     """
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:

@@ -15,12 +15,12 @@ cdef extern from "pythread.h":
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds,
                                     int is_interruptible) nogil
 
-# A longer wait is made of several, since a deadline may be infinite and a single wait may not.
+# A deadline may be infinite and a timed wait may not, so `acquire` waits in steps of these seconds.
 cdef double LONGEST_WAIT = 3600
 
 
 def deadline_after(double timeout):
-    """Raises TimeoutError if that leaves no time at all."""
+    """Raises TimeoutError at once if `timeout` is not positive."""
     if timeout <= 0:
         raise TimeoutError
     return now() + timeout

@@ -1,4 +1,4 @@
-"""Documents' vectors in, posting lists out; or the other way round."""
+"""Transposes a sparse matrix: documents' vectors into posting lists, or the reverse."""
 
 from libc.stdint cimport int64_t, uint32_t
 

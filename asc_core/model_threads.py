@@ -1,8 +1,8 @@
 """Chooses the thread that runs PyTorch, so that a forked child can run it too.
 
-Two things would hang the child. Its main thread waits for the parent's OpenMP workers, which it
-does not have. And a thread that has run a model locks MKL's allocator as it ends, after `join` has
-returned, so a fork just then leaves that locked for ever.
+Two things would hang the child. Its main thread would wait for the parent's OpenMP workers, which a
+fork does not copy. And a thread that has run a model locks MKL's allocator as it exits, even after
+`join` has returned, so a fork at that moment would leave the allocator locked for ever.
 """
 
 import os
@@ -19,7 +19,7 @@ _IMPORTED_IN = os.getpid()
 
 
 class _ModelThread(Thread):
-    """It never ends."""
+    """Runs jobs in turn and never exits, so it never takes MKL's lock on the way out."""
 
     def __init__(self, task: str) -> None:
         super().__init__(name=f"asc-{task}-model", daemon=True)
@@ -37,7 +37,7 @@ class _ModelThread(Thread):
 
 
 def run_torch(task: str, work: Callable[[], T], imported_in: int = _IMPORTED_IN) -> T:
-    """`imported_in` is the process that imported the caller, which may have forked since.
+    """Runs `work` on a safe thread. `imported_in` is the pid that imported the caller's module.
 
     Each task has a thread of its own, so that a query does not wait for a batch of documents.
     """

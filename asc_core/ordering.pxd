@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 
 cdef inline uint32_t float_bits(float value) noexcept nogil:
-    """Among floats that are not negative, a larger one has larger bits."""
+    """The bits of non-negative floats sort as the floats do."""
     cdef uint32_t bits
     memcpy(&bits, &value, sizeof(bits))
     return bits
@@ -18,8 +18,8 @@ cdef inline float bits_float(uint32_t bits) noexcept nogil:
 
 
 cdef inline size_t partition(uint64_t *keys, size_t count) noexcept nogil:
-    """Returns the place of a pivot that has the larger keys before it and the smaller after."""
-    # The median of three, at places that no pattern in the input keeps hitting.
+    """Moves the larger keys before a pivot and the smaller after. Returns the pivot's index."""
+    # The median of three keys. One is picked by a hash, so that no input pattern is always slow.
     cdef uint64_t noise = (keys[0] + count) * 0x9e3779b97f4a7c15ULL
     cdef size_t a = (noise >> 32) * count >> 32, b = count // 2, c = count - 1
     cdef size_t i, larger = 0
@@ -41,7 +41,7 @@ cdef inline size_t partition(uint64_t *keys, size_t count) noexcept nogil:
 
 
 cdef inline void select(uint64_t *keys, size_t count, size_t index) noexcept nogil:
-    """Puts the right key at `index`, with the larger ones before it."""
+    """Quickselect: puts at `index` the key that a sort would, with the larger keys before it."""
     cdef size_t pivot = partition(keys, count)
     while pivot != index:
         if pivot > index:

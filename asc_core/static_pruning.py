@@ -14,7 +14,7 @@ from asc_core.reading.records import Record
 from asc_core.reading.weights import join_terms, split_terms
 
 WEIGHT_BYTES = 4
-ROUNDING = 1 - 2e-7  # so that a weight of 0.7, once it is a float32, is still 0.7 of a mass of 1
+ROUNDING = 1 - 2e-7  # float32 tolerance: a weight of 0.7, in a sum of 1, must meet mass=0.7
 
 
 class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,7 +28,7 @@ class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
     def of(
         min_weight: float | None, top_terms: int | None, mass: float | None
     ) -> "StaticPruning | None":
-        """From a user's options."""
+        """Checks a user's options. Returns None if no rule is set."""
         rules = StaticPruning(
             None if min_weight is None else _checked("min_weight", min_weight, MAX_WEIGHT),
             None if top_terms is None else checked_integer("top_terms", top_terms, 1, 2**32),
@@ -40,10 +40,10 @@ class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
         if not all(
             rule is None or 0 < rule <= MAX_WEIGHT for rule in msgspec.structs.astuple(self)
         ):
-            raise InputError("a rule of pruning is out of range")
+            raise InputError("a rule of static pruning is out of range")
 
     def apply(self, terms: bytes, weights: bytes) -> tuple[bytes, bytes]:
-        """Prunes a packed vector. Ties go to the smaller term, whatever the order of the input."""
+        """Applies the rules to a packed vector. Among equal weights, the smaller term is kept."""
         values = np.frombuffer(weights, np.float32)
         descending = np.sort(values)[::-1]
         count = min(len(values), self.top_terms or len(values))
@@ -70,7 +70,7 @@ class StaticPruning(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class StaticPruner:
-    """Prunes a corpus as it passes, and counts."""
+    """Applies static pruning to a stream of records, and counts the postings that it drops."""
 
     def __init__(self, rules: StaticPruning) -> None:
         self._rules = rules

@@ -36,7 +36,7 @@ def _by_offsets(tokenizer: Any, text: str, room: int) -> Iterator[str]:
         if end < len(spans):
             cuts = range(end, (first + end) // 2, -1)
             end = next((i for i in cuts if _starts_a_word(text, spans[i][0])), end)
-        # A word that is cut in two can take more tokens than it did.
+        # Half a word can take more tokens than it did within the word, so check the piece again.
         piece = text[spans[first][0] : spans[end - 1][1]]
         yield from windows(tokenizer, piece, room) if len(piece) < len(text) else [piece]
         first = end
@@ -73,7 +73,7 @@ def _next_window(tokenizer: Any, text: str, start: int, room: int) -> str:
 
 
 def _last_that_fits(ends: Sequence[int], count: Callable[[int], int], room: int) -> int:
-    """The first of `ends` must fit. So will the result, even if a longer text has fewer tokens."""
+    """Bisects for an end that fits. ends[0] must fit; token counts need not be monotonic."""
     low, high = 0, len(ends)
     while high - low > 1:
         middle = (low + high) // 2

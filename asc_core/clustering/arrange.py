@@ -16,16 +16,16 @@ from asc_core.clustering.shape import Shape
 # Bisection stops at this many documents, and pairing orders them. Pairing finds tighter segments
 # than bisection does, but its cost per document grows with this number.
 NEIGHBOURHOOD = 1024
-# Each thread has tables as long as the vocabulary.
+# Caps memory: each thread has arrays as long as the vocabulary.
 MAX_THREADS = 8
 
 Order = NDArray[np.uint32]
 
 
 def arrange(features: Features, shape: Shape, advance: Callable[[float], object]) -> Order:
-    """Returns the rows in clustered order, and tells `advance` the shares of the work done.
+    """Returns the rows in clustered order. Calls `advance` with each fraction of the work done.
 
-    Threads get disjoint pieces of the order, so their number does not change it.
+    Threads work on disjoint slices, so the result does not depend on how many there are.
     """
     layout = shape.layout
     random = np.random.default_rng(layout.seed)

@@ -1,4 +1,4 @@
-"""Splits documents into two groups of given sizes, each as alike as it can be made.
+"""Splits documents into two groups of given sizes, keeping similar documents together.
 
 A round ranks the documents by how much better they fit the left group than the right, and cuts
 the ranking. Under k-means the fit is the cosine to the group's centroid. Otherwise it is the
@@ -17,7 +17,7 @@ import numpy as np
 
 cdef enum:
     ROUNDS = 12  # thirty tighten the bounds by under 1%
-    SETTLED = 500  # stop once no more than one document in so many moves
+    SETTLED = 500  # stop once a round moves at most one document in 500
     SMOOTHING = 256  # about two typical weights: one other document is weak evidence
 
 # Documents that move together can swap sides for ever, so staying put earns a growing bonus.
@@ -33,10 +33,10 @@ cdef struct Item:
 cdef class Bisector:
     cdef Features features
     cdef bint kmeans
-    cdef int64_t[::1] mass  # by the part's term number; all zero between splits
+    cdef int64_t[::1] mass  # each term's total weight, by its number in the part; 0 between splits
     cdef uint32_t[::1] local_numbers
-    # The documents being split, copied together and with their terms numbered anew, so that the
-    # rounds run through a small and contiguous piece of memory.
+    # A compact copy of the documents being split, with their terms renumbered from 0, so that the
+    # rounds stay in a small, contiguous piece of memory.
     cdef int64_t[::1] offsets
     cdef Item[::1] items
     cdef uint8_t[::1] weights, is_left

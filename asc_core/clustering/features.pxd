@@ -15,7 +15,7 @@ cdef class Features:
 
     cdef inline void prefetch_rows(self, const uint32_t[::1] documents,
                                    Py_ssize_t index) noexcept nogil:
-        """For a loop over scattered documents that is at `index`: three lines hold a row."""
+        """Prefetches rows for a loop that is at documents[index]. A row is 3 cache lines."""
         cdef int64_t start
         if index + 16 < documents.shape[0]:
             prefetch(&self.offsets[documents[index + 16]])

@@ -9,14 +9,14 @@ from asc_core.ordering cimport bits_float, float_bits, select
 import numpy as np
 
 cdef enum:
-    HEAVIEST = 48  # twice as many gave no tighter bounds, in twice the time
-    SAMPLE = 100_000  # weights: enough to place the top thousandth
+    HEAVIEST = 48  # terms kept per document; 96 gave no tighter bounds, in twice the time
+    SAMPLE = 100_000  # weights: enough to estimate the 99.9th percentile
 
 
 @cython.final
 cdef class Features:
     def __init__(self, vectors, const float[::1] norms):
-        """With `norms`, one a row, the weights are term frequencies and are saturated first."""
+        """With BM25 `norms`, one per row, each term frequency becomes tf / (tf + norm)."""
         cdef const int64_t[::1] offsets = vectors.offsets
         cdef const uint32_t[::1] terms = vectors.columns
         cdef const float[::1] weights = vectors.weights
@@ -51,7 +51,7 @@ cdef class Features:
 
 
 cdef shared_terms(const uint32_t[::1] terms, size_t width):
-    """Marks the terms that two documents have: no other says anything of their likeness."""
+    """Marks the terms of two or more documents. Other terms say nothing about similarity."""
     cdef uint8_t[::1] seen = np.zeros(width, np.uint8), shared = np.zeros(width, np.uint8)
     cdef Py_ssize_t i
     for i in range(terms.shape[0]):
@@ -61,5 +61,5 @@ cdef shared_terms(const uint32_t[::1] terms, size_t width):
 
 
 cdef float typical_top(weights) except -1:
-    """Not the maximum, lest a few outliers squeeze every other weight into one step."""
+    """The 99.9th percentile. Scaling by the maximum would let outliers flatten other weights."""
     return np.quantile(weights[::len(weights) // SAMPLE + 1], 0.999) if len(weights) else 1

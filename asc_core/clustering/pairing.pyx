@@ -1,8 +1,8 @@
 """Orders a neighbourhood from the bottom up: documents into pairs, pairs into fours, and so on.
 
-A group's vector is the maximum of its members', which is just what a bound sums. Joining two
-groups lowers the total of all maxima by their overlap, the sum of the smaller weight of each term
-that they share, so the greatest overlaps are joined first.
+A group's vector is the termwise maximum of its members', which is what a bound sums. Two groups'
+overlap is the sum, over the terms that they share, of the smaller weight. Joining them lowers the
+total of all maxima by that overlap, so the pairs that overlap most are joined first.
 """
 
 cimport cython
@@ -86,7 +86,7 @@ cdef class Pairer:
                 self.list_lengths[term] = 0
 
     cdef void measure_overlaps(self, size_t groups) noexcept nogil:
-        """Each group meets the earlier ones in its terms' lists, and then joins those lists."""
+        """Fills `overlaps` through inverted lists, to which each group is added after its turn."""
         cdef size_t group, i, j, length
         cdef int32_t *row
         cdef Item *earlier
@@ -109,11 +109,11 @@ cdef class Pairer:
             self.list_lengths[self.vectors[i].key] = 0
 
     cdef void pair(self, size_t groups) noexcept nogil:
-        """Follows nearest neighbours until two are each other's: greedy, in quadratic time."""
+        """Pairs greedily in quadratic time, following nearest neighbours until two are mutual."""
         cdef size_t depth = 0, placed = 0, seed = 0
         cdef uint32_t top, nearest
         cdef const int32_t *row
-        self.unpaired[:groups] = -1  # a mask
+        self.unpaired[:groups] = -1  # all bits set, so that `nearest` can use it as a mask
         while placed < groups:
             if depth == 0:
                 while not self.unpaired[seed]:

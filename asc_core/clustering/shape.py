@@ -34,7 +34,7 @@ class Layout(msgspec.Struct, frozen=True):
         segmentation: Segmentation,
         seed: int,
     ) -> "Layout":
-        """From a user's options. Unless told otherwise, a segment is one octet."""
+        """Checks a user's options. By default a segment is one octet."""
         size = checked_integer("cluster_size", cluster_size, 1, MAX_CLUSTER_SIZE)
         segments = -(-size // OCTET) if segments is None else segments
         segments = checked_integer("segments", segments, 1, size)
@@ -88,7 +88,7 @@ class Shape:
         return self.octets * OCTET
 
     def document_slots(self) -> NDArray[np.uint32]:
-        """The slot of the first document in clustered order, of the second, and so on."""
+        """Each document's slot, in clustered order."""
         size, segments = self.layout.cluster_size, self.layout.segments
         positions = np.arange(self.documents)
         segment = positions * segments // size

@@ -14,8 +14,8 @@ from asc_core.storage.part import StoredPart
 from asc_core.storage.shard import write_frequencies
 from asc_core.storage.walk import Walker
 
-# Vocabularies are read, and totals written, so many terms at a time: with no file held open,
-# neither memory nor descriptors limit the corpus.
+# Terms read or written at a time. Files are reopened for each batch, so neither memory nor the
+# limit on open files restricts the size of a corpus.
 BATCH = 4096
 
 
@@ -24,7 +24,7 @@ def vocabulary_path(folder: Path, stem: str) -> Path:
 
 
 def write_vocabulary(folder: Path, stem: str, part: StoredPart) -> None:
-    """In hexadecimal, which sorts as the terms do and has no white space."""
+    """Writes each term and its frequency. Hex keeps the terms' order and has no white space."""
     walker = Walker(part)
     pairs = zip(walker.names(), walker.counts(part.marks(part.occupied)).tolist(), strict=True)
     with vocabulary_path(folder, stem).open("w", encoding="ascii") as file:

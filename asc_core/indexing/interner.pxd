@@ -12,9 +12,9 @@ cdef struct Name:
 @cython.final
 cdef class Interner:
     cdef size_t count
-    cdef uint64_t[::1] buckets  # a name's hash over its entry's place in `entries`; 0 if empty
+    cdef uint64_t[::1] buckets  # a name's hash << 32 | its offset in `entries`; 0 if empty
     cdef array.array entries  # for each name: its number, its length, then its bytes
-    cdef array.array offsets  # by number
+    cdef array.array offsets  # into `entries`, by number
 
     cdef Py_ssize_t add_all(self, bytes pieces, uint8_t terminator, array.array numbers) except -1
     cdef int add_batch(self, const Name *names, size_t count, uint32_t *numbers) except -1

@@ -1,7 +1,7 @@
-"""Numbers byte strings as they first appear.
+"""Gives each distinct byte string a number, in order of first appearance.
 
-A build looks up every token of the corpus. A dict would make an object of each and then miss the
-cache several times in a row; this looks up a document's tokens in place, and together.
+A build looks up every token of the corpus. A dict would need an object for each, and take its cache
+misses one by one. This hash table reads the tokens in place and prefetches for a batch of them.
 """
 
 cimport cython
@@ -18,7 +18,7 @@ import numpy as np
 from asc_contract.errors import InputError
 
 cdef enum:
-    AT_ONCE = 64  # names whose cache misses overlap
+    AT_ONCE = 64  # names per batch
 
 
 @cython.final
@@ -28,7 +28,7 @@ cdef class Interner:
         self.entries, self.offsets = array.array("I", [0]), array.array("I")
 
     cdef Py_ssize_t add_all(self, bytes pieces, uint8_t terminator, array.array numbers) except -1:
-        """Appends the number of each piece, and returns how many."""
+        """Splits `pieces` at `terminator` and appends each one's number. Returns how many."""
         cdef const uint8_t *start = pieces
         cdef const uint8_t *end = start + len(pieces)
         cdef Py_ssize_t count, total = 0

@@ -29,7 +29,7 @@ LOADING, CLUSTERING, WRITING = 0.35, 0.5, 0.15
 
 @dataclass
 class _Documents:
-    """A part's documents, a row each, in the order that they arrived."""
+    """A part's documents, one per row, in input order."""
 
     ids: list[bytes]
     terms: list[bytes]
@@ -43,7 +43,7 @@ class _Documents:
 class PartBuilder:
     schema: Schema
     folder: Path
-    advance: Callable[[float], object]  # told of progress, in documents
+    advance: Callable[[float], object]  # the progress callback, in documents
 
     def build(self, records: Iterable[Record], stem: str) -> PartEntry:
         documents = self._load(records)

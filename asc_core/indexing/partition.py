@@ -1,4 +1,4 @@
-"""Deals records out to their shards, each of which waits in a file."""
+"""Distributes records to their shards by id, and buffers each shard's in a spool file."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from asc_contract.errors import InputError
 from asc_core.reading.records import Record
 from asc_core.schema import Kind
 
-# Spools share this much buffer and open their files only to flush, however many they are.
+# The total buffer of all spools. A spool opens its file only to flush, so there can be any number.
 BUFFER_BYTES = 16 << 20
 LENGTH_BYTES = 8
 
@@ -48,7 +48,7 @@ class Spool:
         return self.count, self.flushed + len(self.buffer)
 
     def roll_back(self, mark: tuple[int, int]) -> None:
-        """Forgets what came after the mark, even if that was written only in part."""
+        """Rolls back to `mark`, even after a flush that failed halfway."""
         self.count, size = mark
         del self.buffer[max(0, size - self.flushed) :]
         self.flushed = min(size, self.flushed)

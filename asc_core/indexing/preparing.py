@@ -1,4 +1,4 @@
-"""What a schema asks of each record before it is indexed, in a build and in a commit alike."""
+"""Encodes and statically prunes records as the schema asks, for builds and commits alike."""
 
 from collections.abc import Iterable, Iterator
 
@@ -26,7 +26,7 @@ class Preparer:
 
 
 def _require_token_terms(records: Iterable[Record]) -> Iterator[Record]:
-    """Refuses a corpus whose terms are all numbers: a model's queries, in tokens, match none."""
+    """Refuses a corpus whose terms are all numbers, which a model's tokens would never match."""
     has_tokens = has_terms = False
     for record in records:
         if record.terms and not has_tokens:

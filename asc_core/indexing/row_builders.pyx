@@ -14,12 +14,12 @@ import numpy as np
 from asc_core.rows import Rows
 
 cdef enum:
-    # 64 MiB, in units of 4 bytes: some millions of words, which make up nearly all of any text.
+    # The word cache's limit: 64 MiB, in units of 4 bytes. Its millions of words cover most text.
     REMEMBERED_WORDS = 1 << 24
 
 
 cdef class RowBuilder:
-    """Collects one row a document. Terms are numbered as they first appear."""
+    """Collects one row per document. Terms are numbered as they first appear."""
 
     cdef Interner terms
     cdef array.array offsets, columns, weights
@@ -51,9 +51,9 @@ cdef class TextRowBuilder(RowBuilder):
 
     cdef object analyser
     cdef Interner words
-    cdef array.array word_offsets, word_terms  # the terms of each word,
-    cdef array.array word_lengths  # and how many of them count towards a document's length
-    cdef array.array latest  # by term: its last place in `columns`
+    cdef array.array word_offsets, word_terms  # the terms of each cached word
+    cdef array.array word_lengths  # by word: how many of its terms count in a document's length
+    cdef array.array latest  # by term: the index of its last occurrence in `columns`
     cdef array.array row_lengths
 
     def __init__(self, analyser):
@@ -73,7 +73,7 @@ cdef class TextRowBuilder(RowBuilder):
         return np.asarray(self.row_lengths)
 
     cdef Py_ssize_t add_text(self, str text) except -1:
-        """Returns its length."""
+        """Appends the text's row, and returns its length in tokens."""
         cdef Py_ssize_t i, j, length = 0, row_start = len(self.columns)
         cdef array.array words = array.array("I")
         cdef const long long *span

@@ -1,7 +1,7 @@
 """A build's three stages. They share only a work folder, so each can run on another machine.
 
-The middle one runs once for each shard, in any order or all at once. A stage that was interrupted
-can be run again. What one stage leaves for another is checksummed, as it crosses machines.
+The second stage runs once per shard, in any order or in parallel. An interrupted stage can be run
+again. Files that pass between stages are checksummed, because they may cross machines.
 """
 
 import re
@@ -64,7 +64,7 @@ class _Built(msgspec.Struct, frozen=True):
 
 
 def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Plan:
-    """The one pass over the corpus."""
+    """The first stage: reads the corpus, once, into a spool for each shard."""
     _check_unused(work)
     with _lock(work, "plan"):
         for path in (work / PLAN, *work.glob("shard*.spool")):
@@ -97,7 +97,7 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
 
 
 def build_shard(work: Path, plan: Plan, shard: int, advance: Callable[[float], object]) -> None:
-    """Tells `advance` of its progress, in documents."""
+    """The second stage: builds one shard. Calls `advance` with its progress, in documents."""
     if not 0 <= shard < len(plan.documents):
         raise InputError(f"{work} has shards 0 to {len(plan.documents) - 1}, not {shard}")
     spool, done = Spool.of(work, shard, plan.documents[shard]), _built_path(work, shard)
@@ -119,7 +119,7 @@ def _describe(work: Path, schema: Schema, entry: PartEntry, stem: str) -> _Built
 
 
 def assemble(work: Path, plan: Plan) -> Manifest:
-    """Adds the collection's statistics. The work folder then has all the files that it names."""
+    """The third stage: writes the collection's statistics, and returns the manifest of `work`."""
     shards = range(len(plan.documents))
     stems = list(map(shard_stem, shards))
     built = [_read(_built_path(work, n), _Built, f"shard {n} has not been built") for n in shards]
@@ -139,7 +139,7 @@ def assemble(work: Path, plan: Plan) -> Manifest:
 
 
 def _check_unused(work: Path) -> None:
-    """It may hold what an earlier first stage left, and nothing else."""
+    """Refuses a work folder that holds anything but the files of an earlier first stage."""
     check_is_no_url(work)
     work.mkdir(parents=True, exist_ok=True)
     for path in work.iterdir():
@@ -148,7 +148,7 @@ def _check_unused(work: Path) -> None:
 
 
 def _lock(work: Path, name: str) -> FileLock:
-    """A pod that is being replaced can overlap its successor."""
+    """Keeps two processes off one step, as when a pod overlaps the pod that replaces it."""
     return FileLock(work / f"{name}.lock")
 
 

@@ -13,7 +13,7 @@ class Additions:
         self._positions: dict[str, int] = {}  # by id: where its latest record is in its spool
 
     def spool(self, records: Iterable[Record]) -> dict[str, int]:
-        """Returns each id's position in its spool, to `admit`. If it fails, nothing has changed."""
+        """Writes records, all or none, and returns each id's position for `admit`."""
         positions: dict[str, int] = {}
         marks = [spool.mark() for spool in self._spools]
         try:
@@ -37,7 +37,7 @@ class Additions:
         return self._positions.pop(id_, None) is not None
 
     def drain(self) -> Iterator[tuple[int, Iterator[Record], int]]:
-        """Yields each shard that has any, the records that still count, and how many came."""
+        """For each shard with additions, yields its number, current records and spooled count."""
         for shard, spool in enumerate(self._spools):
             if spool.count:
                 spool.flush()

@@ -1,4 +1,4 @@
-"""Which parts to merge, and their documents read back as records to build the merged one from."""
+"""Chooses the parts to merge, and reads their documents back as records for the new part."""
 
 from collections.abc import Iterator
 
@@ -9,15 +9,15 @@ from asc_core.reading.records import Record
 from asc_core.reading.weights import pack_rows
 from asc_core.updating.draft import DraftPart
 
-# Every part costs each search some microseconds, and every merge clusters its documents anew. Up
-# to this size a merge takes about a second, so two parts are enough for one.
+# Each part adds microseconds to every search, but a merge has to cluster its documents again. Up to
+# this many documents a merge takes about a second, so two parts of equal size are worth merging.
 SMALL_PART = 16_384
-# Beyond it, parts wait until they hold so many times the documents of the largest among them.
+# Larger merges wait until the parts hold this many times the documents of the largest of them.
 GROWTH = 8
 
 
 def count_to_merge(sizes: list[int]) -> int:
-    """How many of the last of these descending sizes, or 0."""
+    """Given the parts' sizes in descending order, returns how many of the last to merge, or 0."""
     for first, largest in enumerate(sizes[:-1]):
         total = sum(sizes[first:])
         if total >= (2 if total <= SMALL_PART else GROWTH) * largest:
@@ -27,7 +27,7 @@ def count_to_merge(sizes: list[int]) -> int:
 
 def live_records(part: DraftPart, is_text: bool) -> Iterator[Record]:
     stored, names = part.stored, part.walker.names()
-    stored.check_content(part.live)  # or any damage would pass into the new part, and be hidden
+    stored.check_content(part.live)  # or damage would pass into the new part, under a new checksum
     terms = np.arange(len(names), dtype=np.uint32)
     slots = np.arange(stored.shape.slots, dtype=np.uint32)
     vector_at = pack_rows(invert(part.walker.lists(part.live), terms, terms, slots), names)

@@ -1,4 +1,4 @@
-"""Brings document frequencies up to date from what a commit changes, without counting all again."""
+"""Updates document frequencies from a commit's additions and deletions, without a full recount."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from asc_core.updating.draft import DraftPart
 
 class Tally:
     def __init__(self, shards: list[list[DraftPart]]) -> None:
-        """Of the parts as they are before any merge."""
+        """Counts the change in each term's frequency. Pass the parts from before any merge."""
         self._counted = [[p for p in parts if p.frequencies is not None] for parts in shards]
         changes: Counter[bytes] = Counter()
         for part in chain(*shards):
@@ -28,7 +28,7 @@ class Tally:
     def frequencies(self, shard: int, part: DraftPart) -> Frequencies:
         if part.frequencies is not None:
             frequencies = part.frequencies.copy()
-        else:  # a merged part's terms are mostly its own shard's
+        else:  # a new or merged part: its own shard most likely has its terms, so look there first
             others = (parts for number, parts in enumerate(self._counted) if number != shard)
             frequencies = _look_up(part.walker.names(), chain(self._counted[shard], *others))
         terms = part.walker.numbers(self._names)
@@ -37,7 +37,7 @@ class Tally:
 
 
 def _look_up(names: list[bytes], parts: Iterable[DraftPart]) -> Frequencies:
-    """Each part that has a term has its frequency in the whole collection."""
+    """Finds each term's collection frequency in the first part that has it; any part would do."""
     frequencies, unknown = np.zeros(len(names), np.int64), np.arange(len(names))
     for part in parts:
         assert part.frequencies is not None

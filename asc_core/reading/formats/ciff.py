@@ -1,4 +1,4 @@
-"""The Common Index File Format: a header, a posting list a term, and then a record a document."""
+"""Reads the Common Index File Format: a header, the posting lists, then the documents."""
 
 import array
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from asc_core.reading.source import Source
 from asc_core.reading.weights import pack_vector
 from asc_core.rows import Rows
 
-PACKAGE = "asc_core.ciff."  # protobuf's errors name it, but it says nothing about a user's file
+PACKAGE = "asc_core.ciff."  # cut from protobuf's errors, as it means nothing to a user
 MAX_MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit
 READ_BYTES = 1 << 24
 
@@ -82,7 +82,7 @@ def _read_lists(stream: BinaryIO, count: int) -> tuple[list[str], Rows]:
 
 
 def _by_document(lists: Rows, numbers: Any) -> Rows:
-    """An export for some queries only may leave out documents, so their numbers can have gaps."""
+    """Inverts the lists. Document numbers can have gaps, in an export for some queries only."""
     order = np.argsort(numbers)
     ascending, columns = np.append(numbers[order], 2**32), lists.columns
     if (ascending[1:] == ascending[:-1]).any():
@@ -99,7 +99,7 @@ def _by_document(lists: Rows, numbers: Any) -> Rows:
 
 
 def _next_message(stream: BinaryIO) -> bytes:
-    """Protobuf's own reader would reserve whatever size a damaged file states."""
+    """Reads a length-prefixed message. Protobuf's reader allocates whatever size a file claims."""
     size = 0
     for shift in range(0, 35, 7):
         size |= (byte := _exactly(stream, 1)[0]) % 128 << shift
