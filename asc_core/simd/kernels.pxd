@@ -69,6 +69,8 @@ cdef extern from "scalar.h" nogil:
     float weight_at "asc_weight" (const Weights *term, uint64_t posting)
     uint16_t list_key "asc_list_key" (uint32_t octet)
     size_t narrow "asc_narrow" (const uint16_t *items, size_t length, uint16_t key, size_t span)
+    unsigned row_code "asc_row_code" (const uint8_t *row, size_t position)
+    uint64_t nonzero_codes "asc_nonzero_codes" (const uint8_t *at)
     uint64_t load64 "asc_load64" (const void *address)
     uint64_t low_bits "asc_low_bits" (uint64_t word, unsigned count)
     unsigned lowest_bit "__builtin_ctzll" (uint64_t word)

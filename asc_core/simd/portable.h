@@ -74,12 +74,6 @@ static size_t portable_select(const uint16_t *values, size_t count, uint16_t lea
     return found;
 }
 
-/* One bit in each nibble that is not zero. */
-ASC_INLINE uint64_t portable_held(uint64_t codes) {
-    codes |= codes >> 2;
-    return (codes | codes >> 1) & UINT64_C(0x1111111111111111);
-}
-
 static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
                                    const uint32_t *octets, size_t count, asc_entry_ref *refs) {
     size_t found = 0;
@@ -87,11 +81,11 @@ static size_t portable_find_in_row(const uint8_t *row, const uint32_t *ranks,
         uint32_t octet = octets[i];
         const uint8_t *stripe = row + octet / ASC_STRIPE * (ASC_STRIPE / 2);
         unsigned word = octet % ASC_STRIPE / 16;
-        uint64_t before = portable_held(asc_load64(stripe + 8 * word));
+        uint64_t before = asc_nonzero_codes(stripe + 8 * word);
         before = asc_low_bits(before, octet % 16 * 4);
         /* Shift each earlier word onto its own bit of the nibbles, so one popcount covers all. */
         for (unsigned w = 0; w < 3; w++)
-            before |= portable_held(asc_load64(stripe + 8 * w)) << (w + 1) & -(uint64_t)(w < word);
+            before |= asc_nonzero_codes(stripe + 8 * w) << (w + 1) & -(uint64_t)(w < word);
         uint32_t entry = ranks[octet / ASC_STRIPE] + __builtin_popcountll(before);
         unsigned code = asc_row_code(row, octet);
         refs[found] = (asc_entry_ref){entry, i, code};
@@ -138,7 +132,7 @@ static void portable_add_weights(const asc_term *term, const asc_entry_ref *refs
 static size_t portable_list_row(const uint8_t *row, size_t count, uint16_t *list) {
     size_t found = 0;
     for (size_t i = 0; i < count; i += 16)
-        for (uint64_t held = portable_held(asc_load64(row + i / 2)); held; held &= held - 1)
+        for (uint64_t held = asc_nonzero_codes(row + i / 2); held; held &= held - 1)
             list[found++] = asc_list_key(i + __builtin_ctzll(held) / 4);
     return found;
 }

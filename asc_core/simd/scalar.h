@@ -31,6 +31,13 @@ ASC_INLINE unsigned asc_row_code(const uint8_t *row, size_t position) {
     return row[position / 2] >> (position % 2 * 4) & 15;
 }
 
+/* Reads 16 codes, and sets the low bit of each nibble whose code is not zero. */
+ASC_INLINE uint64_t asc_nonzero_codes(const uint8_t *at) {
+    uint64_t codes = asc_load64(at);
+    codes |= codes >> 2;
+    return (codes | codes >> 1) & UINT64_C(0x1111111111111111);
+}
+
 ASC_INLINE float asc_weight(const asc_term *term, uint64_t posting) {
     uint64_t bit = posting * term->bits;
     uint32_t raw =

@@ -4,12 +4,13 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from asc_core.simd.kernels cimport (
-    FLOAT_BITS, GROUP, SLACK, STRIPE, WINDOW, Group, load64, low_bits, weight_at,
+    FLOAT_BITS, GROUP, SLACK, STRIPE, WINDOW, Group, load64, low_bits, nonzero_codes, row_code,
+    weight_at,
 )
 from asc_core.storage.postings cimport (
     OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Codes, Header, Piece, Postings, bucket_of,
-    count_bits, find_term, group_bytes, hash_name, held, name_of, read_postings, record_at,
-    round_up, row_bytes, row_stripes,
+    count_bits, find_term, group_bytes, hash_name, name_of, read_postings, record_at, round_up,
+    row_bytes, row_stripes,
 )
 
 import numpy as np
@@ -118,11 +119,11 @@ cdef class Auditor:
         for i in range(stripes):
             require(ranks[i] == count, "has a row with a wrong rank")
             stripe = row + i * (STRIPE // 2)
-            count += count_bits(held(stripe) | held(stripe + 8) << 1 | held(stripe + 16) << 2
-                                | held(stripe + 24) << 3)
+            count += count_bits(nonzero_codes(stripe) | nonzero_codes(stripe + 8) << 1
+                                | nonzero_codes(stripe + 16) << 2 | nonzero_codes(stripe + 24) << 3)
         require(ranks[stripes] == count, "has a row with a wrong total")
         for i in range(universe, stripes * STRIPE):
-            require(not code_at(row, i), "has a code out of range")
+            require(not row_code(row, i), "has a code out of range")
         return count
 
     cdef size_t check_list(self, size_t universe, size_t piece_count) except? 0:
@@ -176,8 +177,8 @@ cdef class CodeList:
         cdef uint16_t item
         self.count = 0
         for position in range(self.universe if codes.row != NULL else 0):
-            if code_at(codes.row, position):
-                self.add(position, code_at(codes.row, position))
+            if row_code(codes.row, position):
+                self.add(position, row_code(codes.row, position))
         for piece in range(codes.piece_count):
             for _ in range(codes.pieces[piece].length):
                 item = codes.items[self.count]
@@ -215,10 +216,6 @@ cdef size_t check_bounds(const Postings *postings, CodeList octets, CodeList seg
                 posting += 1
                 live_count += live[slot]
     return live_count
-
-
-cdef inline uint8_t code_at(const uint8_t *row, size_t position) noexcept:
-    return row[position // 2] >> position % 2 * 4 & TOP_CODE
 
 
 cdef inline int require(bint holds, const char *otherwise) except -1:

@@ -2,9 +2,10 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from asc_core.simd.kernels cimport (
-    GROUP, STRIPE, WINDOW, Group, list_key, load64, low_bits, lowest_bit, narrow, weight_at,
+    GROUP, STRIPE, WINDOW, Group, list_key, load64, low_bits, lowest_bit, narrow, nonzero_codes,
+    weight_at,
 )
-from asc_core.storage.postings cimport OCTET, Codes, Piece, Postings, count_bits, held
+from asc_core.storage.postings cimport OCTET, Codes, Piece, Postings, count_bits
 
 
 cdef extern from *:
@@ -133,8 +134,8 @@ cdef inline size_t next_in_row(const uint8_t *row, size_t octet) noexcept nogil:
 cdef inline uint32_t entries_before(const Codes *codes, size_t octet) noexcept nogil:
     cdef const uint8_t *stripe = codes.row + octet // STRIPE * (STRIPE // 2)
     cdef size_t earlier, word = octet % STRIPE // WORD
-    cdef uint64_t before = low_bits(held(stripe + 8 * word), octet % WORD * 4)
+    cdef uint64_t before = low_bits(nonzero_codes(stripe + 8 * word), octet % WORD * 4)
     # Shift each earlier word onto its own bit of the nibbles, so one popcount covers all.
     for earlier in range(3):
-        before |= held(stripe + 8 * earlier) << (earlier + 1) & -<uint64_t>(earlier < word)
+        before |= nonzero_codes(stripe + 8 * earlier) << (earlier + 1) & -<uint64_t>(earlier < word)
     return codes.ranks[octet // STRIPE] + count_bits(before)

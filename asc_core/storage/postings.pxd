@@ -2,7 +2,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp
 
-from asc_core.simd.kernels cimport GROUP, ROW_STEP, STRIPE, Group, Weights, load64
+from asc_core.simd.kernels cimport GROUP, ROW_STEP, STRIPE, Group, Weights
 
 
 cdef enum:
@@ -65,13 +65,6 @@ cdef inline size_t row_stripes(size_t positions) noexcept nogil:
 cdef inline size_t group_bytes(size_t entries) noexcept nogil:
     """The last group stops after its last mask."""
     return entries + round_up(entries, GROUP) // GROUP * sizeof(uint32_t)
-
-
-cdef inline uint64_t held(const uint8_t *at) noexcept nogil:
-    """One bit for each of a word's codes that is not zero."""
-    cdef uint64_t codes = load64(at)
-    codes |= codes >> 2
-    return (codes | codes >> 1) & 0x1111111111111111ULL
 
 
 cdef inline unsigned count_bits(uint64_t bits) noexcept nogil:
