@@ -1,4 +1,4 @@
-"""Snowball's stemmers, and Porter's as Lucene has it."""
+"""Snowball's stemmers, and Lucene's variant of Porter's."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,8 +9,8 @@ Stem = Callable[[Iterable[str]], list[str]]
 
 STEMMERS = ("none", *Stemmer.algorithms())
 
-# Porter's later code, which Lucene follows, departs from his paper, which Snowball follows. Both
-# of its new rules need a vowel and then a consonant before the ending.
+# Lucene follows Porter's later code, and Snowball his paper. The code adds two rules, bli -> ble
+# and logi -> log, which need a vowel and then a consonant before the ending.
 NEW_ENDING = re.compile(r"(?:[aeiou]|[^aeiou]y)[^aeiou].*(?:bl|log)(?:i|y)(?:e?s|ed|ings?)?$")
 DOUBLED_BEFORE_SUFFIX = re.compile(r"([chjkqvwx])\1(?:ed|ing)s?$")
 
@@ -26,11 +26,11 @@ def stemmer(name: str) -> Stem:
     return stem
 
 
-def _porter(by_the_paper: Callable[[str], str], word: str) -> str:
+def _porter(snowball_stem: Callable[[str], str], word: str) -> str:
     word = word.removesuffix("'s") or word
     if len(word) <= 2:
         return word
-    stem = by_the_paper(word)
+    stem = snowball_stem(word)
     if stem.endswith(("bli", "logi")) and NEW_ENDING.search(word):
-        return stem[:-1] if stem.endswith("logi") else by_the_paper(f"{stem[:-1]}e")
+        return stem[:-1] if stem.endswith("logi") else snowball_stem(f"{stem[:-1]}e")
     return stem[:-1] if stem != word and DOUBLED_BEFORE_SUFFIX.search(word) else stem

@@ -1,4 +1,4 @@
-"""Ways to fold text and cut it into words. Each cuts longer runs, to keep within MAX_TERM_BYTES."""
+"""Tokenisers fold text and split it into words. Each cuts long words to fit MAX_TERM_BYTES."""
 
 import re
 import unicodedata
@@ -34,16 +34,16 @@ class Tokeniser:
         return self.word.findall(self.fold(text))
 
     def characters(self, text: str) -> list[str]:
-        """Those that `words` gives only in pairs, though one alone can be a word."""
+        """The characters that `words` yields only in bigrams, as one alone can be a word too."""
         return []
 
 
 class Words(Tokeniser):
     def __init__(self, stemmer: str) -> None:
-        # An English apostrophe lies within a word. A French or Italian one joins two.
+        # In English an apostrophe is inside a word (don't). In French or Italian it joins two.
         is_english = stemmer in ("english", "porter")
         self.word = regex.compile(PLAIN + r"(?:'\p{L}{1,15}){0,2}" * is_english)
-        # The same for ASCII, where the standard library is twice as fast.
+        # The same pattern for ASCII text, on which `re` is twice as fast as `regex`.
         self._ascii_word = re.compile(r"[a-z0-9]{1,224}" + r"(?:'[a-z]{1,15}){0,2}" * is_english)
         self._is_turkish = stemmer == "turkish"
 
@@ -60,8 +60,8 @@ class Words(Tokeniser):
         if (folded := self.fold(text)).isascii():
             return self._ascii_word.findall(folded)
         words: list[str] = []
-        for place, piece in enumerate(UNSPACED_RUN.split(folded)):
-            if place % 2:
+        for position, piece in enumerate(UNSPACED_RUN.split(folded)):
+            if position % 2:
                 words += list(map("".join, pairwise(CHARACTER.findall(piece)))) or [piece]
             else:
                 words += self.word.findall(piece)
@@ -75,7 +75,7 @@ class Words(Tokeniser):
 
 
 class Lucene(Tokeniser):
-    """Unicode's word boundaries and lower case, as Anserini's indexes have them, less emoji."""
+    """Splits at Unicode word boundaries and lower-cases, as Anserini does, but drops emoji."""
 
     word = regex.compile(
         r"""(?=_{0,254}[\p{L}\p{N}])
@@ -89,7 +89,7 @@ class Lucene(Tokeniser):
     possessive = regex.compile(r"['\u2019\uff07]s$")
 
     def fold(self, text: str) -> str:
-        """A character at a time, where Python would look at the neighbours."""
+        """Lower-cases as Lucene does. `str.lower` alone treats a final Σ and İ differently."""
         return text.replace("\u03a3", "\u03c3").replace("\u0130", "i").lower()
 
     def words(self, text: str) -> list[str]:

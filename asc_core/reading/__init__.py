@@ -1,1 +1,1 @@
-"""From users' files and objects to checked records."""
+"""Turns users' files and Python objects into checked records."""

@@ -1,4 +1,4 @@
-"""A corpus, from any mix of files, folders and Python objects."""
+"""Reads a corpus from any mix of files, folders and Python objects."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +18,7 @@ from asc_core.reading.source import log
 from asc_core.reading.streams import name_of
 
 File = str | os.PathLike[str]
-# Or a SciPy matrix, or a table of pandas or Arrow.
+# `Any` stands for a SciPy matrix, or a pandas or Arrow table.
 Corpus = File | Iterable[File | Mapping[str, Any]] | Any
 
 
@@ -34,7 +34,7 @@ def read_corpus(
             else:
                 bar.update()
                 yield parser.parse(f"record {number}", item)
-    if reading.title_field and not parser.has_met_a_title:
+    if reading.title_field and not parser.has_seen_title:
         raise InputError(f"no record has the field {reading.title_field!r}, for --title-field")
 
 

@@ -1,6 +1,6 @@
-"""The client's `Document` and `Hit`, and LangChain's `Document`, as the fields of a record.
+"""Turns the client's `Document` and `Hit`, and LangChain's `Document`, into a record's fields.
 
-They are told by their attributes, because the core imports neither library.
+These classes are recognised by their attributes, because the core imports neither library.
 """
 
 from typing import Any
@@ -17,10 +17,10 @@ def is_document(item: object) -> bool:
     return is_ours or (hasattr(item, "page_content") and hasattr(item, "metadata"))
 
 
-def fields_of(document: Any, reading: Reading, remembered: FieldNames) -> dict[str, Any]:
-    """Raises ValueError."""
+def fields_of(document: Any, reading: Reading, index_fields: FieldNames) -> dict[str, Any]:
+    """Raises ValueError if the object lacks its text or its id."""
     if hasattr(document, "page_content"):
-        return _langchain_fields(document, reading, remembered)
+        return _langchain_fields(document, reading, index_fields)
     if document.text is None:
         raise ValueError(
             f"the hit {document.id!r} has no text; search with fields=['title', 'text', 'metadata']"
@@ -28,9 +28,9 @@ def fields_of(document: Any, reading: Reading, remembered: FieldNames) -> dict[s
     return {name: getattr(document, name) for name in FIELDS}
 
 
-def _langchain_fields(document: Any, reading: Reading, remembered: FieldNames) -> dict[str, Any]:
-    """Loaders seldom set an id, and there is no title, so options can name them in the metadata."""
-    metadata, names = document.metadata, reading.with_defaults(remembered)
+def _langchain_fields(document: Any, reading: Reading, index_fields: FieldNames) -> dict[str, Any]:
+    """LangChain has no title and seldom an id, so options can name metadata keys for both."""
+    metadata, names = document.metadata, reading.with_defaults(index_fields)
     if reading.id_field not in (None, "id", *metadata):
         raise ValueError(f"the Document's metadata has no {reading.id_field!r}, for id_field")
     id_ = metadata.get(names.id_field, getattr(document, "id", None))

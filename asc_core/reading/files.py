@@ -1,4 +1,4 @@
-"""Tells a file's format, and reads it."""
+"""Detects a file's format and reads its records."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -85,7 +85,7 @@ def _by_content(source: Source) -> Reader:
             "if it is a workbook, save it as CSV; if it is CIFF or .csr, pass --format; if it is "
             "compressed, use gzip or zstd"
         )
-    is_listing = source.path == STDIN or suffix_of(source.path) != ".txt" or source.reading.columns
-    if is_listing or source.parser.are_queries or looks_like_a_table(source, lines[:-1] or lines):
+    is_tabular = source.path == STDIN or suffix_of(source.path) != ".txt" or source.reading.columns
+    if is_tabular or source.parser.are_queries or looks_like_a_table(source, lines[:-1] or lines):
         return read_table
     return read_document

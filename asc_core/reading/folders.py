@@ -1,4 +1,4 @@
-"""Which files of a folder hold its corpus."""
+"""Chooses the files of a folder that make up its corpus."""
 
 import os
 import re
@@ -14,25 +14,25 @@ from asc_core.reading.formats.json_values import read_json
 from asc_core.reading.source import log
 from asc_core.reading.streams import suffix_of
 
-ABOUT_THE_DATA = ("readme", "license", "licence")
-# A test collection keeps these beside its documents. A folder such as topics=law is a partition.
+README_NAMES = ("readme", "license", "licence")
+# Test collections keep these beside their documents. `topics=law` is a Hive partition, so data.
 NOT_DOCUMENTS = re.compile(r"(?:queries|qrels|topics)\b(?!=)", re.IGNORECASE)
 
 
 def beir_file(folder: Path, stem: str) -> Path | None:
-    """A BEIR dataset's "corpus" or "queries", if the folder is one."""
+    """The path of the "corpus" or "queries" file, or None if the folder is no BEIR dataset."""
     found = {name: sorted(folder.glob(f"{name}.jsonl*")) for name in ("corpus", "queries")}
-    # In a folder that may not be entered, `is_dir` would raise an error that blames "qrels".
+    # Not `is_dir`: if the folder is unreadable, that raises an error which blames "qrels".
     is_dataset = all(found.values()) or any(folder.glob("qrels/"))
     return found[stem][0] if is_dataset and found[stem] else None
 
 
 def corpus_files(folder: Path, wanted: Reader | None) -> list[Path]:
-    """They are all of one format. What is left out is logged."""
+    """Returns the files to read, which all have one format, and logs those that are left out."""
     if wanted in (None, read_json) and (corpus := beir_file(folder, "corpus")):
         return [corpus]
     found = list(_walk(folder))
-    if not wanted and any(_bookkeeping(folder, path) == "_delta_log" for path in found):
+    if not wanted and any(_underscore_name(folder, path) == "_delta_log" for path in found):
         raise InputError(
             f"{folder} holds a Delta Lake table, whose files keep rows that were deleted; export "
             "it, or pass --format parquet to read every file"
@@ -40,18 +40,18 @@ def corpus_files(folder: Path, wanted: Reader | None) -> list[Path]:
     by_reader: dict[Reader, list[Path]] = {}
     for path in found:
         reader, top = BY_SUFFIX.get(suffix_of(path)), path.relative_to(folder).parts[0]
-        is_data = not (NOT_DOCUMENTS.match(top) or _bookkeeping(folder, path))
+        is_data = not (NOT_DOCUMENTS.match(top) or _underscore_name(folder, path))
         if reader and (reader is read_document or is_data):
             by_reader.setdefault(reader, []).append(path)
-    if wanted and wanted not in by_reader:  # then the names do not tell the format
+    if wanted and wanted not in by_reader:  # no suffix matches --format, so take plain names
         by_reader[wanted] = [
             path
             for path in found
             if suffix_of(path) in ("", ".txt")
-            and (wanted is read_document or not _bookkeeping(folder, path))
+            and (wanted is read_document or not _underscore_name(folder, path))
         ]
-    notes = by_reader.get(read_document, [])
-    if len(by_reader) > 1 and all(path.stem.lower() in ABOUT_THE_DATA for path in notes):
+    documents = by_reader.get(read_document, [])
+    if len(by_reader) > 1 and all(path.stem.lower() in README_NAMES for path in documents):
         by_reader.pop(read_document, None)
     if not wanted and len(by_reader) > 1:
         raise InputError(
@@ -67,17 +67,17 @@ def corpus_files(folder: Path, wanted: Reader | None) -> list[Path]:
     return chosen
 
 
-def _bookkeeping(folder: Path, path: Path) -> str:
-    """The first name in the path that starts with an underscore, if there is one.
+def _underscore_name(folder: Path, path: Path) -> str:
+    """The path's first component that starts with an underscore, or "".
 
-    Spark keeps _SUCCESS and the unfinished rows of _temporary beside its data, and pyarrow passes
-    over all such names. Among notes, _drafts and _index.md are ordinary names.
+    Spark keeps _SUCCESS and the unfinished rows of _temporary beside its data, and pyarrow skips
+    all such names. Text documents are not skipped: _drafts and _index.md are ordinary names there.
     """
     return next((name for name in path.relative_to(folder).parts if name.startswith("_")), "")
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Hidden files and indexes are passed over. A folder that is linked twice is read once."""
+    """Skips hidden files and ASC indexes. A folder that several links lead to is read once."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read {error.filename}: {error.strerror}")
@@ -94,9 +94,9 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _tally(paths: Iterable[Path], left_out_of: Path | None = None) -> str:
-    """Counts files by their suffix or, where a name is why they were left out, by that name."""
+    """Summarises files by suffix, or by name where the name is why they were left out."""
     counts = Counter(
-        (left_out_of and _bookkeeping(left_out_of, path))
+        (left_out_of and _underscore_name(left_out_of, path))
         or (path.name if NOT_DOCUMENTS.match(path.name) else suffix_of(path) or path.name)
         for path in paths
     )

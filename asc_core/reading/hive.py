@@ -20,21 +20,21 @@ NULL = "__HIVE_DEFAULT_PARTITION__"
 def partition_values(
     folder: Path, files: list[Path], reading: Reading, conventions: Conventions
 ) -> dict[Path, dict[str, Any]]:
-    """Each file's values, with the types that `pyarrow.dataset` infers over the whole folder."""
+    """Each file's partition values, typed as `pyarrow.dataset` would for the whole folder."""
     reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))
     if reader is read_document or files == [STDIN]:
         return {}
-    # The folder may itself be a partition, and lie in others.
+    # The folder may itself be a partition, nested in further partitions.
     above = list(takewhile(_is_partition, reversed(absolute(folder).parts)))[::-1]
     texts = {
-        parent: _texts([*above, *parent.relative_to(folder).parts], parent)
+        parent: _raw_values([*above, *parent.relative_to(folder).parts], parent)
         for parent in dict.fromkeys(file.parent for file in files)
     }
     values: dict[Path, dict[str, Any]] = {parent: {} for parent in texts}
     for name in dict.fromkeys(name for each in texts.values() for name in each):
         column = [each.get(name) for each in texts.values()]
-        # A column that has come before keeps its type, or filters would miss the new rows.
-        (spelling,) = conventions.spelled([name])
+        # A column that is already known keeps its type, or filters would miss the new rows.
+        (spelling,) = conventions.known_spellings([name])
         known = conventions.column_types.get(spelling, STRINGS if reading.keep_strings else None)
         typed = column if known == STRINGS else _inferred(column)
         is_integers = typed is not column
@@ -53,7 +53,7 @@ def _is_partition(name: str) -> bool:
     return name.find("=") > 0
 
 
-def _texts(folder_names: list[str], parent: Path) -> dict[str, str | None]:
+def _raw_values(folder_names: list[str], parent: Path) -> dict[str, str | None]:
     texts: dict[str, str | None] = {}
     for part in filter(_is_partition, folder_names):
         try:
@@ -65,7 +65,7 @@ def _texts(folder_names: list[str], parent: Path) -> dict[str, str | None]:
 
 
 def _inferred(column: list[str | None]) -> list[Any]:
-    """Integers if they all fit in 32 bits, and otherwise strings."""
+    """Casts the values to integers if all fit in 32 bits, or else returns the same list."""
     import pyarrow
 
     with suppress(pyarrow.ArrowInvalid):

@@ -1,4 +1,4 @@
-"""Which field of a record is which."""
+"""Works out which fields of a record hold its id, title, text, vector and metadata."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _brief.maxlist = 20
 
 
 def plain(name: object) -> str:
-    """Case, spaces and punctuation do not tell names apart: "Doc ID" is docid, and "_id" is id."""
+    """Normalises a field name by dropping case and punctuation: "Doc ID" is docid, "_id" is id."""
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
@@ -30,28 +30,28 @@ OF_QUERIES = Usual(
 
 @dataclass(frozen=True)
 class Roles:
-    """The fields that could play each part, in the records that have one set of fields."""
+    """The candidate fields for each role, given the field names that a record has."""
 
     ids: list[Any]
     titles: list[Any]
     texts: list[Any]
     vectors: list[Any]
-    indices: list[Any]  # and values, for a vector that is spread over two fields
+    indices: list[Any]  # with `values`, a vector that is split over two fields
     values: list[Any]
     metadata: list[Any]
     others: list[Any]
-    joins_texts: bool  # or else only one of them may have a value
+    joins_texts: bool  # if false, the text fields must not have differing values
 
     @staticmethod
     def among(names: Sequence[Any], usual: Usual, reading: Reading) -> "Roles":
-        """Raises ValueError, which lists the candidates, if a part has no field."""
-        left = list(names)
+        """Raises ValueError, listing the record's fields, if a required role has no field."""
+        unused = list(names)
 
         def named(option: str, wanted: str | Sequence[str] | None) -> list[Any]:
             found = []
             for each in filter(None, listed(wanted)):
-                if each in left:
-                    found.append(left.pop(left.index(each)))
+                if each in unused:
+                    found.append(unused.pop(unused.index(each)))
                 elif matches := take(each):
                     found += matches
                 elif option != "--title-field":
@@ -60,8 +60,8 @@ class Roles:
 
         def take(*wanted: str) -> list[Any]:
             plain_names = set(map(plain, wanted))
-            found = [name for name in left if plain(name) in plain_names]
-            left[:] = [name for name in left if name not in found]
+            found = [name for name in unused if plain(name) in plain_names]
+            unused[:] = [name for name in unused if name not in found]
             return found
 
         ids = named("--id-field", reading.id_field)
@@ -72,8 +72,8 @@ class Roles:
         titles = titles if reading.title_field is not None else take("title")
         texts = texts or take(*usual.texts)
         vectors = vectors or take("vector")
-        is_spread = not vectors and {"indices", "values"} <= set(map(plain, left))
-        indices, values = (take("indices"), take("values")) if is_spread else ([], [])
+        is_split = not vectors and {"indices", "values"} <= set(map(plain, unused))
+        indices, values = (take("indices"), take("values")) if is_split else ([], [])
         if reading.vector_field == "":
             vectors = indices = values = []
         if not ids:
@@ -85,17 +85,8 @@ class Roles:
                 f"no text ({', '.join(usual.texts)}) and no vector among {shown(names)}; name one "
                 "with --text-field or --vector-field"
             )
-        return Roles(
-            ids,
-            titles,
-            texts,
-            vectors,
-            indices,
-            values,
-            take("metadata"),
-            left,
-            bool(reading.text_field),
-        )
+        metadata, joins_texts = take("metadata"), bool(reading.text_field)
+        return Roles(ids, titles, texts, vectors, indices, values, metadata, unused, joins_texts)
 
 
 def shown(names: Sequence[Any]) -> str:

@@ -1,4 +1,4 @@
-"""How users' files are to be read, where they cannot say so themselves."""
+"""Options for reading users' files: what the files cannot say about themselves."""
 
 import io
 import os
@@ -17,7 +17,7 @@ CIFF_CONTENTS = ("frequencies", "impacts")
 
 
 class FieldNames(msgspec.Struct, frozen=True):
-    """The options of these names that an index was built with."""
+    """The field options that an index was built with. They are the defaults for later adds."""
 
     id_field: str | None = None
     title_field: str | None = None
@@ -27,12 +27,12 @@ class FieldNames(msgspec.Struct, frozen=True):
 
 class Columns(Protocol):
     def column(self, name: str) -> tuple[str, str | None]:
-        """The index's spelling of a table's column, and any type that its cells must take."""
+        """Returns the index's spelling of a column name, and the type it requires, if any."""
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """What the documents so far have settled, so that more of them are read alike."""
+    """The field names, column types and file ids in use, which new documents must follow."""
 
     names: FieldNames
     # "strings", "numbers", "booleans" or "ISO dates", for the columns that have been read.
@@ -42,11 +42,11 @@ class Conventions:
 
     @staticmethod
     def of(reading: "Reading") -> "Conventions":
-        """Where there is no index yet."""
+        """The conventions of a new build, which has no earlier documents to follow."""
         return Conventions(FieldNames(), {}, reading.file_ids([], None), None)
 
-    def spelled(self, columns: list[str]) -> list[str]:
-        """A header's case changes nothing, so a column that has come before keeps its spelling."""
+    def known_spellings(self, columns: list[str]) -> list[str]:
+        """Headers are case-insensitive, so a known column keeps the spelling that it first had."""
         known = {name.casefold(): name for name in self.column_types}
         spellings = []
         for name in (known.get(column.casefold(), column) for column in columns):
@@ -59,7 +59,7 @@ class Conventions:
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """docs/formats.md explains them."""
+    """The reading options of `build` and `Writer.add`. docs/formats.md explains each."""
 
     format: str | None = None
     encoding: str = "utf-8"
@@ -67,7 +67,7 @@ class Reading:
     id_root: str | os.PathLike[str] | None = None
     title_field: str | None = None
     text_field: str | Sequence[str] | None = None
-    vector_field: str | None = None  # empty, to read records by their text alone
+    vector_field: str | None = None  # "" ignores vectors and indexes the text
     columns: str | Sequence[str] | None = None
     quoting: bool | None = None
     keep_strings: bool = False

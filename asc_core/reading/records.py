@@ -1,4 +1,4 @@
-"""What a document must look like, whichever format it comes in."""
+"""The checked `Record` that every format is read into, and the parser that makes it."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -29,7 +29,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     metadata: str = "{}"  # a JSON object
     terms: bytes | None = None  # as pack_vector gives them; None unless there is a vector
     weights: bytes = b""
-    length: int | None = None  # set if the vector is the term frequencies of a text this long
+    length: int | None = None  # the text's length, if the vector holds its term frequencies
 
     @property
     def kind(self) -> Literal["text", "vector"]:
@@ -50,12 +50,12 @@ class RecordParser:
         self.usual, self.are_queries, self._reading = usual, usual is OF_QUERIES, reading
         self.conventions = conventions or Conventions.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
-        self.has_met_a_title = False
-        self.partition: dict[str, Any] = {}  # fields that the current file's folders give its rows
-        self.misfits: dict[str, tuple[str, str]] = {}  # `with_types` keeps these between files
+        self.has_seen_title = False
+        self.partition: dict[str, Any] = {}  # the current file's Hive partition values
+        self.untyped_cells: dict[str, tuple[str, str]] = {}  # `with_types` keeps it across files
 
     def _roles(self, names: tuple[Any, ...]) -> Roles:
-        """Where the options name no field, the index's own name holds, if the record has it."""
+        """Tries the index's field names as defaults first, and then the options alone."""
         with suppress(ValueError):
             return Roles.among(
                 names, self.usual, self._reading.with_defaults(self.conventions.names)
@@ -63,7 +63,7 @@ class RecordParser:
         return Roles.among(names, self.usual, self._reading)
 
     def weight_fields(self, names: Iterable[Any]) -> list[Any]:
-        """Which of these fields hold a vector's weights. If no record could have them, none."""
+        """The fields that hold a vector's weights, or [] if these names make no valid record."""
         with suppress(ValueError):
             roles = self.roles(tuple({**self.partition, **dict.fromkeys(names)}))
             return roles.vectors + roles.values
@@ -91,7 +91,7 @@ class RecordParser:
         return fields, _usual_roles(tuple(fields))
 
     def _fill(self, record: Record, fields: Mapping[Any, Any], roles: Roles) -> None:
-        self.has_met_a_title |= bool(roles.titles)
+        self.has_seen_title |= bool(roles.titles)
         record.title = _text("the title", _sole(fields, roles.titles, "--title-field"))
         if roles.joins_texts:
             record.text = " ".join(filter(None, [_text(n, fields[n]) for n in roles.texts]))
@@ -119,7 +119,7 @@ class RecordParser:
 
 @lru_cache
 def _usual_roles(names: tuple[str, ...]) -> Roles:
-    """A document object has named its own fields, whatever the index's files called them."""
+    """Document objects have fixed field names, so the index's field options do not apply."""
     return Roles.among(names, OF_DOCUMENTS, Reading())
 
 
@@ -145,9 +145,9 @@ def _sole(fields: Mapping[Any, Any], names: list[Any], option: str) -> Any:
 
 
 def _text(name: str, value: object) -> str:
-    """A title such as 1984 may well be typed as a number, and tokenised text as a list."""
+    """Also takes a number, as a title like 1984 may be typed, and a list of tokens."""
     if type(value) is str:
-        return value.encode().decode()  # which refuses a lone surrogate
+        return value.encode().decode()  # encoding rejects lone surrogates
     value = from_library(value)
     if isinstance(value, list) and all(isinstance(token, str) for token in value):
         value = " ".join(value)
@@ -159,7 +159,7 @@ def _text(name: str, value: object) -> str:
 
 
 def _object(name: str, value: object) -> dict[Any, Any]:
-    """In a table's cell, an object is written as JSON."""
+    """Returns the value as a dict. A string is parsed as JSON, as table cells hold it."""
     if value is None or (isinstance(value, str) and not value):
         return {}
     if isinstance(value, str):
@@ -168,14 +168,14 @@ def _object(name: str, value: object) -> dict[Any, Any]:
         except msgspec.DecodeError as error:
             raise ValueError(f"{name} must be a JSON object, not {brief(value)}") from error
     if isinstance(value, list) and all(type(pair) is tuple for pair in value):
-        return dict(value)  # as pandas has a map of Arrow's
+        return dict(value)  # pandas loads an Arrow map as a list of pairs
     if not isinstance(value, Mapping):
         raise ValueError(f"{name} must be an object, not {brief(value)}")
     return value if type(value) is dict else dict(value)
 
 
 def _check_depth(metadata: object) -> None:
-    """How deep a decoder can go depends on who calls it, and every hit must be readable."""
+    """Caps nesting: a decoder's limit varies with its caller's stack, and every hit must decode."""
     level: list[Any] = [metadata]
     for _ in range(MAX_METADATA_DEPTH):
         inner = (each.values() if type(each) is dict else each for each in level)
@@ -185,7 +185,7 @@ def _check_depth(metadata: object) -> None:
 
 
 def _for_json(value: Any) -> object:
-    """For pandas' times, and NumPy's arrays and scalars."""
+    """The JSON encoder's hook for pandas' times, and NumPy's arrays and scalars."""
     if isinstance(value, timedelta):
         microseconds = timedelta.__floordiv__(value, timedelta(microseconds=1))
         return iso_duration(1000 * microseconds + getattr(value, "nanoseconds", 0))

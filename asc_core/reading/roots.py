@@ -1,4 +1,4 @@
-"""The folders from which the ids of text files are paths, and which ids came from each."""
+"""Records the roots, the folders that text files' ids are relative to, and each root's ids."""
 
 import os
 from collections import Counter, defaultdict
@@ -11,30 +11,30 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-# Every commit writes the whole record into its manifest, so these keep it to some 100 kB.
+# Every commit writes all roots into its manifest. These limits keep them to about 100 kB.
 ROOTS_KEPT = 256
 IDS_KEPT, IDS_KEPT_A_ROOT = 10_000, 1000
 DIGEST_LENGTH = 8
 
 
 class RootEntry(msgspec.Struct, frozen=True):
-    """A root as a manifest holds it. Its paths are percent-encoded, as they need not be UTF-8."""
+    """A root as the manifest stores it. Paths are percent-encoded, as they need not be UTF-8."""
 
-    folder: str  # absolute, with its links as they are
+    folder: str  # absolute, with symbolic links unresolved
     named: str  # how the user wrote that folder
     is_loose: bool
-    ids: str  # the digests of ids that came from it, run together
+    ids: str  # the concatenated digests of the ids that came from this root
     has_other_ids: bool
 
 
 class Root(NamedTuple):
-    folder: Path  # where it is now: a link may have come to lead to a newer copy
-    prefix: Path  # what its ids start with
-    is_loose: bool  # whether files were named one by one from here, so that it takes in no others
+    folder: Path  # resolved afresh, because a symbolic link may now point at a newer copy
+    prefix: Path  # what this root's ids start with
+    is_loose: bool  # its files were named one by one, so it claims no other file under it
 
 
 class Roots:
-    """An index's record of its roots, which changes as files are named.
+    """An index's roots, updated as files are given ids.
 
     With `keeps_whole_path`, every id starts with its root as the user wrote it.
     """
@@ -55,7 +55,7 @@ class Roots:
         return self._in_folder.get(real_folder, [])
 
     def add(self, folder: Path, named: Path, is_loose: bool, has_other_ids: bool) -> Root:
-        """`has_other_ids` says that documents already in the index may have come from it."""
+        """`has_other_ids` means that documents already indexed may have come from this root."""
         if (root := self._root(folder, named, is_loose)) not in self._entries:
             paths = _encoded(absolute(folder)), _encoded(named)
             self._enter(RootEntry(*paths, is_loose, "", has_other_ids))
@@ -66,23 +66,23 @@ class Roots:
         return self._by_digest.get(_digest(id_))
 
     def has_other_ids(self, root: Root) -> bool:
-        """Whether ids may have come from it that `source_of` does not know."""
+        """Whether the root may have ids that are not recorded, which `source_of` would miss."""
         return root not in self._entries or self._entries[root].has_other_ids
 
     def note_source(self, id_: str, root: Root, is_contested: bool) -> None:
-        """An id that two files could have is recorded even for a root that has used its share."""
+        """Records an id's root. An id that two files could have may exceed the per-root limit."""
         self._entries[root] = self._entries.pop(root)
         if earlier := self._by_digest.pop(digest := _digest(id_), None):
             self._id_counts[earlier] -= 1
-        has_share = is_contested or earlier == root or self._id_counts[root] < IDS_KEPT_A_ROOT
-        if has_share and len(self._by_digest) < IDS_KEPT:
+        has_room = is_contested or earlier == root or self._id_counts[root] < IDS_KEPT_A_ROOT
+        if has_room and len(self._by_digest) < IDS_KEPT:
             self._by_digest[digest] = root
             self._id_counts[root] += 1
         else:
             self._entries[root] = replace(self._entries[root], has_other_ids=True)
 
     def entries(self) -> list[RootEntry]:
-        """If there are too many, folders that are gone are dropped, and then the least recent."""
+        """Past ROOTS_KEPT, drops the roots whose folders are gone, then the least recently used."""
         kept, digests = list(self._entries), defaultdict(list)
         if len(kept) > ROOTS_KEPT:
             kept = sorted(kept, key=lambda root: os.access(root.folder, os.F_OK))[-ROOTS_KEPT:]
@@ -98,20 +98,20 @@ class Roots:
         root = self._root(_decoded(entry.folder), _decoded(entry.named), entry.is_loose)
         if root not in self._entries:
             self._in_folder[root.folder].append(root)
-        elif self.has_other_ids(root):  # a link has come to lead to another root's folder
+        elif self.has_other_ids(root):  # a symbolic link now points at another root's folder
             entry = replace(entry, has_other_ids=True)
         self._entries[root] = entry
         return root
 
 
 def absolute(path: Path) -> Path:
-    """Without "..", and with its links as they are."""
+    """Makes a path absolute and free of "..", leaving the symbolic links after that unresolved."""
     start = start_of(path)
     return start.resolve() / path.relative_to(start)
 
 
 def start_of(path: Path) -> Path:
-    """Up to its last "..", or else "/" or "."."""
+    """The path up to its last "..". With none, "/" for an absolute path and "." for a relative."""
     ends = [n + 1 for n, part in enumerate(path.parts) if part in ("..", path.anchor)]
     return Path(*path.parts[: max(ends, default=0)])
 

@@ -1,4 +1,4 @@
-"""What the reader of a format is given."""
+"""An open file and its reading options, as each format's reader receives them."""
 
 import io
 import logging
@@ -24,7 +24,7 @@ class Source:
     stream: io.BufferedReader
     reading: Reading
     parser: RecordParser
-    folder: Path | None  # in which the file was found, if it was not named itself
+    folder: Path | None  # the source folder that held the file; None if the user named the file
 
     @property
     def name(self) -> str:
@@ -39,11 +39,8 @@ class Source:
 
     def lines(self, text: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_SIZE + 1), ""), 1):
-            yield (
-                line
-                if len(line) <= MAX_RECORD_SIZE
-                else within_limit(f"{self.name}:{number}", line)
-            )
+            is_short = len(line) <= MAX_RECORD_SIZE  # formatting every line's origin would be slow
+            yield line if is_short else within_limit(f"{self.name}:{number}", line)
 
 
 def within_limit(origin: str, text: str) -> str:

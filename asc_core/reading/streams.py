@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TextIO
 from asc_contract.errors import InputError
 
 STDIN = Path("-")
-# By their first bytes. A zstd file can start with any of 16 skippable frames, as pzstd's do.
+# Magic numbers. A zstd file can also start with any of 16 skippable frames, as pzstd's files do.
 COMPRESSIONS = {
     "gzip": (b"\x1f\x8b",),
     "zstd": (b"\x28\xb5\x2f\xfd", *((0x184D2A50 + n).to_bytes(4, "little") for n in range(16))),
@@ -24,8 +24,8 @@ BUFFER_BYTES = 1 << 16
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, or a quota or size limit
 
 
-class _Watched(io.RawIOBase):
-    """Shows `watch` what is read. It fills each buffer, so that a pipe can be peeked at."""
+class _Observed(io.RawIOBase):
+    """Calls `watch` on each chunk read. It fills whole buffers, so `peek` works on a pipe."""
 
     def __init__(self, source: Any, watch: Callable[[bytes], object]) -> None:
         self._source, self._watch = source, watch
@@ -44,7 +44,7 @@ def name_of(path: Path) -> str:
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and less any of compression."""
+    """The lower-case suffix, ignoring compression: ".csv" for "a.CSV.gz"."""
     suffix = path.suffix.lower()
     return Path(path.stem).suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
 
@@ -53,21 +53,21 @@ def suffix_of(path: Path) -> str:
 def opened(
     path: Path, advance: Callable[[int], object] = lambda _: None
 ) -> Iterator[io.BufferedReader]:
-    """Tells `advance` of the file's bytes as they are read."""
+    """Opens and decompresses a file. `advance` gets the size of each raw chunk, for progress."""
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
             stream: io.BufferedReader[Any]
-            stream = io.BufferedReader(_Watched(file, lambda b: advance(len(b))), BUFFER_BYTES)
+            stream = io.BufferedReader(_Observed(file, lambda b: advance(len(b))), BUFFER_BYTES)
             for codec, magic in COMPRESSIONS.items():
                 if stream.peek().startswith(magic):
                     import pyarrow  # unlike zstandard, it notices a file that is cut short
 
                     content = stack.enter_context(pyarrow.CompressedInputStream(stream, codec))
-                    stream = io.BufferedReader(_Watched(content, len), BUFFER_BYTES)
+                    stream = io.BufferedReader(_Observed(content, len), BUFFER_BYTES)
             yield stream
     except OSError as error:
-        if error.errno in NO_ROOM:  # a temporary copy is all that a reader writes
+        if error.errno in NO_ROOM:  # readers write nothing but temporary copies
             raise InputError(
                 f"no room in {tempfile.gettempdir()} for a temporary copy of {name_of(path)}: "
                 f"{error.strerror}; set TMPDIR to another folder"
@@ -77,7 +77,7 @@ def opened(
 
 @contextmanager
 def text_of(stream: BinaryIO, path: Path, encoding: str) -> Iterator[TextIO]:
-    """Every kind of line ending becomes a newline."""
+    """Decodes a stream, with universal newlines. A decoding error names its line and byte."""
     size = lines = 0
 
     def count(data: bytes) -> None:
@@ -85,7 +85,7 @@ def text_of(stream: BinaryIO, path: Path, encoding: str) -> Iterator[TextIO]:
         size, lines = size + len(data), lines + data.count(b"\n")
 
     is_default = codecs.lookup(encoding).name == "utf-8"
-    counted: Any = _Watched(stream, count)
+    counted: Any = _Observed(stream, count)
     try:
         yield io.TextIOWrapper(counted, "utf-8-sig" if is_default else encoding)
     except UnicodeError as error:

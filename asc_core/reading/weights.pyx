@@ -13,7 +13,7 @@ cdef Py_ssize_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES
 
 
 cdef float checked_weight(term, weight) except -1:
-    """Raises ValueError, which the caller places in its record or query."""
+    """Raises ValueError, to which the caller adds the record or query at fault."""
     cdef Py_ssize_t size
     cdef double value
     if not isinstance(term, str):

@@ -17,13 +17,13 @@ def read_parquet(source: Source) -> Iterator[Record]:
     with seekable(source.stream, source.path) as file:
         try:
             # Spark's INT96 times are read as nanoseconds by default, which wrap around after 2262.
-            table = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
-            counters = _counters(table.schema_arrow.pandas_metadata or {})
-            names = table.schema_arrow.names + [name for name, _, _ in counters]
+            parquet = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
+            ranges = _range_indexes(parquet.schema_arrow.pandas_metadata or {})
+            names = parquet.schema_arrow.names + [name for name, _, _ in ranges]
             weights = source.parser.weight_fields(names)
-            rows = _batch_rows(source.name, table.iter_batches(ROWS_AT_ONCE), weights)
+            rows = _batch_rows(source.name, parquet.iter_batches(ROWS_AT_ONCE), weights)
             for number, row in enumerate(rows):
-                for name, start, step in counters:
+                for name, start, step in ranges:
                     row[name] = start + number * step
                 yield source.parser.parse(f"{source.name}: row {number + 1}", row)
         except InputError:
@@ -32,8 +32,8 @@ def read_parquet(source: Source) -> Iterator[Record]:
             raise InputError(f"{source.name} is not sound Parquet: {error}") from error
 
 
-def _counters(pandas_metadata: dict[str, Any]) -> list[tuple[str, int, int]]:
-    """pandas writes no column for an index that counts evenly."""
+def _range_indexes(pandas_metadata: dict[str, Any]) -> list[tuple[str, int, int]]:
+    """The name, start and step of each named RangeIndex, which pandas stores as metadata only."""
     indexes = (each for each in pandas_metadata.get("index_columns", ()) if isinstance(each, dict))
     return [(each["name"], each["start"], each["step"]) for each in indexes if each["name"]]
 

@@ -1,4 +1,4 @@
-"""Gives a table's metadata the types that filters need. A column has one type throughout."""
+"""Infers one type for each metadata column of a CSV or TSV, so that filters can compare values."""
 
 import marshal
 import re
@@ -37,7 +37,7 @@ def _iso(found: re.Match[str]) -> str:
     return f"{day}T{hour:02}{found['rest']}"
 
 
-# With a leading zero or plus, or more digits than a float holds, it is a code and not a number.
+# A leading zero or plus, or more digits than a float holds, marks an identifier, not a number.
 WHOLE, EXPONENT = r"-?(?:0|[1-9]\d{0,14})", r"(?:e[+-]\d{1,2})?"
 NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:end]: n for n, name in enumerate(NAMES.split(), 1) for end in (3, None)}
@@ -52,8 +52,8 @@ MONTH_FIRST = _type(DATES, rf"{MONTH}[/-]{DAY}[/-]{YEAR}{TIME}", _iso)
 NO_CENTURY = _type(
     DATES, rf"(?:\d\d\.\d\d\.|\d\d?[/ -](?:\d\d?|{MONTH_NAME})[/ -])\d\d{TIME}", _iso
 )
-# What is wrong with a column whose cells fit just these types.
-DOUBTS: dict[tuple[_Type, ...], str] = {
+# Why a column stays strings when its cells fit exactly these types.
+AMBIGUITIES: dict[tuple[_Type, ...], str] = {
     (DAY_FIRST, MONTH_FIRST): "its dates could have the day or the month first",
     (NO_CENTURY,): "its dates have years of two digits",
 }
@@ -68,12 +68,12 @@ TYPES = (
     MONTH_FIRST,
     NO_CENTURY,
 )
-# 1,234 could be a thousand or so, or one or so. Between semicolons, so could 1.234.
-THOUSANDS = r"(?!-?[1-9]\d{0,2}[.,]\d{3}$)"
+# Rejects ambiguous numbers: 1,234 could be 1234 or 1.234. In a semicolon file, so could 1.234.
+NOT_AMBIGUOUS = r"(?!-?[1-9]\d{0,2}[.,]\d{3}$)"
 
 
 def _decimal(mark: str, other_mark: str, guard: str = "") -> _Type:
-    """Groups of three need a fraction after them, or 192.168.100.200 would be a number."""
+    """Allows thousands separators only with a fraction, or 192.168.100.200 would be a number."""
     between = rf"[{other_mark} '\xa0\u202f]"
     grouped = rf"-?[1-9]\d{{0,2}}(?:{between}\d{{3}}){{1,4}}[{mark}]\d+"
     return _type(
@@ -84,8 +84,8 @@ def _decimal(mark: str, other_mark: str, guard: str = "") -> _Type:
 
 
 DECIMAL_POINT = _decimal(".", ",")
-SURE_POINT, DECIMAL_COMMA = _decimal(".", ",", THOUSANDS), _decimal(",", ".", THOUSANDS)
-# In a column that has a type, these stand for an empty cell.
+STRICT_POINT, DECIMAL_COMMA = _decimal(".", ",", NOT_AMBIGUOUS), _decimal(",", ".", NOT_AMBIGUOUS)
+# In a typed column, these count as empty cells.
 NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#n/a|#(?:div/0|value|ref|num)!", re.IGNORECASE)
 
 
@@ -93,23 +93,23 @@ def with_types(
     rows: Iterable[Row],
     columns: list[str],
     separator: str,
-    settled: dict[str, str],
-    misfits: dict[str, tuple[str, str]],
+    known: dict[str, str],
+    untyped_cells: dict[str, tuple[str, str]],
 ) -> Iterator[Row]:
-    """Empty cells are left out. The rows wait on disk until the last has been seen.
+    """Converts cells to their column's type, and drops empty ones. Spools the rows to disk first.
 
-    A column that `settled` has must keep its type, or filters would miss some of its documents.
-    The others are added to it. If a column's first cell fits no type, that cell and its origin wait
-    in `misfits`, and are named once a later cell, of this file or another, does fit one.
+    A column in `known` must keep its type, or filters would miss some of its documents; new columns
+    are added there. If a column's first cell fits no type, `untyped_cells` keeps that cell and its
+    origin, for a warning once a later cell, in any file, does fit one.
     """
     if not columns:
         yield from rows
         return
-    choices = [*TYPES, SURE_POINT if separator == ";" else DECIMAL_POINT, DECIMAL_COMMA]
-    possible = {n: [t for t in choices if t.name == settled[n]] for n in columns if n in settled}
+    choices = [*TYPES, STRICT_POINT if separator == ";" else DECIMAL_POINT, DECIMAL_COMMA]
+    possible = {n: [t for t in choices if t.name == known[n]] for n in columns if n in known}
     fits_a_type = _any_of(choices).fullmatch
     count, origin = 0, ""
-    with tempfile.TemporaryFile() as waiting:
+    with tempfile.TemporaryFile() as spool:
         for origin, row in rows:
             for name in columns:
                 if cell := row.pop(name).strip():
@@ -118,24 +118,24 @@ def with_types(
                 if types and cell and not NO_VALUE.fullmatch(cell):
                     possible[name] = [each for each in types if each.pattern.fullmatch(cell)]
                     if not possible[name] and types is choices:
-                        settled[name], misfits[name] = STRINGS, (origin, cell)
+                        known[name], untyped_cells[name] = STRINGS, (origin, cell)
                     elif not possible[name]:
-                        _fall_back(origin, name, _doubt(cell, types[0]), settled)
-                elif name in misfits and fits_a_type(cell):
-                    where, misfit = misfits.pop(name)
+                        _fall_back(origin, name, _mismatch(cell, types[0]), known)
+                elif name in untyped_cells and fits_a_type(cell):
+                    where, untyped = untyped_cells.pop(name)
                     lost = next(each for each in choices if each.pattern.fullmatch(cell))
-                    _warn(where, name, _doubt(misfit, lost))
-            marshal.dump((origin, row), waiting)
+                    _warn(where, name, _mismatch(untyped, lost))
+            marshal.dump((origin, row), spool)
             count += 1
-        waiting.seek(0)
+        spool.seek(0)
         for name, types in list(possible.items()):
-            if cause := DOUBTS.get(tuple(types)):
-                _fall_back(origin, name, f"{cause}; write them as 2024-12-31", settled)
+            if cause := AMBIGUITIES.get(tuple(types)):
+                _fall_back(origin, name, f"{cause}; write them as 2024-12-31", known)
                 del possible[name]
         chosen = {name: types[0] for name, types in possible.items() if types}
-        settled |= {name: each.name for name, each in chosen.items()}
+        known |= {name: each.name for name, each in chosen.items()}
         for _ in range(count):
-            origin, row = marshal.load(waiting)
+            origin, row = marshal.load(spool)
             for name, each in chosen.items():
                 if found := each.pattern.fullmatch(row.pop(name, "")):
                     row[name] = each.convert(found)
@@ -143,25 +143,25 @@ def with_types(
 
 
 def _any_of(types: list[_Type]) -> re.Pattern[str]:
-    """One pattern is several times faster than each in turn. Its groups must lose their names."""
+    """Joins the patterns, which matches several times faster. Drops clashing group names."""
     either = "|".join(each.pattern.pattern for each in types)
     return re.compile(re.sub(r"\?P<\w+>", "?:", either), types[0].pattern.flags)
 
 
-def _doubt(cell: str, lost: _Type) -> str:
+def _mismatch(cell: str, lost: _Type) -> str:
     return f"{brief(cell)} is not clearly one of its {lost.name}"
 
 
-def _fall_back(origin: str, column: str, doubt: str, settled: dict[str, str]) -> None:
-    """Makes it a column of strings, unless earlier documents have given it another type."""
-    if column in settled:
+def _fall_back(origin: str, column: str, reason: str, known: dict[str, str]) -> None:
+    """Makes the column one of strings, or raises if earlier documents gave it another type."""
+    if column in known:
         raise InputError(
-            f"{origin}: earlier documents have {settled[column]} in the column {column!r}, but "
-            f"{doubt}. Only a build with --keep-strings can hold both"
+            f"{origin}: earlier documents have {known[column]} in the column {column!r}, but "
+            f"{reason}. Only a build with --keep-strings can hold both"
         )
-    settled[column] = STRINGS
-    _warn(origin, column, doubt)
+    known[column] = STRINGS
+    _warn(origin, column, reason)
 
 
-def _warn(origin: str, column: str, doubt: str) -> None:
-    log.warning("%r: the column %r holds strings, as %s.", origin, column, doubt)
+def _warn(origin: str, column: str, reason: str) -> None:
+    log.warning("%r: the column %r holds strings, as %s.", origin, column, reason)

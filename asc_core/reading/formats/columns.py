@@ -1,7 +1,7 @@
 """Arrow's columns as lists of Python values.
 
-Arrow's own `to_pylist` is not enough. It widens a float32 digit for digit, needs pandas for
-nanoseconds, and gives every object of a column the keys of them all, with None for those it lacks.
+Arrow's own `to_pylist` is not enough. It turns a float32 4.7 into 4.699999809265137, needs pandas
+for nanoseconds, and pads each struct with None for the keys that only other rows have.
 """
 
 from datetime import datetime
@@ -20,9 +20,9 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, p
 
 
 def column_values(array: Any, are_weights: bool = False) -> list[Any]:
-    """Weights keep their exact values, and a null among them is no weight."""
+    """With `are_weights`, floats keep their exact values and a map's null values are dropped."""
     kind = array.type
-    if not len(array):  # it may have no buffers at all
+    if not len(array):  # an empty array may have no buffers
         return []
     if isinstance(array, pa.ChunkedArray):
         return [value for chunk in array.chunks for value in column_values(chunk, are_weights)]
@@ -79,7 +79,7 @@ def _maps(array: Any, are_weights: bool) -> list[Any]:
 
 
 def _nanosecond_times(array: Any) -> list[Any]:
-    """Python's times stop at microseconds, so one that has more digits becomes ISO text."""
+    """Python's times stop at microseconds, so a more precise time becomes ISO text."""
     kind, counts = array.type, _numbers(array, "i8")
     if isinstance(kind, pa.DurationType):
         return list(map(iso_duration, counts.tolist()))

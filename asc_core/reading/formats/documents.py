@@ -18,7 +18,7 @@ def read_document(source: Source) -> Iterator[Record]:
         raise
     except ValueError as error:
         raise InputError(f"{source.name}: its name cannot be an id: {error}") from error
-    is_as_named = not source.folder and path == source.path.as_posix() != id_
-    if is_as_named and "/" in id_ and not source.reading.id_root:
+    is_typed_path = not source.folder and path == source.path.as_posix() != id_
+    if is_typed_path and "/" in id_ and not source.reading.id_root:
         log.warning("Its id is %r. To leave folders out of it, pass --id-root.", id_)
     yield Record(source.name, id_, "", text, json.dumps({"path": path}))

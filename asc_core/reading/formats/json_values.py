@@ -14,7 +14,7 @@ from asc_core.reading.records import Record
 from asc_core.reading.source import Source, within_limit
 
 CHUNK = 1 << 20
-NOT_SPACE = re.compile(r"[^\s\ufeff]")  # files that were joined can keep their byte-order marks
+NOT_SPACE = re.compile(r"[^\s\ufeff]")  # concatenated files can have byte-order marks inside
 
 
 def read_json(source: Source) -> Iterator[Record]:
@@ -24,7 +24,7 @@ def read_json(source: Source) -> Iterator[Record]:
 
 
 def _values(name: str, text: TextIO) -> Iterator[tuple[str, object]]:
-    """msgspec is several times faster, for as long as each line is an object."""
+    """Uses msgspec, which is several times faster, until a line is not one whole object."""
     decode = msgspec.json.Decoder(dict).decode
     for number in count(1):
         if not (line := text.readline(MAX_RECORD_SIZE)):
@@ -39,9 +39,9 @@ def _values(name: str, text: TextIO) -> Iterator[tuple[str, object]]:
 
 
 class _Scanner:
-    """Holds a window on the text, from which the standard decoder takes one value at a time.
+    """Decodes one value at a time from a sliding window on the text, with the `json` module.
 
-    That decoder also reads NaN and Infinity, so the error about such a weight can name its term.
+    That module also reads NaN and Infinity, so the error about such a weight can name its term.
     """
 
     def __init__(self, name: str, text: TextIO, window: str, line: int) -> None:
@@ -84,7 +84,7 @@ class _Scanner:
                 value, end = self._decode(self._window, self._at)
             except json.JSONDecodeError as error:
                 line = self._line + self._window.count("\n", self._at, error.pos)
-                # No token holds a line's end, so a fault before one is not the window's doing.
+                # No token spans lines, so a newline after the error rules out a cut-off value.
                 if self._window.find("\n", error.pos) >= 0 or not self._grow():
                     where = f"column {error.colno}" if line == self._line else f"line {line}"
                     cause = error.msg.removesuffix(" at")

@@ -15,8 +15,8 @@ from asc_core.reading.records import Record
 from asc_core.reading.source import Source, log
 
 SEPARATORS = "\t,;|"
-SAMPLE_LINES = 50  # within which the header must stand
-HEADING_WORDS = 3  # at most
+SAMPLE_LINES = 50  # the header must be among a file's first lines
+HEADING_WORDS = 3  # a cell with more words is taken for text, not a heading
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
 
@@ -25,7 +25,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
 class _Layout:
     separator: str
     names: list[str]
-    start: int  # the lines before the first row
+    start: int  # the number of lines before the first row
     has_header: bool
 
 
@@ -36,7 +36,7 @@ def read_table(source: Source) -> Iterator[Record]:
         if not any(line.strip(f"{SEPARATORS} \n") for line in sample):
             return
         layout = _find_layout(source, sample)
-        names = source.parser.conventions.spelled(layout.names)
+        names = source.parser.conventions.known_spellings(layout.names)
         layout = replace(layout, names=names) if len(set(names)) == len(names) else layout
         if any(line.strip(f"{SEPARATORS} \n") for line in sample[: max(0, layout.start - 1)]):
             log.warning("%r is read from its header, on line %d.", source.name, layout.start)
@@ -44,23 +44,23 @@ def read_table(source: Source) -> Iterator[Record]:
             roles = source.parser.roles(tuple(filter(None, layout.names)))
         except ValueError as error:
             raise InputError(f"{source.name}:{layout.start or 1}: {error}") from error
-        quotes = _quotes(source, layout, sample)
+        quotes = _uses_quotes(source, layout, sample)
         rows = _rows(source, layout, chain(sample[layout.start :], lines), quotes)
-        settled = source.parser.conventions.column_types
+        types = source.parser.conventions.column_types
         if source.reading.keep_strings:
-            settled |= {name: STRINGS for name in roles.others if name not in settled}
-        misfits = source.parser.misfits
-        for origin, row in with_types(rows, roles.others, layout.separator, settled, misfits):
+            types |= {name: STRINGS for name in roles.others if name not in types}
+        untyped = source.parser.untyped_cells
+        for origin, row in with_types(rows, roles.others, layout.separator, types, untyped):
             for name in roles.ids:
                 row[name] = row[name].strip()
             yield source.parser.parse(origin, row)
 
 
 def looks_like_a_table(source: Source, sample: list[str]) -> bool:
-    """For a file whose name does not say. Prose has commas, so only tabs or a header count."""
+    """For a file whose suffix does not tell. Prose has commas, so only tabs or a header count."""
     filled = [line for line in sample if line.strip()]
     is_tabbed = 2 * sum("\t" in line.lstrip() for line in filled) > len(filled)
-    return is_tabbed or any(_headers(source, sample, least_known=2))
+    return is_tabbed or any(_headers(source, sample, min_known=2))
 
 
 def _find_layout(source: Source, sample: list[str]) -> _Layout:
@@ -73,14 +73,14 @@ def _find_layout(source: Source, sample: list[str]) -> _Layout:
     cells = _split(sample[first], separator)
     headerless = _Layout(separator, ["id", "text"], 0, False)
     is_row = _is_a_row(cells) and _known_names(source).isdisjoint(map(plain, cells))
-    # Text with no quoting can hold anything, the words of a header too.
+    # Decide before looking for a header: unquoted text could contain a header's words by chance.
     if is_row and separator == "\t":
         return headerless
-    for layout in _headers(source, sample, least_known=2):
+    for layout in _headers(source, sample, min_known=2):
         return _checked(source, layout)
     if is_row:
         return headerless
-    for layout in _headers(source, sample[first : first + 1], least_known=1):
+    for layout in _headers(source, sample[first : first + 1], min_known=1):
         return _checked(source, replace(layout, start=first + 1))
     rows = ((n, _split(line, each)) for n, line in enumerate(sample) for each in SEPARATORS)
     below_title = ((n, row) for n, row in rows if len(row) > 1 and row[1])
@@ -93,7 +93,7 @@ def _find_layout(source: Source, sample: list[str]) -> _Layout:
 
 
 def _is_a_row(cells: list[str]) -> bool:
-    """Whether they are an id and a text, and unlike two headings."""
+    """Whether the cells look like an id and a text, rather than two column headings."""
     if len(cells) != 2 or not cells[1] or len(cells[0].split()) != 1:
         return False
     return any(map(str.isdigit, cells[0])) or len(cells[1].split()) > HEADING_WORDS
@@ -106,13 +106,13 @@ def _known_names(source: Source) -> set[str]:
     return {plain(name) for name in (*usual.ids, *usual.texts, "vector", "indices", *given) if name}
 
 
-def _headers(source: Source, sample: list[str], least_known: int) -> Iterator[_Layout]:
-    """The lines that name so many of the fields that are looked for."""
+def _headers(source: Source, sample: list[str], min_known: int) -> Iterator[_Layout]:
+    """Yields a layout for each line that has at least `min_known` of the expected field names."""
     known = _known_names(source)
     for number, line in enumerate(sample):
         for separator in SEPARATORS:
             cells = _split(line, separator) if len(line) < 1 << 16 else []
-            if len(cells) > 1 and len(known.intersection(map(plain, cells))) >= least_known:
+            if len(cells) > 1 and len(known.intersection(map(plain, cells))) >= min_known:
                 names = [cell or f"column {n}" for n, cell in enumerate(cells, 1)]
                 # pandas writes its index first, with no name.
                 yield _Layout(separator, [cells[0], *names[1:]], number + 1, True)
@@ -134,7 +134,7 @@ def _split(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _quotes(source: Source, layout: _Layout, sample: list[str]) -> bool:
+def _uses_quotes(source: Source, layout: _Layout, sample: list[str]) -> bool:
     """In a TSV with no header, a quotation mark is text, unless even the ids are quoted."""
     if source.reading.quoting is not None:
         return source.reading.quoting
@@ -151,12 +151,12 @@ def _rows(source: Source, layout: _Layout, lines: Iterable[str], quotes: bool) -
     )
     names, origin = layout.names, f"{source.name}:{layout.start + 1}"
     advice = "if quotation marks are plain text here, pass --no-quoting"
-    doubts_quotes = layout.separator == "\t" and source.reading.quoting is None
+    is_guess = layout.separator == "\t" and source.reading.quoting is None
     try:
         for cells in reader:
-            if doubts_quotes and any("\n" in cell and "\t" in cell for cell in cells):
+            if is_guess and any("\n" in cell and "\t" in cell for cell in cells):
                 raise InputError(f"{origin}: a quoted cell spans rows; {advice}, or else --quoting")
-            if any(map(str.strip, cells)) and not _repeats(layout, cells):
+            if any(map(str.strip, cells)) and not _repeats_header(layout, cells):
                 yield origin, _by_name(origin, names, cells, quotes)
             origin = f"{source.name}:{layout.start + reader.line_num + 1}"
     except csv.Error as error:
@@ -165,8 +165,8 @@ def _rows(source: Source, layout: _Layout, lines: Iterable[str], quotes: bool) -
         ) from error
 
 
-def _repeats(layout: _Layout, cells: list[str]) -> bool:
-    """Files that were joined keep their headers."""
+def _repeats_header(layout: _Layout, cells: list[str]) -> bool:
+    """Whether the row repeats the header, as happens where files were concatenated."""
     if not (layout.has_header and cells[0].strip() == layout.names[0]):
         return False
     pairs = zip(cells, layout.names, strict=False)

@@ -1,4 +1,4 @@
-"""TREC's topics. They are SGML whose tags need not close, which no parser takes."""
+"""TREC topics. They are SGML with optional closing tags, which XML parsers reject."""
 
 import html
 import re
@@ -12,7 +12,7 @@ from asc_core.reading.source import Source
 
 TAG = re.compile(r"<(/?)([a-z][\w-]*)((?:\s[^<>]{0,1000})?)>", re.IGNORECASE)
 NUMBER = re.compile(r"""number\s*=\s*["']([^"']*)""")
-# The older topics repeat each tag as a label.
+# Older topics start each field with a label, as in "<desc> Description:".
 LABEL = re.compile(r"^(?:Number|Topic|Description|Narrative):\s*", re.IGNORECASE)
 
 
