@@ -1,1 +1,1 @@
-"""The `asc` command, a file a subcommand. Each imports the engine only when it runs."""
+"""The `asc` command. Subcommands import the engine only when they run, to keep start-up fast."""

@@ -7,7 +7,7 @@ from asc_cli.output import counted, printable
 @click.argument("where", metavar="DIR|URL")
 @click.option("--shard", type=int, help="Only this shard, counting from 0.")
 def check(where: str, shard: int | None) -> None:
-    """Verify an index's checksums, and every stored bound against the postings under it."""
+    """Verify an index's checksums, and every stored bound against the postings that it covers."""
     from asc_core import CorruptIndexError
     from asc_core.storage.check import check_shard
     from asc_core.storage.locate import place_at
@@ -18,9 +18,8 @@ def check(where: str, shard: int | None) -> None:
     for number in shards:
         try:
             check_shard(place, manifest, number)
-            click.echo(
-                f"shard {number}: ok, {counted(manifest.shard(number).documents, 'document')}"
-            )
+            documents = counted(manifest.shard(number).documents, "document")
+            click.echo(f"shard {number}: ok, {documents}")
         except CorruptIndexError as error:
             click.echo(f"shard {number}: {printable(str(error))}")
             damaged += 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from asc_cli.output import printable
-from asc_cli.table import Table
+from asc_cli.result_formatter import ResultFormatter
 
 QUERIES = (
     "copy a directory tree recursively",
@@ -34,13 +34,13 @@ def demo(queries: tuple[str, ...]) -> None:
             daemons(Path(scratch), Settings()) as addresses,
             Client.connect(addresses) as client,
         ):
-            index = client.topology
+            index, show = client.topology, ResultFormatter(client.topology)
             click.echo(f"{index.documents:,} documents, served at {' and '.join(addresses)}.")
             for query in queries or QUERIES:
                 result = client.search(query, k=5, fields=["text"], explain=True)
                 scan = client.search(query, k=5, algorithm="daat")
                 same = (result.ids, result.scores) == (scan.ids, scan.scores)
-                click.echo(f"\n> {printable(query)}\n{Table(index)(None, result)}", nl=False)
+                click.echo(f"\n> {printable(query)}\n{show(None, result)}", nl=False)
                 click.echo(
                     f"Skipped {1 - result.stats.segments_scored / index.segments:.1%} of "
                     f"{index.segments:,} segments, and scored {result.stats.documents_scored:,} of "

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("eval")
 @click.argument("target")
 @query_file_options(required=True)
-@click.option("--qrels", required=True, type=shared.SOURCE, help="Judgments, TREC's or BEIR's.")
+@click.option("--qrels", required=True, type=shared.SOURCE, help="TREC or BEIR judgments.")
 @click.option(
     "-m",
     "--measure",
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     "measures",
     multiple=True,
     metavar="NAMES",
-    help="Of ir_measures, such as 'AP P(rel=2)@5'.  [default: MRR@10 nDCG@10 R@100 R@1000]",
+    help="ir_measures names, as in 'AP P(rel=2)@5'.  [default: MRR@10 nDCG@10 R@100 R@1000]",
 )
-@click.option("-k", type=click.IntRange(1), help="Hits a query.  [default: what the measures read]")
+@click.option("-k", type=click.IntRange(1), help="Hits per query.  [default: the deepest cutoff]")
 @shared.method_options
 @shared.keep_self_option
 @click.option("--format", "form", type=click.Choice(["table", "json"]), default="table")
@@ -45,7 +45,7 @@ def evaluate(
 ) -> None:
     """Measure the relevance and the latency of searches of TARGET.
 
-    Each judged query is searched once for its ranking, and once more, alone, for its time.
+    Each judged query is searched once for its ranking, and once more to time it.
     """
     import numpy as np
 

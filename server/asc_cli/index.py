@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from asc_core import Manifest
 
 recipe_options = together(
-    click.option("--shards", type=int, help="One for each daemon.  [default: 1, or as before]"),
+    click.option("--shards", type=int, help="Shard count.  [default: 1, or the old index's]"),
     click.option("--k1", type=float, help="BM25's term-frequency saturation.  [default: 1.5]"),
     click.option("--b", type=float, help="BM25's length normalisation.  [default: 0.75]"),
     reading_options,
@@ -32,24 +32,20 @@ recipe_options = together(
     click.option(
         "--encoder", metavar="MODEL", help="A learned sparse model, by hub name or folder."
     ),
-    click.option("--query-encoder", metavar="MODEL", help="For queries, if they have their own."),
+    click.option("--query-encoder", metavar="MODEL", help="A separate model for queries."),
     click.option(
         "--store-fields/--no-store-fields",
         default=True,
         help="Keep titles, texts and metadata, to return with hits.  [default: keep]",
     ),
-    click.option("--cluster-size", type=int, help="Documents a cluster.  [default: 128]"),
-    click.option(
-        "--segments", type=int, help="Segments a cluster.  [default: one for 8 documents]"
-    ),
+    click.option("--cluster-size", type=int, help="Documents per cluster.  [default: 128]"),
+    click.option("--segments", type=int, help="Segments per cluster.  [default: cluster size / 8]"),
     click.option("--clustering", metavar="bisection|kmeans", help="[default: bisection]"),
     click.option("--segmentation", metavar="similar|random", help="[default: similar]"),
-    click.option("--seed", type=int, help="For the clustering.  [default: 0]"),
-    click.option("--min-weight", type=float, help="Prune vectors: drop the terms that weigh less."),
-    click.option("--top-terms", type=int, help="Prune vectors: keep so many terms of each."),
-    click.option(
-        "--mass", type=float, help="Prune vectors: keep this share of each one's weights."
-    ),
+    click.option("--seed", type=int, help="Random seed for clustering.  [default: 0]"),
+    click.option("--min-weight", type=float, help="Static pruning: drop terms below this weight."),
+    click.option("--top-terms", type=int, help="Static pruning: the most terms kept per vector."),
+    click.option("--mass", type=float, help="Static pruning: the share of total weight to keep."),
 )
 sources_argument = click.argument("sources", nargs=-1, required=True, type=SOURCE)
 
@@ -57,13 +53,13 @@ sources_argument = click.argument("sources", nargs=-1, required=True, type=SOURC
 @click.command()
 @sources_argument
 @click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to write.")
-@click.option("--overwrite", is_flag=True, help="Replace the index there, as its next generation.")
+@click.option("--overwrite", is_flag=True, help="Replace the index in DIR, as a new generation.")
 @recipe_options
 @grace_option
 def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Build an index from files, folders, or - for standard input.
 
-    They may be JSON, CSV, TSV, Parquet, CIFF, .csr, or .txt and .md documents, and compressed with
+    Files may be JSON, CSV, TSV, Parquet, CIFF, .csr, or .txt and .md documents, and compressed with
     gzip or zstd. Each record has an id and either a text, scored with BM25, or a vector of term
     weights, scored by dot product. Its other fields are its metadata.
     """
@@ -85,7 +81,7 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
 
 
 def list_metadata(folder: Path, manifest: "Manifest") -> None:
-    """Shows each column's type, so that a surprise comes now and not with the first filter."""
+    """Prints each field's type, so that a wrong guess shows now and not at the first filter."""
     from asc_core.filtering.catalogue import read_catalogue
     from asc_core.storage.folder import Folder
 

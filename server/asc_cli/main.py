@@ -27,7 +27,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly
+            raise  # click exits quietly on a closed pipe
         except Exception as error:
             if isinstance(error, click.ClickException | click.exceptions.Exit):
                 raise
@@ -40,28 +40,17 @@ class _Commands(click.Group):
             signal.signal(signal.SIGTERM, earlier)
 
 
+_INDEXING = (index, add, delete, compact, info, check, push, pull, stage)
+_SEARCHING = (search, serve, evaluate, tune, demo)
+
+
 @click.group(
     cls=_Commands,
-    commands=[
-        index,
-        add,
-        delete,
-        compact,
-        info,
-        serve,
-        search,
-        evaluate,
-        tune,
-        check,
-        push,
-        pull,
-        stage,
-        demo,
-    ],
+    commands=[*_INDEXING, *_SEARCHING],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="asc-search")
 def main() -> None:
     """Exact, fast, sharded search over BM25 and learned sparse vectors."""
-    if not sys.stderr.isatty():  # as our own bars do
+    if not sys.stderr.isatty():  # hide Hugging Face's progress bars, as we hide our own
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -1,4 +1,4 @@
-"""Figures and users' text, for a terminal."""
+"""Formats numbers and users' text for a terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def printable(text: str) -> str:
-    """Escapes what a terminal would obey, so that users' text stays text."""
+    """Escapes control characters, so that a terminal does not act on users' text."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -32,7 +32,7 @@ def what_pruning_kept(manifest: "Manifest") -> str:
 
 
 def width(text: str) -> int:
-    """In a terminal's cells."""
+    """The number of terminal columns that the text takes."""
     if (text := click.unstyle(text)).isascii():
         return len(text)
     return sum(1 + (east_asian_width(c) in "WF") for c in text if category(c) not in ("Mn", "Me"))

@@ -40,13 +40,13 @@ class QueryFile:
         return queries
 
     def check(self, client: "Client", queries: Mapping[str, "Query"]) -> None:
-        """Finds a query that the index refuses before the long run does, and names it."""
+        """Tries every query at k=1, so that an invalid one is reported before the long run."""
         with self.naming_the_query(list(queries)):
             client.search_batch(queries.values(), 1)
 
     @contextmanager
     def naming_the_query(self, ids: list[str]) -> Iterator[None]:
-        """Turns a place in a batch of these queries into an id in their file."""
+        """Rewrites an error about a position in the batch to name the file and the query's id."""
         from asc_client import InvalidQueryError
 
         try:
@@ -54,12 +54,12 @@ class QueryFile:
         except InvalidQueryError as error:
             if error.query_index is None:
                 raise
-            place = f"{self.path}: id {ids[error.query_index]!r}"
-            raise InvalidQueryError(f"{place}: {error.cause}") from None
+            origin = f"{self.path}: id {ids[error.query_index]!r}"
+            raise InvalidQueryError(f"{origin}: {error.cause}") from None
 
 
 def query_file_options(required: bool) -> Decorator:
-    """Folds the options into one argument, "query_file"."""
+    """Adds the options to a command, which receives them as one argument, `query_file`."""
     add_options = together(
         click.option(
             "--queries",
@@ -70,7 +70,7 @@ def query_file_options(required: bool) -> Decorator:
         click.option(
             "--query-format",
             metavar="NAME",
-            help="json, tsv, csv, parquet, csr, topics or tokens.  [default: as the file shows]",
+            help="json, tsv, csv, parquet, csr, topics or tokens.  [default: detected]",
         ),
         encoding_option,
         field_options,

@@ -1,4 +1,4 @@
-"""Results for programs: TREC runs and JSON Lines."""
+"""Machine-readable results: TREC runs and JSON Lines."""
 
 import json
 from typing import TYPE_CHECKING
@@ -8,14 +8,14 @@ import click
 if TYPE_CHECKING:
     from asc_client import Hit, Result, Topology
 
-SOLE_QUERY_ID = "query"
+DEFAULT_QUERY_ID = "query"
 
 
 def trec(query_id: str | None, result: "Result") -> str:
     from asc_contract.answer import untied
 
-    query_id = query_id or SOLE_QUERY_ID
-    if result.missing_shards:  # which a run has no place to say
+    query_id = query_id or DEFAULT_QUERY_ID
+    if result.missing_shards:  # a TREC run has no field for this, so warn instead
         click.echo(f"{query_id!r}: without shards {list(result.missing_shards)}", err=True)
     for id_ in (query_id, *result.ids):
         if " " in id_ or not id_.isprintable():
@@ -32,9 +32,9 @@ def trec(query_id: str | None, result: "Result") -> str:
 
 
 def jsonl(topology: "Topology", query_id: str | None, result: "Result") -> str:
-    hits = [{"id": hit.id, "score": hit.score, **stored(hit)} for hit in result]
+    hits = [{"id": hit.id, "score": hit.score, **stored_fields(hit)} for hit in result]
     line = {
-        "query_id": query_id or SOLE_QUERY_ID,
+        "query_id": query_id or DEFAULT_QUERY_ID,
         "hits": hits,
         "generation": result.generation,
         "exact": result.exact,
@@ -45,18 +45,18 @@ def jsonl(topology: "Topology", query_id: str | None, result: "Result") -> str:
     if explanation := result.explanation:
         for hit, shares in zip(hits, explanation.shares, strict=True):
             hit["shares"] = shares
-        skipped = {name: total - scored for name, scored, total in work(topology, result)}
+        skipped = {name: total - scored for name, scored, total in work_done(topology, result)}
         line |= {"terms": explanation.terms, "unmatched": explanation.unmatched, "skipped": skipped}
     return json.dumps(line) + "\n"
 
 
-def work(topology: "Topology", result: "Result") -> list[tuple[str, int, int]]:
-    """What was scored, of what there is. A shard that is asked twice counts twice in the stats."""
+def work_done(topology: "Topology", result: "Result") -> list[tuple[str, int, int]]:
+    """(name, scored, total) rows. Scored is capped, as a shard that is asked twice counts twice."""
     names = ("clusters", "segments", "documents")
     pairs = ((getattr(result.stats, f"{name}_scored"), getattr(topology, name)) for name in names)
     return [(name, min(pair), pair[1]) for name, pair in zip(names, pairs, strict=True)]
 
 
-def stored(hit: "Hit") -> dict[str, object]:
+def stored_fields(hit: "Hit") -> dict[str, object]:
     fields = {"title": hit.title, "text": hit.text, "metadata": hit.metadata}
     return {name: value for name, value in fields.items() if value is not None}

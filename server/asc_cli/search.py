@@ -8,7 +8,7 @@ import click
 
 from asc_cli import runs, shared
 from asc_cli.query_file import QueryFile, query_file_options
-from asc_cli.table import Table
+from asc_cli.result_formatter import ResultFormatter
 from asc_cli.target import Target, target_options
 
 if TYPE_CHECKING:
@@ -31,16 +31,16 @@ HITS_AT_ONCE = {"table": 1000, "trec": 1_000_000, "jsonl": 100_000}
     type=click.IntRange(1),
     default=10,
     show_default=True,
-    help="Hits a query.",
+    help="Hits per query.",
 )
 @shared.method_options
 @click.option(
-    "--fields", metavar="NAMES", help="Stored fields: title,text,metadata. A table has a snippet."
+    "--fields", metavar="NAMES", help="Any of title,text,metadata. A table shows a snippet of each."
 )
 @click.option(
     "--format", "form", type=click.Choice(HITS_AT_ONCE), default="table", show_default=True
 )
-@click.option("--explain", is_flag=True, help="Show each term's share, and what was skipped.")
+@click.option("--explain", is_flag=True, help="Show each term's score and the work skipped.")
 @click.option("--allow-partial", is_flag=True, help="Answer without the shards that are down.")
 @query_file_options(required=False)
 @target_options
@@ -60,7 +60,7 @@ def search(
 
     if (query is None) == (query_file is None):
         raise click.UsageError("give either QUERY or --queries")
-    if query and os.path.isfile(query):  # noqa: PTH113 (Path raises for a long one)
+    if query and os.path.isfile(query):  # noqa: PTH113 (Path.is_file raises on long text)
         click.echo(
             "QUERY is searched as it stands. For a file of queries, use --queries.", err=True
         )
@@ -72,9 +72,9 @@ def search(
         show: Show = runs.trec if form == "trec" else partial(runs.jsonl, index)
         if form == "table":
             is_brief = fields is None and index.stores_fields
-            show = Table(index, options["explain"], is_brief)
+            show = ResultFormatter(index, options["explain"], is_brief)
             options["fields"] = ("title", "text") if is_brief else options["fields"]
-            options["explain"] |= bool(options["fields"])  # which gives the terms to mark
+            options["explain"] |= bool(options["fields"])  # the snippets need the analysed terms
         if query_file is None:
             result = client.search(_parse(query or "", kind), **options)
             click.echo(show(None, result), nl=False)

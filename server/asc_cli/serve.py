@@ -18,7 +18,7 @@ LOG_LEVELS = ("debug", "info", "warning", "error")
     type=PORT,
     default=50051,
     show_default=True,
-    help="The first daemon's; the others count up. 0 picks free ones.",
+    help="The first daemon's port; the others count up from it. 0 picks free ports.",
 )
 @click.option("--health-port", type=PORT, help="Also serve gRPC health here, without TLS.")
 @click.option("--metrics-port", type=PORT, help="Serve Prometheus metrics here, over HTTP.")
@@ -27,30 +27,30 @@ LOG_LEVELS = ("debug", "info", "warning", "error")
     type=click.IntRange(1, 4096),
     default=64,
     show_default=True,
-    help="Calls that may wait or run. More are shed.",
+    help="The most calls that may wait or run at once. Further calls are refused.",
 )
 @click.option(
     "--prepare",
     metavar="NAMES",
     default="",
-    help="Derive at start-up what these need, not in their first searches: anytime,bmw,vbmw,saat.",
+    help="Algorithms whose data to compute at start-up, not on first use: anytime,bmw,vbmw,saat.",
 )
 @click.option(
     "--poll",
     type=click.FloatRange(0, 86_400),
     default=1.0,
     show_default=True,
-    help="Seconds between looks for a new generation.",
+    help="Seconds between checks for a new generation.",
 )
 @click.option(
     "--grace",
     type=click.FloatRange(0, 1e9),
     default=300.0,
     show_default=True,
-    help="Seconds that the generation before stays in memory, unasked for.",
+    help="Seconds to keep the previous generation in memory, even if no client uses it.",
 )
 @click.option("--tls-cert", metavar="FILE", help="The daemon's certificate chain, in PEM.")
-@click.option("--tls-key", metavar="FILE", help="Its key.")
+@click.option("--tls-key", metavar="FILE", help="The certificate's private key, in PEM.")
 @click.option("--tls-client-ca", metavar="FILE", help="Admit only clients that this CA has signed.")
 @click.option(
     "--token-file", metavar="FILE", help="Admit only these bearer tokens.  [default: $ASC_TOKEN]"
@@ -62,10 +62,10 @@ LOG_LEVELS = ("debug", "info", "warning", "error")
 def serve(place: str, shard: int | None, prepare: str, **given: Any) -> None:
     """Serve an index over gRPC, one daemon process a shard, until Ctrl-C or SIGTERM.
 
-    Once all are ready it prints their addresses, as `asc search` and Client.connect take them.
+    Once all daemons are ready, it prints their addresses for `asc search` and Client.connect.
     New generations are served as they come. Logs go to standard error, as JSON.
     """
-    # Or gRPC would write a line of its own, not JSON, for each failed handshake.
+    # Without this, gRPC writes a non-JSON log line for each failed handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     from asc_server.daemon import daemon, wait_for_stop
     from asc_server.logs import start_logging

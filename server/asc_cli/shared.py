@@ -54,11 +54,11 @@ def together(*options: Decorator) -> Decorator:
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that were set, so that the library's defaults stand for the rest."""
+    """The options that were set, so that the library's defaults apply to the rest."""
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-encoding_option = click.option("--encoding", help="Of text files.  [default: utf-8]")
+encoding_option = click.option("--encoding", help="The text encoding of files.  [default: utf-8]")
 field_options = together(
     click.option(
         "--id-field", metavar="NAME", help="[default: id, _id, docid, docno; for queries, qid]"
@@ -70,41 +70,37 @@ field_options = together(
         help="Repeat it to join several.  [default: text, contents, content; for queries, query]",
     ),
     click.option("--vector-field", metavar="NAME", help="'' ignores vectors.  [default: vector]"),
-    click.option(
-        "--columns", metavar="NAMES", help="Of a table with no header, as in id,url,text."
-    ),
-    click.option(
-        "--quoting/--no-quoting", default=None, help="Whether a table's cells can be in quotes."
-    ),
+    click.option("--columns", metavar="NAMES", help="Column names if there is no header: id,text."),
+    click.option("--quoting/--no-quoting", default=None, help="Whether cells can be in quotes."),
 )
-# How to read a corpus, named as `Reading` has them.
+# Options for reading a corpus. Their names match the fields of `Reading`.
 reading_options = together(
     click.option(
         "--format",
         metavar="NAME",
-        help="json, csv, tsv, parquet, ciff, csr or text.  [default: as each file shows]",
+        help="json, csv, tsv, parquet, ciff, csr or text.  [default: detected for each file]",
     ),
     encoding_option,
     field_options,
     click.option(
         "--id-root",
         type=click.Path(exists=True, file_okay=False),
-        help="The ids of .txt and .md files are their paths from this folder.",
+        help="The ids of .txt and .md files are their paths relative to this folder.",
     ),
     click.option("--title-field", metavar="NAME", help="[default: title]"),
-    click.option("--keep-strings", is_flag=True, help="Give a table's metadata no types."),
+    click.option("--keep-strings", is_flag=True, help="Keep new metadata columns as strings."),
     click.option("--ciff", metavar="frequencies|impacts", help="What a CIFF file holds."),
 )
 grace_option = click.option(
     "--grace",
     type=click.FloatRange(0),
     metavar="SECONDS",
-    help="How long a generation stays once it is replaced.  [default: 300]",
+    help="How long to keep a replaced generation's files.  [default: 300]",
 )
 keep_self_option = click.option(
     "--keep-self", is_flag=True, help="Let a query retrieve the document that has its id."
 )
-# How to search, named as `Client.search` takes them.
+# Options for searching. Their names match the keywords of `Client.search`.
 method_options = together(
     click.option(
         "--algorithm",
@@ -114,20 +110,20 @@ method_options = together(
     ),
     click.option("--filter", type=FILTER, help="""Such as '{"year": {"$gte": 2020}}'."""),
     click.option("--mu", default=1.0, help="Below 1: faster, and scores are at least mu * exact."),
-    click.option("--eta", default=1.0, help="From mu to 1. Below 1, segments are skipped too."),
-    click.option("--time-budget", type=float, help="Seconds on each shard (asc, anytime)."),
-    click.option("--cluster-budget", type=int, help="Clusters of each shard (asc, anytime)."),
-    click.option("--postings-budget", type=int, help="Postings of each shard (saat)."),
+    click.option("--eta", default=1.0, help="From mu to 1. Below 1, more segments are skipped."),
+    click.option("--time-budget", type=float, help="Seconds per shard (asc, anytime)."),
+    click.option("--cluster-budget", type=int, help="Clusters per shard (asc, anytime)."),
+    click.option("--postings-budget", type=int, help="Postings per shard (saat)."),
     click.option(
         "--fanout",
         metavar="quota|chain|broadcast",
-        help="How shards are asked.  [default: by case]",
+        help="How shards are asked.  [default: chosen by k and TARGET]",
     ),
 )
 
 
 def judged(queries: Mapping[str, "Query"], qrels: "Qrels") -> dict[str, "Query"]:
-    """The queries that have judgments. Says what that leaves out."""
+    """Returns the queries that have judgments, and reports how many are left out."""
     kept = {id_: query for id_, query in queries.items() if id_ in qrels}
     if not kept:
         raise click.ClickException(

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]
 
-SCANNED_CHARACTERS = 100_000  # of a long text, for its first match
+SCANNED_CHARACTERS = 100_000  # how far into a long text to look for the first match
 LEAD_IN = 20
 
 
 class Marker:
-    """Marks in bold for a terminal, and otherwise between asterisks."""
+    """Makes snippets, with matches in bold on a terminal and otherwise between asterisks."""
 
     def __init__(self, topology: "Topology", in_bold: bool) -> None:
         import regex
@@ -26,14 +26,14 @@ class Marker:
         from asc_core.analysis import Analyser, analysis_of
         from asc_core.analysis.tokenisers import CHARACTER, TOKENISERS, UNSPACED
 
-        # A model's terms are mostly words, and pieces of words.
+        # An index of a model's vectors has no analysis. Its terms are mostly words, so match those.
         analysis = topology.analysis
         self._terms_of: Callable[[str], list[str]] = cache(
             Analyser(analysis or analysis_of(None, "none", "none")).terms
         )
         letter = rf"[[\w\p{{Cf}}]--{UNSPACED}--_]"
         word = rf"{letter}+(?:['\u2019]{letter}+)*"
-        # Unspaced text is tried a character at a time, alone and with the next.
+        # In scripts without spaces, try each character both alone and paired with the next.
         pattern = rf"(?P<one>{CHARACTER.pattern})(?=(?P<next>{CHARACTER.pattern})?)|{word}"
         self._pieces = regex.compile(pattern, regex.V1)
         if analysis and analysis.tokeniser != "words":
@@ -42,7 +42,7 @@ class Marker:
 
     def snippet(self, text: str, terms: Sequence[str], room: int) -> str:
         text = " ".join(text[:SCANNED_CHARACTERS].split())
-        wanted = {term.lstrip("\u0120\u2581") for term in terms}  # how some tokenizers mark a word
+        wanted = {term.lstrip("\u0120\u2581") for term in terms}  # word-start markers of BPE models
         first = next(self._matches(text, wanted), (0, 0))
         start = 0
         if width(text[: first[1]]) > room - 3:
@@ -80,7 +80,7 @@ def _joined(spans: Iterator[Span], end: int) -> list[Span]:
 
 
 def _fitting(text: str, room: int) -> int:
-    """How many characters to show, leaving room for dots unless that is all of them."""
+    """How many characters fit in `room`, leaving space for "..." if the text is cut."""
     if width(text) <= room:
         return len(text)
     return max((n for n in range(len(text)) if width(text[:n]) <= room - 3), default=0)

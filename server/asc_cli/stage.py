@@ -15,9 +15,9 @@ work_option = click.option(
 
 @click.group()
 def stage() -> None:
-    """Run the stages of `asc index` apart, to build the shards on many machines.
+    """Run the stages of `asc index` separately, to build the shards on many machines.
 
-    First partition, then shard for each shard, and then publish.
+    Run `partition` once, then `shard` for each shard, and then `publish`.
     """
 
 
@@ -26,7 +26,7 @@ def stage() -> None:
 @work_option
 @recipe_options
 def partition(sources: tuple[Path, ...], work: Path, **options: Any) -> None:
-    """Check the corpus, and deal its documents out to the shards."""
+    """Check the corpus, and split its documents among the shards."""
     from asc_core.indexing.recipe import Recipe
     from asc_core.indexing.stages import partition_corpus
 
@@ -37,7 +37,7 @@ def partition(sources: tuple[Path, ...], work: Path, **options: Any) -> None:
 
 @stage.command()
 @work_option
-@click.option("--shard", "number", required=True, type=int, help="Counting from 0.")
+@click.option("--shard", "number", required=True, type=int, help="The shard, counting from 0.")
 def shard(work: Path, number: int) -> None:
     """Build one shard."""
     from asc_core.indexing.stages import Plan, build_shard
@@ -52,7 +52,7 @@ def shard(work: Path, number: int) -> None:
 
 @stage.command()
 @work_option
-@click.option("--out", required=True, metavar="DIR|URL", help="A folder, or as `asc push` takes.")
+@click.option("--out", required=True, metavar="DIR|URL", help="A folder or a store's URL.")
 @overwrite_option
 def publish(work: Path, out: str, overwrite: bool) -> None:
     """Add the collection's statistics to the shards, and publish the index."""

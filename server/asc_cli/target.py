@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from asc_client import Client
 
 _add_options = together(
-    click.option("--timeout", default=30.0, show_default=True, help="Seconds for an answer."),
-    click.option("--tls", is_flag=True, help="Use TLS. Each of the next four implies it."),
-    click.option("--tls-ca", type=FILE, help="Who signs the daemons.  [default: public roots]"),
+    click.option("--timeout", default=30.0, show_default=True, help="Seconds allowed per call."),
+    click.option("--tls", is_flag=True, help="Use TLS. Any --tls-* option implies it."),
+    click.option("--tls-ca", type=FILE, help="The daemons' CA file.  [default: public roots]"),
     click.option("--tls-cert", type=FILE, help="This client's certificate, for mutual TLS."),
-    click.option("--tls-key", type=FILE, help="Its key."),
-    click.option("--tls-server-name", metavar="NAME", help="What the daemons' certificates name."),
+    click.option("--tls-key", type=FILE, help="The certificate's private key."),
+    click.option("--tls-server-name", metavar="NAME", help="The name in daemons' certificates."),
     click.option("--token-file", type=FILE, help="A bearer token.  [default: $ASC_TOKEN]"),
-    click.option("--encoder", metavar="MODEL", help="For text queries.  [default: a folder's own]"),
+    click.option("--encoder", metavar="MODEL", help="Query model.  [default: an opened index's]"),
     click.option("--trust-encoder", is_flag=True, help="Load the model that the daemons name."),
 )
 
@@ -61,7 +61,7 @@ class Target:
         )
 
     def _token(self) -> str | None:
-        """The first, where the daemons' own file lists several."""
+        """Takes the first token, so that the daemons' own file, which may list several, works."""
         from asc_server.security import TOKEN_VARIABLE, listed_tokens
 
         text = os.environ.get(TOKEN_VARIABLE) or None
@@ -71,7 +71,7 @@ class Target:
 
 
 def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Folds the options, and the argument "target", into one `Target`."""
+    """Adds the options to a command, which receives them and TARGET as one `Target`."""
 
     @wraps(command)
     def with_target(**arguments: Any) -> Any:

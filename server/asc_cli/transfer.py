@@ -5,7 +5,7 @@ import click
 
 from asc_cli.shared import given, grace_option
 
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing index.")
 
 
 @click.command()
@@ -17,7 +17,7 @@ def push(folder: Path, target: str, **options: Any) -> None:
     """Copy an index to an object store or another folder, as its next generation.
 
     URL is s3://bucket/path, gs://bucket/path, az://container/path or a folder. Credentials come
-    from the store's usual environment variables. Only the files that it lacks are sent.
+    from the store's usual environment variables. Only files that URL lacks are sent.
     """
     from asc_core.storage import transfer
 

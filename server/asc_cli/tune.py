@@ -29,23 +29,23 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option(
     "--loss",
     type=click.FloatRange(0, 1, max_open=True),
-    help=f"The share of the exact search's --measure to give up.  [default: {DEFAULT_LOSS}]",
+    help=f"The share of the exact search's --measure that may be lost.  [default: {DEFAULT_LOSS}]",
 )
 @click.option(
     "-m",
     "--measure",
     "measures",
     multiple=True,
-    help=f"Of ir_measures.  [default: {DEFAULT_MEASURE}]",
+    help=f"An ir_measures name.  [default: {DEFAULT_MEASURE}]",
 )
-@click.option("-k", type=click.IntRange(1), help="Hits a query.  [default: 10, or the measure's]")
+@click.option("-k", type=click.IntRange(1), help="Hits per query.  [default: 10, or -m's cutoff]")
 @click.option("--algorithm", type=click.Choice(["asc", "anytime"]), default="asc")
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     default="asc-tune.png",
     show_default=True,
-    help="Where to draw the trade-off.",
+    help="The file for the chart of quality against latency.",
 )
 @shared.keep_self_option
 @target_options
@@ -61,7 +61,7 @@ def tune(
     plot: Path,
     keep_self: bool,
 ) -> None:
-    """Find the fastest --mu and --eta for TARGET within a budget of quality.
+    """Find the fastest --mu and --eta for TARGET that keep enough of the exact quality.
 
     Half of the queries choose a setting, and the other half must confirm it.
     """
@@ -113,15 +113,15 @@ def _report(tuning: "Tuning", k: int, algorithm: str) -> str:
             f"Quality is {printable(tuning.quality_name)}, at k={k}. The budget keeps "
             f"{tuning.wanted * 100:g}% of it.",
             f"The settings that no other beats, on {tuning.queries[0]:,} queries:",
-            _table(frontier),
+            _format_trials(frontier),
             f"On the {tuning.queries[1]:,} queries kept out of that search:",
-            _table(tuning.held_out),
+            _format_trials(tuning.held_out),
             _verdict(tuning, algorithm),
         ]
     )
 
 
-def _table(trials: list["Trial"]) -> str:
+def _format_trials(trials: list["Trial"]) -> str:
     rows = [("mu", "eta", "quality", "kept", "overlap", "latency", "speed-up")]
     for trial in trials:
         mu, eta = trial.setting

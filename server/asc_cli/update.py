@@ -1,4 +1,4 @@
-"""add, delete and compact."""
+"""The commands that change an index: add, delete and compact."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ UNKNOWN_IDS_SHOWN = 20
 @folder_argument
 @sources_argument
 @click.option("--delete", "ids", metavar="ID", multiple=True, help="First delete this document.")
-@click.option("--delete-where", type=FILTER, help="First delete the documents that pass this.")
+@click.option("--delete-where", type=FILTER, help="First delete the documents that match.")
 @reading_options
 @grace_option
 def add(
@@ -35,9 +35,9 @@ def add(
     grace: float | None,
     **reading: Any,
 ) -> None:
-    """Add documents to an index, each in place of any that has its id, in one commit.
+    """Add documents to an index in one commit, replacing any that have the same ids.
 
-    The sources are as `asc index` takes them.
+    SOURCES are files, folders or -, as for `asc index`.
     """
     with _committing(folder, grace) as writer:
         writer.delete(ids)
@@ -49,10 +49,8 @@ def add(
 @click.command()
 @folder_argument
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--ids", "ids_file", type=SOURCE, help="A file of ids, one a line, or -.")
-@click.option(
-    "--filter", "filter_", type=FILTER, help="Delete the documents that pass this, instead."
-)
+@click.option("--ids", "ids_file", type=SOURCE, help="A file of ids, one per line, or - for stdin.")
+@click.option("--filter", "filter_", type=FILTER, help="Delete the documents that match.")
 @encoding_option
 @grace_option
 def delete(
@@ -81,10 +79,10 @@ def delete(
 @folder_argument
 @grace_option
 def compact(folder: Path, grace: float | None) -> None:
-    """Cluster each shard anew as one part, without its deleted documents.
+    """Recluster each shard as one part, without its deleted documents.
 
-    They leave the disk with the generation before: at once with --grace 0, or else at the first
-    add, delete or compact after the grace period.
+    Deleted documents stay on disk until the previous generation is removed: at once with --grace 0,
+    or else at the first add, delete or compact after the grace period.
     """
     from asc_core import Writer
     from asc_core.storage.folder import Folder
@@ -94,11 +92,8 @@ def compact(folder: Path, grace: float | None) -> None:
         before = Folder(folder).current().generation
         writer.compact()
         commit = writer.commit()
-    done = (
-        f"Compacted in {monotonic() - start:.1f} s"
-        if commit.generation > before
-        else "Already compact"
-    )
+    seconds = monotonic() - start
+    done = f"Compacted in {seconds:.1f} s" if commit.generation > before else "Already compact"
     click.echo(f"{done}. {_outcome(commit)}", err=True)
     if Folder(folder).retired():
         click.echo(
@@ -118,9 +113,8 @@ def _committing(folder: Path, grace: float | None) -> Iterator["Writer"]:
         commit = writer.commit()
     if unknown := commit.unknown_ids:
         shown = ", ".join(map(brief, unknown[:UNKNOWN_IDS_SHOWN]))
-        more = f", and {len(unknown) - UNKNOWN_IDS_SHOWN:,} more" * (
-            len(unknown) > UNKNOWN_IDS_SHOWN
-        )
+        hidden = len(unknown) - UNKNOWN_IDS_SHOWN
+        more = f", and {hidden:,} more" if hidden > 0 else ""
         click.echo(printable(f"Not in the index: {shown}{more}."), err=True)
     click.echo(
         f"Added {commit.added:,}, replaced {commit.replaced:,} and deleted {commit.deleted:,} in "

@@ -1,4 +1,4 @@
-"""A result as a table for people."""
+"""Formats a search result as aligned columns, for people to read."""
 
 import json
 import shutil
@@ -6,36 +6,36 @@ import sys
 from typing import TYPE_CHECKING
 
 from asc_cli.output import columns, printable
-from asc_cli.runs import stored, work
+from asc_cli.runs import stored_fields, work_done
 from asc_cli.snippets import Marker
 
 if TYPE_CHECKING:
     from asc_client import Result, Topology
 
-LEAST_ROOM = 30
-FIGURES_ROOM = 16  # for the rank and the score
+MIN_SNIPPET_WIDTH = 30
+RANK_AND_SCORE_WIDTH = 16
 
 
-class Table:
-    """It marks the words that match, if a result has its explanation."""
+class ResultFormatter:
+    """Highlights the matching words if the result has an explanation, which lists the terms."""
 
     def __init__(
         self, topology: "Topology", explains: bool = False, is_brief: bool = False
     ) -> None:
         self._topology, self._explains = topology, explains
-        self._is_brief = is_brief  # with the title and the text as one column
+        self._is_brief = is_brief  # show the title and the text in one column
         self._marker = Marker(topology, sys.stdout.isatty())
 
     def __call__(self, query_id: str | None, result: "Result") -> str:
         lines = [] if query_id is None else [f"query {printable(query_id)}"]
         heading, *hits = columns(self._rows(result)).split("\n") if result else ["no hits"]
         lines.append(heading)
-        for place, line in enumerate(hits):
+        for position, line in enumerate(hits):
             lines.append(line)
             if self._explains and result.explanation:
-                lines.append(_shares(result.explanation.shares[place], result.scores[place]))
+                lines.append(_shares(result.explanation.shares[position], result.scores[position]))
         if self._explains:
-            lines += ["", _account(self._topology, result)]
+            lines += ["", _explanation(self._topology, result)]
         if result.missing_shards:
             lines.append(f"partial: without shards {list(result.missing_shards)}")
         elif not result.exact:
@@ -43,14 +43,13 @@ class Table:
         return "\n".join(lines) + ("\n" if query_id is None else "\n\n")
 
     def _rows(self, result: "Result") -> list[tuple[str, ...]]:
-        fields = list(map(stored, result))
+        fields = list(map(stored_fields, result))
         if self._is_brief:
             texts = [" | ".join(filter(None, (hit.title, hit.text))) for hit in result]
             fields = [{"text": text} if any(texts) else {} for text in texts]
-        taken = FIGURES_ROOM + max(map(len, result.ids)) + 2 * len(fields[0])
-        room = max(
-            LEAST_ROOM, (shutil.get_terminal_size().columns - taken) // (len(fields[0]) or 1)
-        )
+        taken = RANK_AND_SCORE_WIDTH + max(map(len, result.ids)) + 2 * len(fields[0])
+        free = shutil.get_terminal_size().columns - taken
+        room = max(MIN_SNIPPET_WIDTH, free // (len(fields[0]) or 1))
         terms = result.explanation.terms if result.explanation else []
         rows = [("rank", "score", "id", *fields[0])]
         for rank, (hit, values) in enumerate(zip(result, fields, strict=True), 1):
@@ -76,7 +75,7 @@ def _shares(shares: dict[str, float], score: float) -> str:
     )
 
 
-def _account(topology: "Topology", result: "Result") -> str:
+def _explanation(topology: "Topology", result: "Result") -> str:
     assert result.explanation
     rows = [
         ("terms", printable(" ".join(result.explanation.terms)) or "none"),
@@ -84,7 +83,7 @@ def _account(topology: "Topology", result: "Result") -> str:
     ]
     if topology.pruning:
         rows.append(("the index keeps only", printable(topology.pruning)))
-    for name, scored, total in work(topology, result):
+    for name, scored, total in work_done(topology, result):
         skipped = total - scored
         rows.append((f"{name} skipped", f"{skipped:,} of {total:,} ({skipped / (total or 1):.1%})"))
     return columns(rows)
