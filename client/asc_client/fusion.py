@@ -43,7 +43,7 @@ def fuse(
 def _best_first(ranking: Iterable[Any]) -> list[Any]:
     if isinstance(ranking, Mapping):
         return sorted(ranking, key=lambda id_: (-ranking[id_], str(id_)))
-    # A table of pandas would give its columns' names, and a series could hold ids or scores.
+    # Refuse pandas: a DataFrame iterates over column names, and a Series could hold ids or scores.
     if (
         isinstance(ranking, str | Set)
         or hasattr(ranking, "iloc")

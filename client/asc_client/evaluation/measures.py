@@ -9,7 +9,7 @@ import ir_measures
 from asc_contract.errors import EvaluationError
 
 Rankings = Mapping[str, Sequence[str]]  # document ids by query, best first
-Search = Callable[[str, int], list[str]]  # the top so many ids for the query with this id
+Search = Callable[[str, int], list[str]]  # (query id, k) -> the ids of the top k
 
 FULL_DEPTH = 1000  # for a measure without a cutoff
 
@@ -20,10 +20,10 @@ class Judge:
     ) -> None:
         self._qrels, self._keep_self = qrels, keep_self
         self._measures = {name: _parse(name) for name in measures}
-        self.retrieved_self: set[str] = set()  # the queries that were taken out of their own list
+        self.retrieved_self: set[str] = set()  # queries whose own id was dropped from their hits
 
     def depth(self, k: int | None) -> int:
-        """How many hits to ask for. A list shorter than a measure reads would understate it."""
+        """How many hits to ask for. Fewer than a measure's cutoff would understate the measure."""
         cutoffs = {name: measure.params.get("cutoff") for name, measure in self._measures.items()}
         for name, cutoff in cutoffs.items():
             if k and cutoff and cutoff > k:
@@ -31,9 +31,9 @@ class Judge:
         return k or max(cutoff or FULL_DEPTH for cutoff in cutoffs.values())
 
     def rankings(self, query_ids: Iterable[str], k: int, search: Search) -> dict[str, list[str]]:
-        """Each query's top k. As in BEIR, one that is itself a document does not retrieve itself.
+        """Each query's top k. As in BEIR, the document with the query's own id is dropped.
 
-        Where the judgments call that document relevant, the two ids merely coincide.
+        It is kept if it is judged relevant, because the two ids then merely coincide.
         """
         rankings = {}
         for query in query_ids:
@@ -60,7 +60,7 @@ class Judge:
         return {name: values[measure] for name, measure in self._measures.items()}
 
     def overall(self, by_query: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
-        """Means, but for the measures that count."""
+        """Aggregates over queries: the mean, or the sum for measures that are counts."""
         totals = {}
         for name, values in by_query.items():
             aggregator = self._measures[name].aggregator()
@@ -73,23 +73,23 @@ class Judge:
 def _for_evaluators(
     grades: Mapping[str, int], ids: Sequence[str]
 ) -> tuple[dict[str, int], dict[str, float]]:
-    """One query's judgments and run, in a form that none of the evaluators misreads.
+    """One query's judgments and run, in a form that none of ir_measures' backends misreads.
 
-    They re-sort tied scores, one misparses ids that are not numbers, and one crashes on a grade
-    below -1, which means no more than -1 does.
+    The backends re-sort tied scores, one misparses non-numeric ids, and one crashes on grades below
+    -1, which mean the same as -1.
     """
     numbers = {id_: str(number) for number, id_ in enumerate(dict.fromkeys([*ids, *grades]))}
     judged = {numbers[id_]: max(grade, -1) for id_, grade in grades.items()}
-    return judged, {numbers[id_]: float(len(ids) - place) for place, id_ in enumerate(ids)}
+    return judged, {numbers[id_]: float(len(ids) - rank) for rank, id_ in enumerate(ids)}
 
 
 def split_names(names: str) -> list[str]:
-    """At white space and commas, but not within a measure's parameters."""
+    """Splits at white space and commas, except inside a measure's parentheses."""
     return re.findall(r"(?:\([^)]*\)|[^\s,])+", names)
 
 
 def _parse(name: str) -> Any:
-    """People type ndcg@10 and mrr@10, and ir_measures knows nDCG@10 and MRR@10."""
+    """Ignores case, because people type ndcg@10 where ir_measures knows only nDCG@10."""
     known = {spelling.lower(): spelling for spelling in ir_measures.measures.registry}
     stem = name.partition("@")[0].partition("(")[0]
     try:

@@ -1,4 +1,4 @@
-"""Draws what a tuning found."""
+"""Plots quality against latency for the settings that `Tuner` tried."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ def plot_tuning(tuning: Tuning, path: Path) -> None:
     axes = figure.subplots()
     exact, *trials = tuning.trials
     budget = tuning.wanted * exact.quality
-    # Settings that lose far more than the budget allows would flatten those that matter.
+    # Cut off the y axis, or settings far outside the budget would flatten the ones that matter.
     lowest = exact.quality * (1 - max(4 * (1 - tuning.wanted), 0.05))
     for family in dict.fromkeys(_family(trial.setting) for trial in trials):
         line = [exact, *(trial for trial in trials if _family(trial.setting) == family)]

@@ -1,4 +1,4 @@
-"""Times ways of searching against each other."""
+"""Times several search functions against each other."""
 
 from collections.abc import Callable, Sequence
 from time import perf_counter
@@ -8,32 +8,32 @@ from numpy.typing import NDArray
 
 from asc_contract.query import QueryLike as Query
 
-Advance = Callable[[int], object]  # told how many searches were made
+Advance = Callable[[int], object]  # a progress callback, given the number of searches just made
 
-# The ways take turns on so many queries: few enough that all meet the same noise, and too many for
-# one to leave its successor a warm cache.
-SLICE = 100
+# The functions take turns on slices of this many queries: few enough that all see the same machine
+# noise, and enough that one does not leave a warm cache for the next.
+QUERIES_PER_TURN = 100
 
 
 def race(
-    ways: Sequence[Callable[[Query], object]],
+    searches: Sequence[Callable[[Query], object]],
     queries: Sequence[Query],
     rounds: int,
     advance: Advance = lambda _: None,
 ) -> NDArray[np.float64]:
-    """Seconds by way and query. Noise only adds time, so a query counts with its fastest round."""
-    seconds = np.empty((rounds, len(ways), len(queries)))
+    """Seconds by function and query: the fastest of the rounds, since noise only adds time."""
+    seconds = np.empty((rounds, len(searches), len(queries)))
     random = np.random.default_rng(0)
     for round_ in range(rounds):
-        for start in range(0, len(queries), SLICE):
-            these = queries[start : start + SLICE]
-            for way in random.permutation(len(ways)):
-                search, times = ways[way], []
-                for query in these:
+        for start in range(0, len(queries), QUERIES_PER_TURN):
+            batch = queries[start : start + QUERIES_PER_TURN]
+            for number in random.permutation(len(searches)):
+                search, times = searches[number], []
+                for query in batch:
                     before = perf_counter()
                     search(query)
                     times.append(perf_counter() - before)
-                seconds[round_, way, start : start + SLICE] = times
-                advance(len(these))
+                seconds[round_, number, start : start + QUERIES_PER_TURN] = times
+                advance(len(batch))
     fastest: NDArray[np.float64] = seconds.min(axis=0)
     return fastest

@@ -1,4 +1,4 @@
-"""Finds the fastest mu and eta within a budget of quality, and checks them on other queries."""
+"""Finds the fastest mu and eta within a quality budget, and checks them on held-out queries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ LEAST_QUERIES = 20
 ROUNDS = 3
 # A smaller gain is within the noise of timing, and no reason to give up the exact answer.
 LEAST_SPEED_UP = 1.05
-# Among settings so close in time, the one with the highest floor wins.
-NOISE = 1.02
+# Settings within this factor of the fastest count as tied, and the highest mu among them wins.
+TIE_FACTOR = 1.02
 
 Values = NDArray[np.float64]
 
@@ -37,7 +37,7 @@ MUS = (0.99, 0.975, 0.95, 0.925, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 
 
 class Quality(Protocol):
-    """Each query's quality under a setting. A budget is a share of the exact search's mean."""
+    """Measures each query's quality. The budget is a share of the exact search's mean quality."""
 
     name: str
 
@@ -59,14 +59,14 @@ def overlap(exact: frozenset[str], ids: Sequence[str]) -> float:
 
 @dataclass(frozen=True)
 class Trial:
-    """A setting on a set of queries."""
+    """The measurements of one setting on one set of queries."""
 
     setting: Setting
     overlap: float  # with the exact top k
     quality: float
-    kept: float  # of the exact search's quality
+    kept: float  # `quality` as a share of the exact search's
     error: float  # the standard error of `kept`
-    seconds: float  # a query
+    seconds: float  # mean per query
     speed_up: float  # over the exact search
 
 
@@ -75,8 +75,8 @@ class Tuning:
     quality_name: str
     wanted: float  # the share of quality to keep
     trials: list[Trial]  # on the first half of the queries, the exact search first
-    held_out: list[Trial]  # on the other: the exact search and, unless none gained, the best
-    queries: tuple[int, int]  # in each half
+    held_out: list[Trial]  # on the second half: the exact search, then the best setting if faster
+    queries: tuple[int, int]  # the number of queries in each half
 
     @property
     def is_within_budget(self) -> bool:
@@ -106,7 +106,7 @@ class Tuner:
 
     @property
     def searches(self) -> int:
-        """About how many `tune` makes."""
+        """Roughly how many searches `tune` makes, for a progress bar."""
         return (len(self.settings) + 2) * (ROUNDS + 1) * len(self.queries) // 2
 
     def tune(self, wanted: float, advance: Advance = lambda _: None) -> Tuning:
@@ -121,10 +121,12 @@ class Tuner:
         ids = [ids[i] for i in np.random.default_rng(0).permutation(len(ids))]
         first, held_out = ids[::2], ids[1::2]
         trials = self._try(self.settings, first, advance)
-        # Were the best chosen with no margin, the other half would refute it one time in two.
+        # Without a margin, a setting at the budget's edge would fail the held-out check half the
+        # time.
         within = [trial for trial in trials if trial.kept - trial.error >= wanted]
         fastest = min(trial.seconds for trial in within)
-        best = max((t for t in within if t.seconds <= NOISE * fastest), key=lambda t: t.setting)
+        tied = (trial for trial in within if trial.seconds <= TIE_FACTOR * fastest)
+        best = max(tied, key=lambda trial: trial.setting)
         finalists = [EXACT, best.setting] if best.speed_up >= LEAST_SPEED_UP else [EXACT]
         confirmation = self._try(finalists, held_out, advance)
         return Tuning(self._quality_name, wanted, trials, confirmation, (len(first), len(held_out)))
@@ -148,8 +150,8 @@ class Tuner:
                 f"the exact search's {self._quality_name} is 0; are the judgments for this corpus?"
             )
         search = partial(self.client.search, k=self.k, algorithm=self.algorithm)
-        ways = [partial(search, mu=mu, eta=eta) for mu, eta in settings]
-        seconds = race(ways, [self.queries[id_] for id_ in ids], ROUNDS, advance).mean(axis=1)
+        timed = [partial(search, mu=mu, eta=eta) for mu, eta in settings]
+        seconds = race(timed, [self.queries[id_] for id_ in ids], ROUNDS, advance).mean(axis=1)
         return [
             Trial(
                 setting,

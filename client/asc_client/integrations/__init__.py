@@ -1,1 +1,1 @@
-"""ASC within other frameworks. Each file needs the extra of its name."""
+"""Adapters for other frameworks. Each module needs the pip extra of the same name."""

@@ -30,7 +30,7 @@ class AscRetriever(BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
     ) -> list[Document]:
-        options.pop("verbose", None)  # which LangChain takes and also passes on
+        options.pop("verbose", None)  # LangChain's own option, which it also passes on to us
         own, given = self.search_kwargs.get("filter"), options.get("filter")
         if own is not None:
             options["filter"] = own if given is None else {"$and": [own, given]}
@@ -41,7 +41,7 @@ class AscRetriever(BaseRetriever):
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: Any, **options: Any
     ) -> list[Document]:
-        """The inherited one takes no options."""
+        """Overridden because the inherited method accepts no search options."""
         return await run_in_executor(
             None, self._get_relevant_documents, query, run_manager=run_manager.get_sync(), **options
         )

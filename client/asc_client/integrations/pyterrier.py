@@ -34,7 +34,7 @@ class AscRetriever(pt.Transformer):  # type: ignore[misc]
         counts = list(map(len, results))
         run = topics.iloc[np.repeat(np.arange(len(topics)), counts)].reset_index(drop=True)
         run["docno"] = pd.Series([id_ for result in results for id_ in result.ids], dtype=str)
-        # Evaluators order a run by its scores alone.
+        # Evaluators order a run by score alone, so ties are broken to preserve our order.
         run["score"] = np.array([score for r in results for score in untied(r.scores)], float)
         run["rank"] = np.array([rank for count in counts for rank in range(count)], np.int64)
         fields = self.options.get("fields", ())
