@@ -2,8 +2,8 @@
 
     python deploy/resize.py deploy/example --shards 4 --replicas 2
 
-Kustomize has no loops, so this writes the overlay's folder "size". Each shard gets a StatefulSet of
-its own: only so can Kubernetes spread, evict and update the replicas of one shard with care.
+Kustomize has no loops, so this writes the overlay's folder "size". Each shard gets its own
+StatefulSet, so that Kubernetes spreads its replicas, and evicts or updates them one at a time.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def main() -> None:
     )
     parser.add_argument("overlay", type=Path)
     parser.add_argument("--shards", type=int, required=True)
-    parser.add_argument("--replicas", type=int, required=True, help="of each shard")
+    parser.add_argument("--replicas", type=int, required=True, help="replicas of each shard")
     arguments = parser.parse_args()
     if not (arguments.overlay / "settings").is_dir():
         parser.error(f"{arguments.overlay} is not an overlay; copy deploy/example to make one")

@@ -4,7 +4,7 @@
 
 Each document gets a distinct random number as metadata, and a filter admits those under a limit.
 The corpus's last documents are left out of a second build, and then committed a batch at a time.
-Latencies are as `asc tune` takes them: in turns, and each query with its fastest round.
+Latencies are measured as in `asc tune`: interleaved, with each query's fastest round.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def filters(folder: Path, queries: list[Query], ks: list[int], rounds: int) -> s
     client, rows, calls = Client.open(folder), [], count()
 
     def search(query: Query, k: int, limit: int, is_new: bool) -> object:
-        """A fraction makes a filter one that no cache has met."""
+        """With `is_new`, a unique fraction in the bound defeats the filter cache."""
         bound = limit - 1 / (2 + next(calls)) if is_new else limit
         return client.search(query, k, filter={"n": {"$lt": bound}})
 
@@ -54,7 +54,7 @@ def filters(folder: Path, queries: list[Query], ks: list[int], rounds: int) -> s
 
 
 def commits(folder: Path, rest: Iterator[dict[str, Any]], rebuild: float) -> str:
-    """Each has a writer of its own, as `asc add` does."""
+    """Times the commits, each with a new writer, as `asc add` makes them."""
     seconds, parts = [], []
     while batch := list(islice(rest, BATCH)):
         start = perf_counter()
@@ -90,7 +90,7 @@ def main() -> None:
     )
     parser.add_argument("corpus", type=Path)
     parser.add_argument("queries", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="where to build, for the while")
+    parser.add_argument("--work", type=Path, required=True, help="a folder for temporary indexes")
     parser.add_argument("--commits", type=int, default=100)
     parser.add_argument("-k", type=int, nargs="+", default=[10, 1000])
     parser.add_argument("--rounds", type=int, default=3)

@@ -41,7 +41,7 @@ def _panel(axes: Axes, table: Table) -> None:
         colour, layer = COLOURS[engine], 4 if engine == OURS else 2
         x, y = [m.mean_us for m in points], [m.recall for m in points]
         axes.plot(x, y, color=colour, label=listing.title, lw=1 + layer / 3, zorder=layer)
-        points += _frontier([m for m in measured if m.safe])[:1]  # which speed-ups are set against
+        points += _frontier([m for m in measured if m.safe])[:1]  # the baseline for speed-ups
         x, y = [m.mean_us for m in points], [m.recall for m in points]
         fills = [colour if m.safe else "white" for m in points]
         sizes = [60 if m.safe else 22 for m in points]
@@ -57,7 +57,7 @@ def _panel(axes: Axes, table: Table) -> None:
 
 
 def _frontier(measurements: list[Measurement]) -> list[Measurement]:
-    """The settings that no other beats on both counts, fastest first."""
+    """The Pareto frontier of recall and latency, fastest first."""
     frontier: list[Measurement] = []
     for measurement in sorted(measurements, key=lambda m: m.mean_us):
         if not frontier or measurement.recall > frontier[-1].recall:

@@ -42,9 +42,9 @@ def parse_arguments() -> argparse.Namespace:
     add("-k", type=_positive, nargs="+", default=[10, 1000], help="(default: 10 1000)")
     add("--rounds", type=_positive, default=3, help="turns that each engine takes (default: 3)")
     add("--engines", nargs="+", default=list(ENGINES), help=f"of {', '.join(ENGINES)}", **engines)
-    add("--rebuild", nargs="*", help="drop these engines' indexes; alone, all caches", **engines)
+    add("--rebuild", nargs="*", help="drop these engines' indexes, or all caches", **engines)
     add("--fractional", action="store_true", help="run integer vectors again as float32 fractions")
-    add("--lean", action="store_true", help="one index a peer, for a corpus that fills the memory")
+    add("--lean", action="store_true", help="one index per peer, for a very large corpus")
     add("--peers-python", type=_file, help="a Python that has the peers (default: install them)")
     return parser.parse_args()
 

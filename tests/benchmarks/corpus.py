@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 Kind = Literal["text", "vectors"]
 Row = tuple[NDArray[np.int32], NDArray[np.float32]]
 
-K1, B = 1.5, 0.75  # ASC's BM25 defaults; the scan and every peer that can be told use them too
+K1, B = 1.5, 0.75  # ASC's BM25 defaults, also given to the scan and to configurable peers
 
 
 class Query(NamedTuple):
@@ -65,7 +65,7 @@ class Corpus:
             "largest_weight": float(weights.max()),
             "integral": all(np.array_equal(piece, np.rint(piece)) for piece in pieces),
         }
-        (folder / "about.json").write_text(json.dumps(about))  # last: it marks the rest as whole
+        (folder / "about.json").write_text(json.dumps(about))  # written last: it marks completion
         return cls(folder)
 
     def moved_to(self, source: Path) -> "Corpus":

@@ -77,7 +77,7 @@ class Breeder:
 
 
 def grown(breeder: Breeder, factor: int) -> Iterator[tuple[str, Vector]]:
-    """A generation at a time, so that the file's order does not hand an engine the families."""
+    """Yields one child of every parent at a time, so that file order does not group relatives."""
     corpus = breeder.corpus
     vocabulary = np.array(corpus.vocabulary, object)
     for generation in range(factor):
@@ -89,7 +89,7 @@ def grown(breeder: Breeder, factor: int) -> Iterator[tuple[str, Vector]]:
 
 
 def likeness(breeder: Breeder, sample: int = 200) -> tuple[float, float]:
-    """Median cosines: of a child to its first parent, and of that to its nearest real neighbour."""
+    """Median cosines of a first parent to its child, and to its nearest real neighbour."""
     corpus = breeder.corpus
     rows = np.arange(0, len(corpus), max(1, len(corpus) // sample))
     parents = _unit(_matrix([corpus.row(row) for row in rows], corpus.width))

@@ -35,7 +35,7 @@ class Index:
 
     @cached_property
     def order(self) -> NDArray[np.int32]:
-        """A peer's document numbers as corpus rows. It is kept, for ASC's order may change."""
+        """Maps a peer's document numbers to corpus rows. Stored, as ASC's order may change."""
         return np.load(self.folder / "order.npy")
 
 

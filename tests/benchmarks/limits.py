@@ -101,7 +101,7 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
 
 
 def by_size(scratch: Path, client: Client) -> dict[str, tuple[int, Callable[[int], Work]]]:
-    """The usual size of each thing, and work of any size."""
+    """For each kind of input: its base size, and a function that makes work of a given size."""
 
     def index(rows: list[dict[str, Any]]) -> Work:
         path = scratch / "sized.jsonl"

@@ -1,4 +1,4 @@
-"""Time several engines against each other, in turns, so that all meet the same machine."""
+"""Time several engines against each other, in turns, so that all see the same machine noise."""
 
 import logging
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from scan import Truth
 
 log = logging.getLogger(__name__)
 
-# A turn's first pass finds the caches full of another engine, unless the setting before it shares
-# its process. With a second pass, no setting gains from its place in the order.
+# A turn's first pass finds the CPU caches filled by another engine, unless the previous setting ran
+# in the same process. With a second pass, no setting gains from its position in the order.
 PASSES = 2
 
 
@@ -55,7 +55,7 @@ class Race:
     k: int
 
     def run(self, entries: list[Entry], rounds: int, passes: int = PASSES, stride: int = 1) -> None:
-        """Fill in the entries from every `stride`-th query, with `passes` over them a turn."""
+        """Measure the entries on every `stride`-th query, with `passes` passes in each turn."""
         with ExitStack() as stack:
             workers: dict[tuple[object, ...], Worker] = {}
             running: list[tuple[Entry, Worker]] = []

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/serving.py corpus.jsonl queries.jsonl --work bench
 
-The ways being compared take turns on each slice of the queries, and a slice counts with its
+The configurations take turns on each slice of the queries, and a slice's time is that of its
 fastest round. The empty call is Describe. Indexes are kept in WORK/*/shards: delete them there
 to build them again.
 """
@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--shards", type=int, nargs="+", default=[1, 4, 16])
     parser.add_argument("-k", type=int, nargs="+", default=[10, 1000])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--limit", type=int, help="use only the first so many queries")
+    parser.add_argument("--limit", type=int, help="use only the first LIMIT queries")
     arguments = parser.parse_args()
 
     queries = [query for _, query in read_records(arguments.queries)][: arguments.limit]

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/study.py corpus.jsonl queries.jsonl --work bench
 
-Writes a table, and for some experiments a plot, for each of them. It shares the work folder with
+Writes a table for each experiment, and a plot for some. It shares the work folder with
 compare.py. With --qrels it keeps to the judged queries, and adds nDCG@10 to the tables.
 """
 

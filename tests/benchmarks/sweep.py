@@ -11,14 +11,14 @@ log = logging.getLogger(__name__)
 
 SAMPLE = 200
 ROUNDS = 2
-# A sample's recall is off by about 0.01, so 0.95, where speed-ups are quoted, gets neighbours.
+# Speed-ups are quoted at 0.95. A sample's recall is off by about 0.01, so keep 0.94 and 0.96 too.
 RECALLS = (0.8, 0.9, 0.94, 0.95, 0.96, 0.99)
 
 
 def finalists(race: Race, entries: list[Entry], cache: Path) -> list[Entry]:
     """The fastest safe entries, the fastest at each level of recall, and any that failed."""
     trials = [Entry(entry.index, entry.setting) for entry in entries]
-    # The figures of a build stand for it, so a new build or a new setting means a new sweep.
+    # A build's figures identify it, so a new build or a new setting means a new sweep.
     key = repr([(entry.setting, entry.index.figures) for entry in entries])
     path = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
     if path.exists():

@@ -20,7 +20,7 @@ BATCH = 250  # large enough to spread a call's overhead, small enough to fit bet
 
 
 class Service:
-    """What the driver may call. Replies are plain Python, as the two NumPys may differ."""
+    """The driver's calls. Replies are plain Python, as its NumPy version may differ from ours."""
 
     engine: Engine
     queries: list[Query]

@@ -1,4 +1,4 @@
-"""Turn corpus and query files into arrays, and derive their fractional twins."""
+"""Turn corpus and query files into arrays, and derive copies with fractional weights."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -58,7 +58,7 @@ def load_queries(path: Path, corpus: Corpus) -> QuerySet:
 
 
 def resolve_queries(contents: Iterable[str | Vector], corpus: Corpus) -> list[Query]:
-    """Those that share a term with the corpus."""
+    """The queries that share a term with the corpus, with their terms as column numbers."""
     vectorise = _vectoriser(corpus.kind)
     column = {term: number for number, term in enumerate(corpus.vocabulary[: corpus.width])}
     queries = []

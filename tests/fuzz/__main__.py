@@ -17,7 +17,7 @@ SECONDS_A_CASE = 60
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("target", choices=["shards", "readers", "requests"])
 parser.add_argument("--seconds", type=float, default=600)
-parser.add_argument("--seed", type=int, default=0, help="of the first case; the others count up")
+parser.add_argument("--seed", type=int, default=0, help="the first case's seed; it counts up")
 arguments = parser.parse_args()
 logging.disable()
 outcomes, failures = Counter(), set()

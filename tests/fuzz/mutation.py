@@ -35,7 +35,7 @@ VALUES = [*EDGES, *FLOATS[2:], -1, 2**64, None, True, "", "x", "../x", [], [1], 
 
 
 def overwritten(random, data):
-    """Of the same length."""
+    """Returns the data with a few bytes overwritten, and its length unchanged."""
     data = bytearray(data)
     for _ in range(random.choice((1, 1, 1, 2, 8)) if data else 0):
         at, other = random.randrange(len(data)), random.randrange(len(data))

@@ -1,4 +1,4 @@
-"""Edits a sound file of each format, and reads it as a corpus, as queries and as judgments."""
+"""Mutates a valid file of each format, and reads it as a corpus, as queries and as judgments."""
 
 import gzip
 from contextlib import contextmanager, suppress

@@ -1,4 +1,4 @@
-"""Lets time pass for a folder, whose files' dates are the only clock that a sweep trusts."""
+"""Simulates the passing of time by backdating a folder's files, the only clock a sweep trusts."""
 
 import os
 

@@ -23,7 +23,7 @@ KEYS = {
 
 
 class Certificate:
-    """With no issuer, it signs itself. `years` are the first of its life and the first after."""
+    """Self-signed if it has no issuer. It is valid from `years[0]` until `years[1]` begins."""
 
     def __init__(
         self, *names, issuer=None, kind="P-256", is_ca=False, usage=None, years=(2000, 2100)

@@ -13,14 +13,14 @@ from support.certificates import issue
 from support.daemons import PATIENCE, eventually, free_port, program, running
 
 CONTROLLERS = "statefulset,job,serviceaccount,disruption"
-# What an image would provide. A build with the sanitizers needs the last three.
+# Variables that a container image would set. A build with the sanitizers needs the last three.
 INHERITED = ("PATH", "PYTHONPATH", "LD_PRELOAD", "ASAN_OPTIONS", "PYTHONMALLOC")
 # Who owns a new claim. As on most ReadWriteMany volumes, a pod's fsGroup changes nothing.
 CLAIM_OWNER, CLAIM_GROUP = 65534, 2000
-# Only root can give a folder away and choose a process's groups.
+# Only root can change a folder's owner and choose a process's groups.
 ENFORCES_GROUPS = os.geteuid() == 0 and shutil.which("setpriv")
-# The command, with its temporary folder as the first argument. Given an unusable TMPDIR instead,
-# Python would fall back on this machine's /tmp.
+# Runs `asc` with its temporary folder as the first argument. Setting TMPDIR would not do: if that
+# folder is unusable, Python falls back on the host's /tmp.
 LAUNCHER = (
     "import sys, tempfile; tempfile.tempdir = sys.argv.pop(1); "
     "from asc_cli.main import main; main()"
@@ -45,7 +45,7 @@ class Cluster:
         return json.loads(self.kubectl("get", "--output=json", *arguments))
 
     def mark_ready(self, pod):
-        """Since long ago, so that its controller goes on to the next at once."""
+        """Backdates readiness, so that the controller starts the next pod without waiting."""
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": "2000-01-01T00:00:00Z"}
         status = json.dumps({"status": {"phase": "Running", "conditions": [ready]}})
         self.kubectl("patch", "pod", pod["metadata"]["name"], "--subresource=status", "-p", status)
@@ -131,7 +131,7 @@ class Kubelet:
 
     @contextmanager
     def started(self, pod, ip=None):
-        """Yields its container's process. The loopback address `ip` stands in for all the pod's."""
+        """Yields the container's process. The loopback address `ip` replaces the wildcard host."""
         volumes = {volume["name"]: self._volume(pod, volume) for volume in pod["spec"]["volumes"]}
         (container,) = pod["spec"]["containers"]
         command, environment = self._process(pod, container, volumes)
@@ -181,7 +181,7 @@ class Kubelet:
 
 
 def _with_groups_of(pod):
-    """A command's prefix. The process stays root, to read the code, but loses root's privileges."""
+    """A prefix that sets the pod's groups and drops privileges. It stays root, to read the code."""
     if not ENFORCES_GROUPS:
         return []
     context = pod["spec"]["securityContext"]

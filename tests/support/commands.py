@@ -12,6 +12,6 @@ def invoke(*arguments, status=0):
 
 
 def run(*arguments, status=0):
-    """Its output, or its message if it is meant to fail."""
+    """Returns the command's stdout, or its stderr if it is expected to fail."""
     result = invoke(*arguments, status=status)
     return result.stderr if status else result.stdout

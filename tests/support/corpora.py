@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-# Their order as UTF-8 differs from their order as UTF-16, as numbers or without case.
+# These sort differently as UTF-8 than as UTF-16, as numbers or ignoring case, which tests ties.
 ID_PREFIXES = ("", "0", "a", "B", "é", "\uffef", "\U0001f600")
 
 WEIGHTS = {

@@ -48,7 +48,7 @@ def free_port():
 
 
 def eventually(condition):
-    """Returns its first true value."""
+    """Polls `condition` until it returns a true value, and returns that value."""
     end = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < end, "it never happened"

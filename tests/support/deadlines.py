@@ -8,7 +8,7 @@ INSTANT = 1e-9  # a timeout that has passed by the first time that anything read
 
 
 def tries_to_derive(shard, query, algorithm):
-    """How many stretches of the query's lists were still to be derived: each try does one."""
+    """Counts the chunks of the query's lists not yet derived: each timed-out search derives one."""
     # With this threshold and budget, the search itself ends before it reads the clock.
     options = Options(algorithm, postings_budget=1 if algorithm == "saat" else None)
     for tries in range(100):

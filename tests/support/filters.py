@@ -1,4 +1,4 @@
-"""Random metadata and filters, and what a filter means, read plainly."""
+"""Random metadata and filters, and a plain reference implementation of filtering."""
 
 import operator
 from datetime import UTC, datetime
@@ -30,7 +30,7 @@ def metadata(random, with_times=True):
 
 
 def anchors():
-    """Documents that give each field each of its types."""
+    """Documents that give each field each of its types, so that no random filter is refused."""
     rest = {"n": 1, "s": "a", "flag": True, "at": "2024-01-01", "tags": ["a"], "by": {"n": 1}}
     return [rest | {"mixed": [1, "a", True]}]
 
@@ -61,7 +61,7 @@ def _condition(random, name, pool):
 
 
 def passes(document, filter_):
-    """`document` is its metadata, with its id."""
+    """`document` is a document's metadata plus its id."""
     return all(_clause(document, key, value) for key, value in filter_.items())
 
 

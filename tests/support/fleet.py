@@ -1,4 +1,4 @@
-"""Real daemons in this process, whose searches a test can count and hold."""
+"""Real daemons in this process, whose searches a test can count and pause."""
 
 import threading
 from contextlib import ExitStack
@@ -11,8 +11,8 @@ from support.daemons import PATIENCE
 
 class Node:
     def __init__(self):
-        self.searches = 0  # begun
-        self.flowing = threading.Event()  # while it is clear, a search that has its turn waits
+        self.searches = 0  # how many have started
+        self.flowing = threading.Event()  # clear it to pause searches once they hold the shard
         self.flowing.set()
         self.stack = ExitStack()
 

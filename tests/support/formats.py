@@ -24,7 +24,7 @@ def read(source, **options):
 
 
 def ciff(path, vectors, lengths):
-    """`vectors` are by id. Fields are written by the numbers in CIFF's specification."""
+    """`vectors` maps ids to vectors. Protobuf field numbers come from CIFF's specification."""
     lists = {}
     for number, vector in enumerate(vectors.values()):
         for term, weight in vector.items():
@@ -114,7 +114,7 @@ def _of_any_rows(folder, rows):
 
 
 def of_texts(folder, rows):
-    """Yields a name, a source and its options. The analyser must leave the words as they are."""
+    """Yields (name, source, options) per format. The texts must survive analysis unchanged."""
     yield from _of_any_rows(folder, rows)
     pairs = [(row["id"], row["text"]) for row in rows]
     yield "CSV", table(folder / "c.csv", [("docno", "contents"), *pairs]), {}
@@ -130,7 +130,7 @@ def of_texts(folder, rows):
 
 
 def of_vectors(folder, rows):
-    """The same. Ids must count from 0, terms must be numbers and weights integers."""
+    """As `of_texts`, for vectors. Ids must count from 0, and terms and weights be integers."""
     yield from _of_any_rows(folder, rows)
     vectors = {row["id"]: row["vector"] for row in rows}
     spread = [

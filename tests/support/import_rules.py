@@ -1,7 +1,7 @@
 """Checks the import rules of pyproject.toml on the Cython modules as well as the Python ones.
 
 import-linter reads only Python, so it is given a copy of the packages in which each Cython module
-is a Python one of nothing but its imports.
+is replaced by a Python module that holds only its imports.
 """
 
 import re
@@ -31,7 +31,7 @@ def copy_packages(target):
             for source in (ROOT / folder).rglob(f"*.{suffix}"):
                 module = target / package / source.relative_to(ROOT / folder).with_suffix(".py")
                 module.parent.mkdir(parents=True, exist_ok=True)
-                with module.open("a", encoding="utf-8") as file:  # a .pyx and its .pxd share one
+                with module.open("a", encoding="utf-8") as file:  # a .pyx and its .pxd share a file
                     file.write(as_python(source))
 
 

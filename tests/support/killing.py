@@ -15,7 +15,7 @@ PATIENCE = 300
 
 def killed_at_each_step(folder, code):
     """Returns a copy of the folder for each step. `code` changes the index in `folder`."""
-    # It forks for each step, which takes a process with no other threads.
+    # Use a fresh process: each step forks, which is safe only without other threads.
     command = [sys.executable, "-P", "-B", __file__, folder, code]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     steps = int(subprocess.check_output(command, timeout=PATIENCE, env=environment))

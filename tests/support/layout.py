@@ -1,4 +1,4 @@
-"""Where a build put the documents."""
+"""Shows where in an index a build put each document."""
 
 from asc_core.storage.locate import place_at
 from asc_core.storage.shard import StoredShard

@@ -14,7 +14,7 @@ BUCKET, KEY, SECRET = "indexes", "test-key", "test-secret"
 
 @contextmanager
 def s3_server(folder):
-    """Yields the environment that reaches it. It has one bucket."""
+    """Yields the environment variables for reaching the server, which has one bucket."""
     weed = program("weed", "seaweedfs")
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}

@@ -4,7 +4,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 
 def metrics(port, host="127.0.0.1"):
-    """Each sample, under its name and its labels' values."""
+    """Scrapes a daemon. Each sample's key is its name and its labels' values, joined by spaces."""
     with build_opener(ProxyHandler({})).open(f"http://{host}:{port}/metrics") as page:
         families = text_string_to_metric_families(page.read().decode())
     return {

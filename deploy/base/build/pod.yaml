@@ -4,10 +4,10 @@ kind: Job
 metadata:
   name: any
 spec:
-  podReplacementPolicy: Failed  # one that is still ending holds its step's lock
+  podReplacementPolicy: Failed  # a terminating pod still holds its step's lock
   podFailurePolicy:
     rules:
-      - action: Ignore  # an eviction is no fault of the build's
+      - action: Ignore  # an eviction does not count against the backoff limit
         onPodConditions:
           - {type: DisruptionTarget, status: "True"}
   template:
@@ -22,9 +22,9 @@ spec:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
-        # Most ReadWriteMany volumes ignore fsGroup: docs/kubernetes.md says how to open those.
+        # Most ReadWriteMany volumes ignore fsGroup: see "Volumes" in docs/kubernetes.md.
         fsGroup: 10001
-        fsGroupChangePolicy: OnRootMismatch  # or each pod would first go through every file
+        fsGroupChangePolicy: OnRootMismatch  # or each pod would first chown every file
         seccompProfile:
           type: RuntimeDefault
       containers:

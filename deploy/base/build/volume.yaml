@@ -1,4 +1,4 @@
-# It holds the corpus, as corpus.jsonl, and the work folder: allow three times the corpus's size.
+# This volume holds corpus.jsonl and the work folder: allow three times the corpus's size.
 # User 10001 must be able to write to it: see "Volumes" in docs/kubernetes.md.
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -4,9 +4,9 @@ metadata:
   name: asc-shard
 spec:
   serviceName: asc
-  # With Parallel, a rollout would take the one ready replica while its twin is down.
+  # With Parallel, a rollout could stop the only ready replica while the other is down.
   podManagementPolicy: OrderedReady
-  # Clients must find a new pod in DNS, whose caches last up to 30 s, before its twin goes.
+  # DNS caches last up to 30 s, and clients must find a new pod before the next replica stops.
   minReadySeconds: 35
   selector:
     matchLabels:
@@ -20,7 +20,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30  # a daemon drains for up to 20
+      terminationGracePeriodSeconds: 30  # a daemon drains for up to 20 s
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -28,7 +28,7 @@ spec:
         fsGroup: 10001
         seccompProfile:
           type: RuntimeDefault
-      # Each selector also gets the shard's label, so it is a shard's replicas that are spread.
+      # Kustomize adds the shard's label to each selector, so each shard's replicas are spread.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -89,7 +89,7 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /secrets/tls, readOnly: true}
             - {name: token, mountPath: /secrets/token, readOnly: true}
-          # No limit on CPU, as throttling shows in the tail. docs/operations.md sizes the memory.
+          # No CPU limit: throttling raises tail latency. To size memory, see docs/operations.md.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}

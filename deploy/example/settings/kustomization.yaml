@@ -9,7 +9,7 @@ images:
 resources:
   - index.yaml
 patches:
-  # The groups that own your ReadWriteMany volumes. Most of those ignore a pod's fsGroup, so the
+  # The groups that own your ReadWriteMany volumes. Most such volumes ignore fsGroup, so the
   # pods must join a group that has access: see "Volumes" in docs/kubernetes.md.
   - target: {kind: Job|StatefulSet}
     patch: |-

@@ -9,7 +9,7 @@ from asc_client import Client
 from corpus import Corpus, Kind, Query
 from engines.base import Call, Engine, Setting
 
-SIMD_PATHS = ("portable", "avx2", "avx512")  # a CPU that has one has those before it
+SIMD_PATHS = ("portable", "avx2", "avx512")  # each implies those before it
 
 
 class Adapter(Engine):

@@ -18,7 +18,7 @@ from pyterrier_pisa import PisaIndex, PisaRetrieve, _pisathon
 from corpus import K1, B, Corpus, Kind, Query
 from engines.base import Call, Engine, Hits, Setting, impacts
 
-LEVELS = 255  # for fractional weights: PISA takes integers, and spells a query's by repetition
+LEVELS = 255  # quantises fractional weights: PISA takes integers, and repeats query terms
 
 
 class Adapter(Engine):

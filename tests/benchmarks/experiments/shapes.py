@@ -17,7 +17,7 @@ LAYOUTS = {
     "paper's, random": PAPER_SHAPE | {"segmentation": "random"},
 }
 PLOTTED = ("default, similar", "paper's, random")
-# With η = μ, ASC has Anytime-μ's rule and its own speed, which sets η's effect apart.
+# With η = μ, ASC prunes by Anytime-μ's rule at its own speed, which isolates the effect of η.
 FAMILIES = {
     "asc, η = 1": lambda mu: {"mu": mu},
     "asc, η = μ": lambda mu: {"mu": mu, "eta": mu},

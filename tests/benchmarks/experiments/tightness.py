@@ -1,4 +1,4 @@
-"""How close a cluster's bounds come to its best score. It is NumPy's work, on unrounded maxima."""
+"""How close a cluster's bounds come to its best score, computed in NumPy on unrounded maxima."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ LEAST_IN_A_BIN = 30
 
 @dataclass(frozen=True)
 class Bounds:
-    """For each query and each cluster that holds a match of it."""
+    """Bounds and best scores, for each query and each cluster that holds one of its matches."""
 
     clusters: int
     best: NDArray[np.float64]
