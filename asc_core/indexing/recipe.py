@@ -9,7 +9,7 @@ from asc_contract.schema import Analysis, Model
 from asc_core.analysis.settings import StopWords, analysis_of
 from asc_core.bm25 import Bm25
 from asc_core.clustering.shape import Clustering, Layout, Segmentation, checked_integer
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.schema import Kind, Schema
 from asc_core.static_pruning import StaticPruning
 
@@ -17,7 +17,7 @@ _BM25, _LAYOUT = Bm25(), Layout()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(Reading):
+class Recipe(ReadOptions):
     """docs/indexing.md explains them."""
 
     shards: int = 1

@@ -10,9 +10,9 @@ from asc_core.progress import progress_bar
 from asc_core.reading.files import named_reader, read_file
 from asc_core.reading.folders import corpus_files
 from asc_core.reading.hive import partition_values
-from asc_core.reading.names import OF_DOCUMENTS
+from asc_core.reading.names import DOCUMENT_NAMES
 from asc_core.reading.objects import items_of
-from asc_core.reading.options import Conventions, Reading
+from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import log
 from asc_core.reading.streams import name_of
@@ -23,9 +23,9 @@ Corpus = File | Iterable[File | Mapping[str, Any]] | Any
 
 
 def read_corpus(
-    corpus: Corpus, reading: Reading, progress: bool, conventions: Conventions | None = None
+    corpus: Corpus, reading: ReadOptions, progress: bool, conventions: Conventions | None = None
 ) -> Iterator[Record]:
-    parser = RecordParser(OF_DOCUMENTS, reading, conventions)
+    parser = RecordParser(DOCUMENT_NAMES, reading, conventions)
     items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus, parser)
     with progress_bar("reading", progress, unit=" records", delay=1) as bar:
         for number, item in enumerate(items, 1):
@@ -39,7 +39,7 @@ def read_corpus(
 
 
 def _read_path(
-    path: Path, reading: Reading, parser: RecordParser, progress: bool
+    path: Path, reading: ReadOptions, parser: RecordParser, progress: bool
 ) -> Iterator[Record]:
     try:
         folder = path if path.is_dir() else None

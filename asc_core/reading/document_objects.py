@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from asc_core.reading.options import FieldNames, Reading
+from asc_core.reading.options import FieldNames, ReadOptions
 
 FIELDS = ("id", "title", "text", "metadata")
 
@@ -17,7 +17,7 @@ def is_document(item: object) -> bool:
     return is_ours or (hasattr(item, "page_content") and hasattr(item, "metadata"))
 
 
-def fields_of(document: Any, reading: Reading, index_fields: FieldNames) -> dict[str, Any]:
+def fields_of(document: Any, reading: ReadOptions, index_fields: FieldNames) -> dict[str, Any]:
     """Raises ValueError if the object lacks its text or its id."""
     if hasattr(document, "page_content"):
         return _langchain_fields(document, reading, index_fields)
@@ -28,7 +28,9 @@ def fields_of(document: Any, reading: Reading, index_fields: FieldNames) -> dict
     return {name: getattr(document, name) for name in FIELDS}
 
 
-def _langchain_fields(document: Any, reading: Reading, index_fields: FieldNames) -> dict[str, Any]:
+def _langchain_fields(
+    document: Any, reading: ReadOptions, index_fields: FieldNames
+) -> dict[str, Any]:
     """LangChain has no title and seldom an id, so options can name metadata keys for both."""
     metadata, names = document.metadata, reading.with_defaults(index_fields)
     if reading.id_field not in (None, "id", *metadata):

@@ -13,7 +13,7 @@ from asc_core.reading.formats.documents import read_document
 from asc_core.reading.formats.json_values import read_json
 from asc_core.reading.formats.tables import SAMPLE_LINES, looks_like_a_table, read_table
 from asc_core.reading.formats.topics import read_topics
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import STDIN, opened, suffix_of
@@ -50,7 +50,7 @@ def named_reader(name: str | None) -> Reader | None:
 
 def read_file(
     path: Path,
-    reading: Reading,
+    reading: ReadOptions,
     parser: RecordParser,
     advance: Callable[[int], object] = lambda _: None,
     folder: Path | None = None,

@@ -10,7 +10,7 @@ from asc_contract.errors import InputError
 from asc_core.reading.files import BY_SUFFIX, named_reader
 from asc_core.reading.formats.cells import NUMBERS, STRINGS, with_types
 from asc_core.reading.formats.documents import read_document
-from asc_core.reading.options import Conventions, Reading
+from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.roots import absolute
 from asc_core.reading.streams import STDIN, suffix_of
 
@@ -18,7 +18,7 @@ NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_values(
-    folder: Path, files: list[Path], reading: Reading, conventions: Conventions
+    folder: Path, files: list[Path], reading: ReadOptions, conventions: Conventions
 ) -> dict[Path, dict[str, Any]]:
     """Each file's partition values, typed as `pyarrow.dataset` would for the whole folder."""
     reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(files[0]))

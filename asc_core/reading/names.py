@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reprlib import Repr
 from typing import Any, NamedTuple
 
-from asc_core.reading.options import Reading, listed
+from asc_core.reading.options import ReadOptions, listed
 
 _brief = Repr()
 _brief.maxlist = 20
@@ -17,14 +17,14 @@ def plain(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
-class Usual(NamedTuple):
+class DefaultNames(NamedTuple):
     ids: tuple[str, ...]
     texts: tuple[str, ...]
 
 
-OF_DOCUMENTS = Usual(("id", "_id", "docid", "docno"), ("text", "contents", "content"))
-OF_QUERIES = Usual(
-    (*OF_DOCUMENTS.ids, "qid", "query_id"), (*OF_DOCUMENTS.texts, "query", "question")
+DOCUMENT_NAMES = DefaultNames(("id", "_id", "docid", "docno"), ("text", "contents", "content"))
+QUERY_NAMES = DefaultNames(
+    (*DOCUMENT_NAMES.ids, "qid", "query_id"), (*DOCUMENT_NAMES.texts, "query", "question")
 )
 
 
@@ -43,7 +43,7 @@ class Roles:
     joins_texts: bool  # if false, the text fields must not have differing values
 
     @staticmethod
-    def among(names: Sequence[Any], usual: Usual, reading: Reading) -> "Roles":
+    def among(names: Sequence[Any], usual: DefaultNames, reading: ReadOptions) -> "Roles":
         """Raises ValueError, listing the record's fields, if a required role has no field."""
         unused = list(names)
 

@@ -41,7 +41,7 @@ class Conventions:
     index: Columns | None
 
     @staticmethod
-    def of(reading: "Reading") -> "Conventions":
+    def of(reading: "ReadOptions") -> "Conventions":
         """The conventions of a new build, which has no earlier documents to follow."""
         return Conventions(FieldNames(), {}, reading.file_ids([], None), None)
 
@@ -58,7 +58,7 @@ class Conventions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadOptions:
     """The reading options of `build` and `Writer.add`. docs/formats.md explains each."""
 
     format: str | None = None
@@ -97,7 +97,7 @@ class Reading:
     def file_ids(self, roots: list[RootEntry], indexed: Indexed | None) -> FileIds:
         return FileIds(roots, indexed, self.id_field == "path", self.id_root)
 
-    def with_defaults(self, names: FieldNames) -> "Reading":
+    def with_defaults(self, names: FieldNames) -> "ReadOptions":
         defaults = msgspec.structs.asdict(names).items()
         return replace(self, **{key: name for key, name in defaults if getattr(self, key) is None})
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from asc_contract.errors import InputError
 from asc_core.reading.files import read_file
 from asc_core.reading.folders import beir_file
-from asc_core.reading.names import OF_QUERIES
-from asc_core.reading.options import Reading
+from asc_core.reading.names import QUERY_NAMES
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.streams import name_of
 from asc_core.reading.weights import unpack_vector
@@ -17,10 +17,12 @@ from asc_core.reading.weights import unpack_vector
 TextOrVector = str | dict[str, float]
 
 TOKENS = "tokens"  # Anserini's format, in which a token is repeated as often as its weight
-_DEFAULTS = Reading()
+_DEFAULTS = ReadOptions()
 
 
-def read_queries(path: Path, kind: str, reading: Reading = _DEFAULTS) -> dict[str, TextOrVector]:
+def read_queries(
+    path: Path, kind: str, reading: ReadOptions = _DEFAULTS
+) -> dict[str, TextOrVector]:
     """Queries by id. Where a query has both text and a vector, the index's `kind` picks one."""
     if path.is_dir() and not (path := beir_file(path, "queries") or path).is_file():
         raise InputError(f"{path} is a folder, and not a BEIR dataset with a queries.jsonl")
@@ -28,7 +30,7 @@ def read_queries(path: Path, kind: str, reading: Reading = _DEFAULTS) -> dict[st
     if are_tokens:
         reading = replace(reading, format="tsv")
     queries: dict[str, TextOrVector] = {}
-    for record in read_file(path, reading, RecordParser(OF_QUERIES, reading)):
+    for record in read_file(path, reading, RecordParser(QUERY_NAMES, reading)):
         if record.id in queries:
             raise record.error("an earlier query has the same id")
         queries[record.id] = _query(record, kind)

@@ -15,8 +15,8 @@ from asc_contract.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZ
 from asc_contract.query import weights_by_term
 from asc_contract.values import from_library, id_text
 from asc_core.reading.document_objects import fields_of, is_document
-from asc_core.reading.names import OF_DOCUMENTS, OF_QUERIES, Roles, Usual, shown
-from asc_core.reading.options import Conventions, Reading
+from asc_core.reading.names import DOCUMENT_NAMES, QUERY_NAMES, DefaultNames, Roles, shown
+from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.values import from_numpy, iso_duration
 from asc_core.reading.weights import pack_vector
 
@@ -45,9 +45,9 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 class RecordParser:
     def __init__(
-        self, usual: Usual, reading: Reading, conventions: Conventions | None = None
+        self, usual: DefaultNames, reading: ReadOptions, conventions: Conventions | None = None
     ) -> None:
-        self.usual, self.are_queries, self._reading = usual, usual is OF_QUERIES, reading
+        self.usual, self.are_queries, self._reading = usual, usual is QUERY_NAMES, reading
         self.conventions = conventions or Conventions.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
         self.has_seen_title = False
@@ -120,7 +120,7 @@ class RecordParser:
 @lru_cache
 def _usual_roles(names: tuple[str, ...]) -> Roles:
     """Document objects have fixed field names, so the index's field options do not apply."""
-    return Roles.among(names, OF_DOCUMENTS, Reading())
+    return Roles.among(names, DOCUMENT_NAMES, ReadOptions())
 
 
 def checked_id(value: object) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 # Every commit writes all roots into its manifest. These limits keep them to about 100 kB.
 ROOTS_KEPT = 256
-IDS_KEPT, IDS_KEPT_A_ROOT = 10_000, 1000
+IDS_KEPT, IDS_KEPT_PER_ROOT = 10_000, 1000
 DIGEST_LENGTH = 8
 
 
@@ -74,7 +74,7 @@ class Roots:
         self._entries[root] = self._entries.pop(root)
         if earlier := self._by_digest.pop(digest := _digest(id_), None):
             self._id_counts[earlier] -= 1
-        has_room = is_contested or earlier == root or self._id_counts[root] < IDS_KEPT_A_ROOT
+        has_room = is_contested or earlier == root or self._id_counts[root] < IDS_KEPT_PER_ROOT
         if has_room and len(self._by_digest) < IDS_KEPT:
             self._by_digest[digest] = root
             self._id_counts[root] += 1

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from asc_contract.errors import InputError
 from asc_contract.limits import MAX_RECORD_SIZE
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import RecordParser
 from asc_core.reading.streams import name_of, text_of
 
@@ -22,7 +22,7 @@ log = logging.getLogger("asc_core")
 class Source:
     path: Path
     stream: io.BufferedReader
-    reading: Reading
+    reading: ReadOptions
     parser: RecordParser
     folder: Path | None  # the source folder that held the file; None if the user named the file
 

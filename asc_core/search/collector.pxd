@@ -24,7 +24,7 @@ cdef class Collector:
     cdef Buffer buffer
 
     cdef int reset(self, size_t k, float threshold) except -1
-    cdef void follow_closely(self) noexcept nogil
+    cdef void tighten_often(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef void finish(self) noexcept nogil
 

@@ -23,7 +23,7 @@ cdef class Collector:
         self.missed = 0
         return 0
 
-    cdef void follow_closely(self) noexcept nogil:
+    cdef void tighten_often(self) noexcept nogil:
         """Cuts back more often, for algorithms that test each document against the threshold."""
         self.capacity, self.slack = self.k, 1 + self.k // 16
 

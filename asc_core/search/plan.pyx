@@ -6,7 +6,7 @@ from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
 
 from asc_core.search.allowed cimport allows
 from asc_core.search.buffer cimport fixed
-from asc_core.search.rules cimport WORK_A_CLOCK_READING
+from asc_core.search.rules cimport WORK_PER_CLOCK_READING
 
 import numpy as np
 
@@ -44,7 +44,7 @@ cdef class Plan:
         self.terms, self.selection, self.least = terms, selection, threshold
         self.k, self.algorithm = min(k, SIZE_MAX), options.algorithm
         self.rules = Rules(options.mu, options.eta, INFINITY, SIZE_MAX, SIZE_MAX, INFINITY,
-                           deadline, WORK_A_CLOCK_READING, False)
+                           deadline, WORK_PER_CLOCK_READING, False)
         if options.time_budget is not None:
             self.rules.seconds = options.time_budget
         if options.cluster_budget is not None:

@@ -10,7 +10,7 @@ cdef extern from * nogil:
 
 cdef enum:
     # A unit of work is about one visit to a list or a posting, which takes from 1 to 100 ns.
-    WORK_A_CLOCK_READING = 32768
+    WORK_PER_CLOCK_READING = 32768
 
 
 cdef struct Rules:
@@ -52,5 +52,5 @@ cdef inline bint expires(Rules *rules, size_t work) noexcept nogil:
         return False
     rules.has_expired = now() > rules.deadline
     if not rules.has_expired:
-        rules.work_left = WORK_A_CLOCK_READING
+        rules.work_left = WORK_PER_CLOCK_READING
     return rules.has_expired

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.storage.container import Arrays, require, rises_to, verifying
 
-FIELDS = ("title", "text", "metadata")
 # A hit costs one block's decompression; larger blocks compress only a little better.
 BLOCK_CHARACTERS = 16_384
 MAX_BLOCK_BYTES = 4 * MAX_RECORD_SIZE + (1 << 20)
 
-Document = tuple[str, str, str]  # as FIELDS
-_decode_block = msgspec.msgpack.Decoder(list[Document]).decode
+StoredFields = tuple[str, str, str]  # title, text and metadata
+_decode_block = msgspec.msgpack.Decoder(list[StoredFields]).decode
 _check_metadata = msgspec.json.Decoder(dict).decode
 
 
@@ -27,10 +26,10 @@ class FieldsWriter:
         self._blocks = bytearray()
         self._offsets = [0]
         self._first_rows = [0]
-        self._pending: list[Document] = []
+        self._pending: list[StoredFields] = []
         self._pending_size = 0
 
-    def add(self, document: Document) -> None:
+    def add(self, document: StoredFields) -> None:
         self._pending.append(document)
         self._pending_size += sum(map(len, document))
         if self._pending_size >= BLOCK_CHARACTERS:
@@ -68,7 +67,7 @@ class Fields:
                 "its offsets or rows do not fit its part",
             )
 
-    def read(self, ranks: Sequence[int]) -> Iterator[tuple[int, Document]]:
+    def read(self, ranks: Sequence[int]) -> Iterator[tuple[int, StoredFields]]:
         """Yields these documents with their ranks, in the order that they are stored."""
         rows = self._rows[np.asarray(ranks, np.intp)]
         blocks = np.searchsorted(self._first_rows, rows, "right") - 1

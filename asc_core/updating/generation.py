@@ -18,7 +18,7 @@ from asc_core.storage.publishing import Stage
 from asc_core.storage.shard import OpenParts, StoredShard, write_deletions, write_frequencies
 from asc_core.updating.draft import DraftPart, draft_of
 from asc_core.updating.merging import count_to_merge, live_records
-from asc_core.updating.statistics import Tally
+from asc_core.updating.statistics import FrequencyChanges
 
 
 class NextGeneration:
@@ -49,9 +49,9 @@ class NextGeneration:
         is_changed = any(not np.array_equal(p.live, p.committed) for p in chain(*self.shards))
         if not (is_changed or (compacting and not all(map(_is_compact, self.shards)))):
             return None
-        tally = Tally(self.shards) if schema.bm25 else None
+        changes = FrequencyChanges(self.shards) if schema.bm25 else None
         shards = range(len(self.shards))
-        entries = [self._entry(n, self._merged(n, compacting), tally) for n in shards]
+        entries = [self._entry(n, self._merged(n, compacting), changes) for n in shards]
         catalogue_files = self.catalogue.write(self._stage)
         content = Manifest.of(schema, entries, catalogue_files, self.pruned_postings, self.roots)
         return content.after(self.last, self._folder.identity())
@@ -69,9 +69,11 @@ class NextGeneration:
         kept.append(self._build(shard, records, sum(part.documents for part in merged)))
         return sorted(kept, key=lambda part: -part.documents)
 
-    def _entry(self, shard: int, parts: list[DraftPart], tally: Tally | None) -> ShardEntry:
+    def _entry(
+        self, shard: int, parts: list[DraftPart], changes: FrequencyChanges | None
+    ) -> ShardEntry:
         deleted = [part.stored.occupied ^ part.stored.bitmap(part.live) for part in parts]
-        frequencies = tally and [tally.frequencies(shard, part) for part in parts]
+        frequencies = changes and [changes.frequencies(shard, part) for part in parts]
         return ShardEntry(
             [part.stored.entry for part in parts],
             sum(part.documents for part in parts),

@@ -10,7 +10,7 @@ from asc_core.storage.shard import Frequencies
 from asc_core.updating.draft import DraftPart
 
 
-class Tally:
+class FrequencyChanges:
     def __init__(self, shards: list[list[DraftPart]]) -> None:
         """Counts the change in each term's frequency. Pass the parts from before any merge."""
         self._counted = [[p for p in parts if p.frequencies is not None] for parts in shards]

@@ -19,7 +19,7 @@ from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.partition import shard_of
 from asc_core.indexing.preparing import Preparer
 from asc_core.reading.corpus import Corpus, read_corpus
-from asc_core.reading.options import Conventions, Reading
+from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.records import Record, checked_id
 from asc_core.reading.source import log
 from asc_core.storage.folder import Folder
@@ -75,7 +75,7 @@ class Writer:
         bad or the source fails, none of them is added, and the writer can go on.
         """
         self._begin()
-        reading, names = Reading.of(options), self._schema.field_names
+        reading, names = ReadOptions.of(options), self._schema.field_names
         contents = Contents(self._next, self._additions)
         file_ids = reading.with_defaults(names).file_ids(self._next.roots, contents)
         conventions = Conventions(names, dict(self._column_types), file_ids, contents)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from asc_cli.output import counted, printable, total_size, what_pruning_kept
+from asc_cli.output import counted, printable, static_pruning_summary, total_size
 from asc_cli.shared import SOURCE, given, grace_option, reading_options, together
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
         advice = "" if manifest.schema.bm25 else " To index their texts, pass --vector-field ''."
         click.echo(f"None of them has a term, so no search will find any.{advice}", err=True)
     if manifest.schema.pruning:
-        click.echo(f"Pruning {what_pruning_kept(manifest)}.", err=True)
+        click.echo(f"Pruning {static_pruning_summary(manifest)}.", err=True)
     list_metadata(out, manifest)
 
 

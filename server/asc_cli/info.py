@@ -1,6 +1,6 @@
 import click
 
-from asc_cli.output import columns, printable, total_size, what_pruning_kept
+from asc_cli.output import columns, printable, static_pruning_summary, total_size
 
 
 @click.command()
@@ -30,7 +30,7 @@ def info(where: str | None) -> None:
         ("text", printable(" and ".join(models)) or str(schema.analysis or "not taken")),
         ("documents", f"{manifest.documents:,}"),
         ("postings", f"{manifest.postings:,}"),
-        ("pruning", what_pruning_kept(manifest)),
+        ("pruning", static_pruning_summary(manifest)),
         (
             "clusters",
             f"{layout.cluster_size} documents, by {layout.clustering}, seed {layout.seed}",

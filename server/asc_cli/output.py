@@ -24,7 +24,7 @@ def total_size(sizes: Iterable[int]) -> str:
     return f"{total / 1e6:,.1f} MB" if total >= 1e6 else f"{total / 1e3:.1f} kB"
 
 
-def what_pruning_kept(manifest: "Manifest") -> str:
+def static_pruning_summary(manifest: "Manifest") -> str:
     if not manifest.schema.pruning:
         return "none"
     before = manifest.postings + manifest.pruned_postings

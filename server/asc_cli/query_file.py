@@ -12,7 +12,8 @@ import click
 from asc_cli.shared import SOURCE, Decorator, encoding_option, field_options, given, together
 
 if TYPE_CHECKING:
-    from asc_client import Client, Query
+    from asc_client import Client
+    from asc_contract.query import QueryLike
 
 READING = ("encoding", "id_field", "text_field", "vector_field", "columns", "quoting")
 
@@ -26,11 +27,11 @@ class QueryFile:
     def encoding(self) -> str:
         return str(self.reading.get("encoding", "utf-8"))
 
-    def read(self, kind: str) -> Mapping[str, "Query"]:
-        from asc_core.reading.options import Reading
+    def read(self, kind: str) -> Mapping[str, "QueryLike"]:
+        from asc_core.reading.options import ReadOptions
         from asc_core.reading.queries import read_queries
 
-        queries = read_queries(self.path, kind, Reading(**self.reading))
+        queries = read_queries(self.path, kind, ReadOptions(**self.reading))
         if kind == "text" and not all(isinstance(query, str) for query in queries.values()):
             click.echo(
                 "These queries are vectors and the index holds text, so their terms are analysed "
@@ -39,7 +40,7 @@ class QueryFile:
             )
         return queries
 
-    def check(self, client: "Client", queries: Mapping[str, "Query"]) -> None:
+    def check(self, client: "Client", queries: Mapping[str, "QueryLike"]) -> None:
         """Tries every query at k=1, so that an invalid one is reported before the long run."""
         with self.naming_the_query(list(queries)):
             client.search_batch(queries.values(), 1)

@@ -12,7 +12,8 @@ from asc_cli.result_formatter import ResultFormatter
 from asc_cli.target import Target, target_options
 
 if TYPE_CHECKING:
-    from asc_client import Query, Result
+    from asc_client import Result
+    from asc_contract.query import QueryLike
 
 Show = Callable[[str | None, "Result"], str]
 
@@ -90,7 +91,7 @@ def search(
                 bar.update(len(batch))
 
 
-def _parse(query: str, kind: str) -> "Query":
+def _parse(query: str, kind: str) -> "QueryLike":
     if kind == "text" or not query.lstrip().startswith("{"):
         return query
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from asc_client import Query
+    from asc_contract.query import QueryLike
     from asc_core.reading.qrels import Qrels
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -73,7 +73,7 @@ field_options = together(
     click.option("--columns", metavar="NAMES", help="Column names if there is no header: id,text."),
     click.option("--quoting/--no-quoting", default=None, help="Whether cells can be in quotes."),
 )
-# Options for reading a corpus. Their names match the fields of `Reading`.
+# Options for reading a corpus. Their names match the fields of `ReadOptions`.
 reading_options = together(
     click.option(
         "--format",
@@ -122,7 +122,7 @@ method_options = together(
 )
 
 
-def judged(queries: Mapping[str, "Query"], qrels: "Qrels") -> dict[str, "Query"]:
+def judged(queries: Mapping[str, "QueryLike"], qrels: "Qrels") -> dict[str, "QueryLike"]:
     """Returns the queries that have judgments, and reports how many are left out."""
     kept = {id_: query for id_, query in queries.items() if id_ in qrels}
     if not kept:

@@ -132,7 +132,7 @@ def _format_trials(trials: list["Trial"]) -> str:
 
 
 def _verdict(tuning: "Tuning", algorithm: str) -> str:
-    from asc_client.evaluation.tuning import EXACT, LEAST_SPEED_UP
+    from asc_client.evaluation.tuning import EXACT, MIN_SPEED_UP
 
     best = tuning.held_out[-1]
     if tuning.choice != EXACT:
@@ -155,5 +155,5 @@ def _verdict(tuning: "Tuning", algorithm: str) -> str:
         )
     return (
         "Approximation buys nothing here: no setting that is safely within the budget is "
-        f"{LEAST_SPEED_UP:g} times as fast. Keep the exact search."
+        f"{MIN_SPEED_UP:g} times as fast. Keep the exact search."
     )

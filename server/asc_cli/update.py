@@ -62,13 +62,13 @@ def delete(
     grace: float | None,
 ) -> None:
     """Delete documents from an index, in one commit."""
-    from asc_core.reading.options import Reading
+    from asc_core.reading.options import ReadOptions
     from asc_core.reading.streams import opened, text_of
 
     if not (ids or ids_file or filter_ is not None):
         raise click.UsageError("give ids, --ids or --filter")
     if ids_file:
-        encoding = Reading(**given({"encoding": encoding})).encoding
+        encoding = ReadOptions(**given({"encoding": encoding})).encoding
         with opened(ids_file) as stream, text_of(stream, ids_file, encoding) as lines:
             ids += tuple(filter(None, map(str.strip, lines)))
     with _committing(folder, grace) as writer:

@@ -17,8 +17,9 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from asc_contract.query import QueryLike
 
-from asc_client import Client, Query
+from asc_client import Client
 from asc_client.evaluation.timing import race
 from asc_core import Writer, build
 from asc_core.storage.locate import place_at
@@ -35,10 +36,10 @@ def documents(corpus: Path, size: int) -> Iterator[dict[str, Any]]:
         yield {"id": id_, "text" if isinstance(content, str) else "vector": content, "n": number}
 
 
-def filters(folder: Path, queries: list[Query], ks: list[int], rounds: int) -> str:
+def filters(folder: Path, queries: list[QueryLike], ks: list[int], rounds: int) -> str:
     client, rows, calls = Client.open(folder), [], count()
 
-    def search(query: Query, k: int, limit: int, is_new: bool) -> object:
+    def search(query: QueryLike, k: int, limit: int, is_new: bool) -> object:
         """With `is_new`, a unique fraction in the bound defeats the filter cache."""
         bound = limit - 1 / (2 + next(calls)) if is_new else limit
         return client.search(query, k, filter={"n": {"$lt": bound}})
@@ -67,7 +68,9 @@ def commits(folder: Path, rest: Iterator[dict[str, Any]], rebuild: float) -> str
     return grid(["Commits", "Median", "Slowest", "Rebuild", "Parts"], [row])
 
 
-def latencies(fresh: Path, grown: Path, queries: list[Query], ks: list[int], rounds: int) -> str:
+def latencies(
+    fresh: Path, grown: Path, queries: list[QueryLike], ks: list[int], rounds: int
+) -> str:
     clients, rows = [Client.open(fresh), Client.open(grown)], []
     for k in ks:
         first, second = ([(r.ids, r.scores) for r in c.search_batch(queries, k)] for c in clients)

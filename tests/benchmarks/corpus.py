@@ -16,7 +16,7 @@ Row = tuple[NDArray[np.int32], NDArray[np.float32]]
 K1, B = 1.5, 0.75  # ASC's BM25 defaults, also given to the scan and to configurable peers
 
 
-class Query(NamedTuple):
+class BenchmarkQuery(NamedTuple):
     """One query, both as the user wrote it (for ASC) and resolved to columns (for the rest)."""
 
     raw: str | dict[str, float]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corpus import Corpus, Query
+from corpus import BenchmarkQuery, Corpus
 from engines import OURS
 from engines.base import Setting, describe
 from indexes import Index
@@ -50,7 +50,7 @@ class Race:
 
     launcher: Launcher
     corpus: Corpus
-    queries: list[Query]
+    queries: list[BenchmarkQuery]
     truth: Truth
     k: int
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, load_npz, save_npz
 
-from corpus import K1, B, Corpus, Query
+from corpus import K1, B, BenchmarkQuery, Corpus
 
 # Scores this close, relatively, count as tied: float32 sums cannot tell them apart.
 TIE = 1e-6
@@ -16,7 +16,9 @@ TIE = 1e-6
 class Truth:
     """For each query, the score of every document that reaches its `depth`-th score."""
 
-    def __init__(self, corpus: Corpus, queries: list[Query], depth: int, cache: Path) -> None:
+    def __init__(
+        self, corpus: Corpus, queries: list[BenchmarkQuery], depth: int, cache: Path
+    ) -> None:
         if not cache.exists():
             cache.parent.mkdir(parents=True, exist_ok=True)
             partial = cache.with_suffix(".partial.npz")
@@ -34,7 +36,7 @@ class Truth:
         return float(found / min(k, len(rows)))
 
 
-def _scan(corpus: Corpus, queries: list[Query], depth: int) -> csr_array:
+def _scan(corpus: Corpus, queries: list[BenchmarkQuery], depth: int) -> csr_array:
     matrix = _stack([(query.terms, query.weights) for query in queries], corpus.width)
     best = [(np.empty(0, int), np.empty(0))] * len(queries)
     floors = np.zeros(len(queries))

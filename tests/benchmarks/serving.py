@@ -17,8 +17,9 @@ from typing import Any
 
 import grpc
 import numpy as np
+from asc_contract.query import QueryLike
 
-from asc_client import Client, Query
+from asc_client import Client
 from asc_core import build
 from asc_protos.v1.search_pb2 import DescribeRequest
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
@@ -27,7 +28,7 @@ from asc_server.supervisor import daemons
 from records import as_vector, fingerprint, read_records
 from report import grid
 
-Way = Callable[[Sequence[Query]], object]
+Way = Callable[[Sequence[QueryLike]], object]
 SLICE = 100
 
 
@@ -35,7 +36,7 @@ def singly(search: Callable[..., object], **options: Any) -> Way:
     return lambda queries: [search(query, **options) for query in queries]
 
 
-def microseconds(ways: list[Way], queries: list[Query], size: int, rounds: int) -> list[float]:
+def microseconds(ways: list[Way], queries: list[QueryLike], size: int, rounds: int) -> list[float]:
     """The mean time of a query, for each way."""
     starts = range(0, len(queries), size)
     seconds = np.empty((rounds, len(starts), len(ways)))
@@ -57,7 +58,7 @@ def clients(folder: Path) -> Iterator[tuple[Client, Client, list[str]]]:
         yield embedded, remote, addresses
 
 
-def one_daemon(folder: Path, queries: list[Query], ks: list[int], rounds: int) -> str:
+def one_daemon(folder: Path, queries: list[QueryLike], ks: list[int], rounds: int) -> str:
     rows = []
     with clients(folder) as (embedded, remote, (address,)), grpc.insecure_channel(address) as line:
         describe, nothing = SearchServiceStub(line).Describe, DescribeRequest()
@@ -81,7 +82,7 @@ def one_daemon(folder: Path, queries: list[Query], ks: list[int], rounds: int) -
     return grid(["k", *singles, *batches], rows)
 
 
-def fanouts(folder: Path, queries: list[Query], ks: list[int], rounds: int) -> str:
+def fanouts(folder: Path, queries: list[QueryLike], ks: list[int], rounds: int) -> str:
     names, rows = ["broadcast", "quota", "chain"], []
     with clients(folder) as (embedded, remote, _):
         for k in ks:

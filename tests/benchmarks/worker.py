@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines import ENGINES
 from engines.base import Call, Engine, Options, Setting
 
@@ -23,7 +23,7 @@ class Service:
     """The driver's calls. Replies are plain Python, as its NumPy version may differ from ours."""
 
     engine: Engine
-    queries: list[Query]
+    queries: list[BenchmarkQuery]
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -50,7 +50,7 @@ class Service:
     def open(self, folder: str, kind: Kind, index: Options) -> None:
         self.engine = self.adapter(Path(folder), kind, **index)
 
-    def load(self, queries: list[Query]) -> None:
+    def load(self, queries: list[BenchmarkQuery]) -> None:
         self.queries = queries
 
     def answer(self, setting: Setting, k: int) -> list[list[int | str]]:

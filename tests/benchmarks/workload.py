@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from corpus import Corpus, Kind, Query, Row
+from corpus import BenchmarkQuery, Corpus, Kind, Row
 from records import Vector, as_vector, fingerprint, read_records, write_vectors
 
 
@@ -17,7 +17,7 @@ from records import Vector, as_vector, fingerprint, read_records, write_vectors
 class QuerySet:
     name: str
     key: str  # for caches
-    queries: list[Query]
+    queries: list[BenchmarkQuery]
     dropped: int  # queries with no term in the corpus, which some peers crash on
 
 
@@ -57,7 +57,7 @@ def load_queries(path: Path, corpus: Corpus) -> QuerySet:
     return QuerySet(name, fingerprint(path), usable, len(contents) - len(usable))
 
 
-def resolve_queries(contents: Iterable[str | Vector], corpus: Corpus) -> list[Query]:
+def resolve_queries(contents: Iterable[str | Vector], corpus: Corpus) -> list[BenchmarkQuery]:
     """The queries that share a term with the corpus, with their terms as column numbers."""
     vectorise = _vectoriser(corpus.kind)
     column = {term: number for number, term in enumerate(corpus.vocabulary[: corpus.width])}
@@ -67,7 +67,7 @@ def resolve_queries(contents: Iterable[str | Vector], corpus: Corpus) -> list[Qu
         known = {column[term]: w for term, w in vector.items() if w > 0 and term in column}
         terms = sorted(known)
         raw = content if corpus.kind == "text" else vector
-        queries.append(Query(raw, terms, [float(known[term]) for term in terms]))
+        queries.append(BenchmarkQuery(raw, terms, [float(known[term]) for term in terms]))
     return [query for query in queries if query.terms]
 
 

@@ -8,7 +8,7 @@ def thresholds(k, carried, scores, closely):
     cdef Collector collector = Collector()
     collector.reset(k, carried)
     if closely:
-        collector.follow_closely()
+        collector.tighten_often()
     seen = []
     for rank, score in enumerate(scores):
         collector.offer(score, rank)

@@ -131,7 +131,7 @@ def refuse(source, index="idx"):
 @pytest.fixture(params=[1000, 0], ids=["small folders", "large folders"])
 def any_size(request, monkeypatch):
     """The index records the root of only some of a large folder's ids."""
-    monkeypatch.setattr(roots, "IDS_KEPT_A_ROOT", request.param)
+    monkeypatch.setattr(roots, "IDS_KEPT_PER_ROOT", request.param)
 
 
 @pytest.mark.usefixtures("any_size")

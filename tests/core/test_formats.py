@@ -13,7 +13,7 @@ from asc_client import Client
 from asc_core import InputError, build
 from asc_core.reading.corpus import read_corpus
 from asc_core.reading.formats import json_values
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.queries import read_queries
 from support import formats
 from support.corpora import Corpus
@@ -195,7 +195,7 @@ def test_options_choose_among_fields():
     row = {"id": "chunk", "docid": "d", "a": "one", "b": "two", "vector": {"x": 1}}
     options = {"id_field": "DOCID", "text_field": ["b", "a"], "vector_field": ""}
     assert read([row], **options) == [("d", "two one", {"id": "chunk"})]
-    assert next(read_corpus([row], Reading(**options), False)).kind == "text"
+    assert next(read_corpus([row], ReadOptions(**options), False)).kind == "text"
 
 
 @pytest.mark.parametrize("chunk", [1, 7, 64])
@@ -287,7 +287,9 @@ TOPICS = """<top>\n<num> Number: 051\n<title> Topic: R&amp;D  costs\n<desc> Desc
     ],
 )
 def test_queries(content, kind, options, expected, tmp_path):
-    assert read_queries(write(tmp_path / "q.txt", content), kind, Reading(**options)) == expected
+    assert (
+        read_queries(write(tmp_path / "q.txt", content), kind, ReadOptions(**options)) == expected
+    )
 
 
 def test_queries_as_a_matrix(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 
 from asc_core import InputError
 from asc_core.reading.corpus import read_corpus
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.weights import unpack_vector
 from support.formats import parquet, read
 
@@ -103,7 +103,7 @@ def test_weights_keep_their_exact_values(dtype, tmp_path):
         ({"indices": [[7]], "values": pa.ListArray.from_arrays([0, 1], weights)}, {}),
     ):
         for source in in_every_form(pa.table({"id": [1], **columns}), tmp_path):
-            (record,) = read_corpus(source, Reading(**options), False)
+            (record,) = read_corpus(source, ReadOptions(**options), False)
             assert unpack_vector(record.terms, record.weights) == {"7": float(dtype(4.7))}
 
 
@@ -135,9 +135,9 @@ class NoPandas:
             raise ModuleNotFoundError(name)
 
 sys.meta_path.insert(0, NoPandas())
-from asc_core.reading.corpus import Reading, read_corpus
+from asc_core.reading.corpus import ReadOptions, read_corpus
 
-for record in read_corpus(sys.argv[1], Reading(), False):
+for record in read_corpus(sys.argv[1], ReadOptions(), False):
     print(record.metadata)
 """
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from time import monotonic
 
-SECONDS_A_CASE = 60
+SECONDS_PER_CASE = 60
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("target", choices=["shards", "readers", "requests"])
@@ -29,7 +29,7 @@ with (
     print(f"If it crashes or hangs, {scratch}/seed names the case.", flush=True)
     for seed in count(arguments.seed):
         Path(scratch, "seed").write_text(str(seed))
-        faulthandler.dump_traceback_later(SECONDS_A_CASE, exit=True)
+        faulthandler.dump_traceback_later(SECONDS_PER_CASE, exit=True)
         try:
             outcomes[run(Random(seed))] += 1
         except Exception as error:

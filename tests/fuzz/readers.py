@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asc_core import InputError, build
 from asc_core.reading.corpus import read_corpus
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.qrels import read_qrels
 from asc_core.reading.queries import read_queries
 from fuzz.mutation import edited
@@ -52,8 +52,8 @@ def _case(random, scratch, name, content, options):
     path = scratch / random.choice([name] * 8 + ["unnamed", "unnamed.txt"])
     path.write_bytes(gzip.compress(content, mtime=0) if random.random() < 0.05 else content)
     encoding = random.choice(["utf-8"] * 10 + ["utf-16", "cp1252", "shift_jis"])
-    reading = {k: v for k, v in options.items() if k in Reading.__dataclass_fields__}
-    reading = Reading(encoding=encoding, **reading)
+    reading = {k: v for k, v in options.items() if k in ReadOptions.__dataclass_fields__}
+    reading = ReadOptions(encoding=encoding, **reading)
     with suppress(InputError):
         read_qrels(path, encoding)
     with suppress(InputError):

@@ -14,12 +14,12 @@ import scipy.sparse
 import zstandard
 
 from asc_core.reading.corpus import read_corpus
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from support.corpora import write_jsonl
 
 
 def read(source, **options):
-    records = read_corpus(source, Reading(**options), False)
+    records = read_corpus(source, ReadOptions(**options), False)
     return [(r.id, r.text, json.loads(r.metadata)) for r in records]
 
 

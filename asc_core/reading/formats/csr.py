@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from asc_contract.errors import InputError
-from asc_core.reading.names import OF_DOCUMENTS
+from asc_core.reading.names import DOCUMENT_NAMES
 from asc_core.reading.objects import matrix_rows
-from asc_core.reading.options import Reading
+from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import seekable
@@ -32,6 +32,6 @@ def read_csr(source: Source) -> Iterator[Record]:
     offsets = offsets.view("<i8")
     if offsets[0] != 0 or offsets[-1] != entries or (offsets[1:] < offsets[:-1]).any():
         raise InputError(f"{source.name}: its rows' offsets do not rise from 0 to {entries:,}")
-    parser = RecordParser(OF_DOCUMENTS, Reading())
+    parser = RecordParser(DOCUMENT_NAMES, ReadOptions())
     for row in matrix_rows(offsets, indices.view("<i4"), values.view("<f4")):
         yield parser.parse(f"{source.name}: row {row['id']}", row)

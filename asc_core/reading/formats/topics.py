@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from asc_contract.errors import InputError
-from asc_core.reading.names import OF_QUERIES
-from asc_core.reading.options import Reading, listed
+from asc_core.reading.names import QUERY_NAMES
+from asc_core.reading.options import ReadOptions, listed
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 
@@ -22,8 +22,8 @@ def read_topics(source: Source) -> Iterator[Record]:
         if re.fullmatch(r"0+[1-9]\d*", fields.get("num", "")):  # topic 051 is judged as 51
             fields["num"] = fields["num"].lstrip("0")
         names = wanted or ["query" if "query" in fields else "title"]
-        reading = Reading(id_field="num", text_field=names, title_field="")
-        yield RecordParser(OF_QUERIES, reading).parse(origin, fields)
+        reading = ReadOptions(id_field="num", text_field=names, title_field="")
+        yield RecordParser(QUERY_NAMES, reading).parse(origin, fields)
 
 
 def _topics(name: str, text: str) -> list[tuple[str, dict[str, str]]]:

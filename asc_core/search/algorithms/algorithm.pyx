@@ -2,7 +2,6 @@
 
 
 cdef class Algorithm:
-    honours = ()  # the options, of those that trade exactness for time, that it can follow
     derives = None  # the Derivation subclass that computes any extra per-term data that it needs
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):

@@ -49,7 +49,6 @@ cdef class ClusterMaxima(Derivation):
 
 @cython.final
 cdef class Anytime(MaxScore):
-    honours = ("mu", "time_budget", "cluster_budget")
     derives = ClusterMaxima
 
     cdef double *bound_sums  # by cluster

@@ -42,8 +42,6 @@ cdef enum:
 
 @cython.final
 cdef class Asc(Algorithm):
-    honours = ("mu", "eta", "time_budget", "cluster_budget")
-
     cdef Bounds bounds
     cdef Scorer scorer
     cdef Taat taat

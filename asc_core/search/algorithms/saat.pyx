@@ -18,7 +18,7 @@ from asc_core.search.buffer cimport Buffer, fixed
 from asc_core.search.collector cimport Collector
 from asc_core.search.derived cimport Derivation, Impacts
 from asc_core.search.part cimport Part
-from asc_core.search.rules cimport WORK_A_CLOCK_READING, Rules, expires
+from asc_core.search.rules cimport WORK_PER_CLOCK_READING, Rules, expires
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport Kernels
@@ -99,7 +99,6 @@ cdef class ImpactOrder(Derivation):
 
 @cython.final
 cdef class Saat(Traversal):
-    honours = ("postings_budget",)
     derives = ImpactOrder
 
     cdef const Kernels *kernels
@@ -239,7 +238,7 @@ cdef void sort_in_time(uint64_t *keys, size_t count, Rules *rules) noexcept nogi
     """As `sort`, but it stops if the search expires. A long query has millions of tiers."""
     cdef size_t pivot
     while not expires(rules, count):
-        if count <= WORK_A_CLOCK_READING:
+        if count <= WORK_PER_CLOCK_READING:
             sort(keys, count)
             return
         pivot = partition(keys, count)

@@ -31,7 +31,7 @@ cdef class Traversal(Algorithm):
             term.bound = term.scale * self.terms.postings[i].top * self.part.bound_stretch
             term.taken_at = END
         self.segment_first, self.last_cluster = END, SIZE_MAX
-        self.collector.follow_closely()
+        self.collector.tighten_often()
 
     cdef void offer_taken(self, uint32_t slot) noexcept nogil:
         """Offers the document, summed again in term order so that all algorithms agree exactly."""

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_contract.query import QueryLike as Query
+from asc_contract.query import QueryLike
 
 Advance = Callable[[int], object]  # a progress callback, given the number of searches just made
 
@@ -16,8 +16,8 @@ QUERIES_PER_TURN = 100
 
 
 def race(
-    searches: Sequence[Callable[[Query], object]],
-    queries: Sequence[Query],
+    searches: Sequence[Callable[[QueryLike], object]],
+    queries: Sequence[QueryLike],
     rounds: int,
     advance: Advance = lambda _: None,
 ) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from asc_client.client import Client
 from asc_client.evaluation.timing import Advance, race
 from asc_contract.errors import EvaluationError
-from asc_contract.query import QueryLike as Query
+from asc_contract.query import QueryLike
 
 if TYPE_CHECKING:
     from asc_client.evaluation.measures import Judge, Search
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 LEAST_QUERIES = 20
 ROUNDS = 3
 # A smaller gain is within the noise of timing, and no reason to give up the exact answer.
-LEAST_SPEED_UP = 1.05
+MIN_SPEED_UP = 1.05
 # Settings within this factor of the fastest count as tied, and the highest mu among them wins.
 TIE_FACTOR = 1.02
 
@@ -86,13 +86,13 @@ class Tuning:
     def choice(self) -> Setting:
         """The exact search, unless the held-out queries confirm both the quality and a gain."""
         best = self.held_out[-1]
-        return best.setting if self.is_within_budget and best.speed_up >= LEAST_SPEED_UP else EXACT
+        return best.setting if self.is_within_budget and best.speed_up >= MIN_SPEED_UP else EXACT
 
 
 @dataclass(frozen=True)
 class Tuner:
     client: Client
-    queries: Mapping[str, Query]
+    queries: Mapping[str, QueryLike]
     quality: Quality | None = None  # by default, the overlap with the exact top k
     k: int = 10
     algorithm: str = "asc"
@@ -127,7 +127,7 @@ class Tuner:
         fastest = min(trial.seconds for trial in within)
         tied = (trial for trial in within if trial.seconds <= TIE_FACTOR * fastest)
         best = max(tied, key=lambda trial: trial.setting)
-        finalists = [EXACT, best.setting] if best.speed_up >= LEAST_SPEED_UP else [EXACT]
+        finalists = [EXACT, best.setting] if best.speed_up >= MIN_SPEED_UP else [EXACT]
         confirmation = self._try(finalists, held_out, advance)
         return Tuning(self._quality_name, wanted, trials, confirmation, (len(first), len(held_out)))
 

@@ -9,8 +9,9 @@ import pandas as pd
 import pyterrier as pt
 
 from asc_client import Client
-from asc_client.embedded import build
+from asc_client.connection import import_embedded
 from asc_contract.answer import untied
+from asc_contract.errors import AscError
 
 
 class AscRetriever(pt.Transformer):  # type: ignore[misc]
@@ -63,6 +64,7 @@ class AscIndexer(pt.Indexer):  # type: ignore[misc]
             records = documents.rename(columns={"toks": "vector"}).reset_index(drop=True)
         else:
             records = ({"vector" if k == "toks" else k: v for k, v in d.items()} for d in documents)
+        build = import_embedded("building an index", AscError).build
         build(records, self.path, **{"id_field": "docno", **self.options})
         return AscRetriever(self.path)
 

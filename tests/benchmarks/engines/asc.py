@@ -6,7 +6,7 @@ from typing import Any
 
 import asc_core
 from asc_client import Client
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Setting
 
 SIMD_PATHS = ("portable", "avx2", "avx512")  # each implies those before it
@@ -29,19 +29,19 @@ class Adapter(Engine):
     def __init__(self, folder: Path, kind: Kind, **index: Any) -> None:
         self.client = Client.open(folder)
 
-    def bind(self, query: Query, k: int, mu: float = 1.0, algorithm: str = "asc") -> Call:
+    def bind(self, query: BenchmarkQuery, k: int, mu: float = 1.0, algorithm: str = "asc") -> Call:
         search, raw = self.client.search, query.raw
         return lambda: search(raw, k=k, mu=mu, algorithm=algorithm).ids
 
     def hits(self, answer: list[str]) -> list[str]:
         return answer
 
-    def bind_batch(self, queries: list[Query], k: int) -> Call:
+    def bind_batch(self, queries: list[BenchmarkQuery], k: int) -> Call:
         raw = [query.raw for query in queries]
         return lambda: [result.ids for result in self.client.search_batch(raw, k=k)]
 
     def batch_hits(self, answer: list[list[str]], queries: int) -> list[list[str]]:
         return answer
 
-    def segments_scored(self, query: Query, k: int, **search: Any) -> int:
+    def segments_scored(self, query: BenchmarkQuery, k: int, **search: Any) -> int:
         return self.client.search(query.raw, k=k, **search).stats.segments_scored

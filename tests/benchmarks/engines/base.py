@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 
 Options = dict[str, Any]
 Call = Callable[[], Any]
@@ -43,20 +43,20 @@ class Engine(ABC):
     def __init__(self, folder: Path, kind: Kind, **index: Any) -> None: ...
 
     @abstractmethod
-    def bind(self, query: Query, k: int, **search: Any) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int, **search: Any) -> Call:
         """Prepare a query. Only the call that this returns is timed."""
 
     @abstractmethod
     def hits(self, answer: Any) -> Hits:
         """The documents in what a bound call returned."""
 
-    def bind_batch(self, queries: list[Query], k: int, **search: Any) -> Call:
+    def bind_batch(self, queries: list[BenchmarkQuery], k: int, **search: Any) -> Call:
         raise NotImplementedError
 
     def batch_hits(self, answer: Any, queries: int) -> Iterable[Hits]:
         raise NotImplementedError
 
-    def segments_scored(self, query: Query, k: int, **search: Any) -> int | None:
+    def segments_scored(self, query: BenchmarkQuery, k: int, **search: Any) -> int | None:
         """The work done for a query, where the engine reports it."""
         return None
 

@@ -8,7 +8,7 @@ from typing import Any
 import bm25s
 import numpy as np
 
-from corpus import K1, B, Corpus, Kind, Query
+from corpus import K1, B, BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting
 
 
@@ -29,13 +29,13 @@ class Adapter(Engine):
     def __init__(self, folder: Path, kind: Kind) -> None:
         self.index = bm25s.BM25.load(folder)
 
-    def bind(self, query: Query, k: int) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int) -> Call:
         return self.bind_batch([query], k)
 
     def hits(self, answer: Any) -> Hits:
         return self.batch_hits(answer, 1)[0]
 
-    def bind_batch(self, queries: list[Query], k: int) -> Call:
+    def bind_batch(self, queries: list[BenchmarkQuery], k: int) -> Call:
         tokens = [np.repeat(q.terms, np.array(q.weights, int)).tolist() for q in queries]
         k = min(k, self.index.scores["num_docs"])
         return partial(self.index.retrieve, tokens, k=k, show_progress=False, n_threads=1)

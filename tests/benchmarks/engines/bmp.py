@@ -7,7 +7,7 @@ from typing import Any
 
 import bmp
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting, impacts
 
 
@@ -32,7 +32,7 @@ class Adapter(Engine):
     def __init__(self, folder: Path, kind: Kind, **index: Any) -> None:
         self.searcher = bmp.Searcher(str(folder / "index"))
 
-    def bind(self, query: Query, k: int, alpha: float = 1.0, beta: float = 1.0) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int, alpha: float = 1.0, beta: float = 1.0) -> Call:
         vector = dict(zip(map(str, query.terms), query.weights, strict=True))
         return partial(self.searcher.search, vector, k, alpha, beta)
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from pyterrier_pisa import PisaIndex, PisaRetrieve, _pisathon
 
-from corpus import K1, B, Corpus, Kind, Query
+from corpus import K1, B, BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting, impacts
 
 LEVELS = 255  # quantises fractional weights: PISA takes integers, and repeats query terms
@@ -50,7 +50,7 @@ class Adapter(Engine):
         )
         self.context = self.retriever()._ctxt
 
-    def bind(self, query: Query, k: int, algorithm: str) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int, algorithm: str) -> Call:
         rows = np.empty(k, object)
         retrieve = partial(
             _pisathon.retrieve,
@@ -77,7 +77,7 @@ class Adapter(Engine):
     def hits(self, answer: list[str]) -> Hits:
         return answer
 
-    def bind_batch(self, queries: list[Query], k: int, algorithm: str) -> Call:
+    def bind_batch(self, queries: list[BenchmarkQuery], k: int, algorithm: str) -> Call:
         frame = pd.DataFrame({"qid": range(len(queries)), "query_toks": [*map(_tokens, queries)]})
         return partial(self.retriever(num_results=k, query_algorithm=algorithm).transform, frame)
 
@@ -86,7 +86,7 @@ class Adapter(Engine):
         return [rows.get(query, []) for query in range(queries)]
 
 
-def _tokens(query: Query) -> dict[str, float]:
+def _tokens(query: BenchmarkQuery) -> dict[str, float]:
     weights = np.array(query.weights)
     if not np.array_equal(weights, np.rint(weights)):
         weights = np.rint(weights * LEVELS / weights.max())

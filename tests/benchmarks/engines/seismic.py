@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import seismic
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting
 
 SHAPE = {"centroid_fraction": 0.2, "summary_energy": 0.6, "max_fraction": 6}
@@ -42,7 +42,9 @@ class Adapter(Engine):
         (path,) = folder.iterdir()
         self.index = getattr(seismic, path.name.partition(".")[0]).load(str(path))
 
-    def bind(self, query: Query, k: int, query_cut: int, heap_factor: float, sorted: bool) -> Call:
+    def bind(
+        self, query: BenchmarkQuery, k: int, query_cut: int, heap_factor: float, sorted: bool
+    ) -> Call:
         terms, weights = np.array(query.terms, np.int32), np.array(query.weights, np.float32)
         return partial(self.index.search, terms, weights, k, query_cut, heap_factor, 0, sorted)
 

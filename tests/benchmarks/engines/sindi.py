@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyvsag
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting
 
 BOTH = (False, True)
@@ -52,13 +52,13 @@ class Adapter(Engine):
         self.index = pyvsag.Index("sindi", (folder / "parameters.json").read_text())
         self.index.load(str(folder / "index"))
 
-    def bind(self, query: Query, k: int, **search: Any) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int, **search: Any) -> Call:
         return self.bind_batch([query], k, **search)
 
     def hits(self, answer: Any) -> Hits:
         return self.batch_hits(answer, 1)[0]
 
-    def bind_batch(self, queries: list[Query], k: int, **search: Any) -> Call:
+    def bind_batch(self, queries: list[BenchmarkQuery], k: int, **search: Any) -> Call:
         offsets = np.cumsum([0, *(len(query.terms) for query in queries)]).astype(np.uint32)
         terms = np.concatenate([query.terms for query in queries]).astype(np.uint32)
         weights = np.concatenate([query.weights for query in queries]).astype(np.float32)

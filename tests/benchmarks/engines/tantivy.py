@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tantivy
 
-from corpus import Corpus, Kind, Query
+from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Hits, Setting
 
 HEAP = 4_000_000_000  # about the most a writer thread takes, so that it writes one segment
@@ -38,7 +38,7 @@ class Adapter(Engine):
         index = tantivy.Index.open(str(folder))
         self.schema, self.searcher = index.schema, index.searcher()
 
-    def bind(self, query: Query, k: int) -> Call:
+    def bind(self, query: BenchmarkQuery, k: int) -> Call:
         tokens = np.repeat(query.terms, np.array(query.weights, int)).tolist()
         terms = [tantivy.Query.term_query(self.schema, "text", str(t), "freq") for t in tokens]
         union = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in terms])

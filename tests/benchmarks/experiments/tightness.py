@@ -12,7 +12,7 @@ from asc_core.clustering import Layout, Shape, arrange
 from asc_core.clustering.features import Features
 from asc_core.rows import Rows
 from chart import PALETTE
-from corpus import Query
+from corpus import BenchmarkQuery
 from experiments.lab import PAPER_SHAPE, Lab
 from report import grid
 from scan import scoring_blocks
@@ -63,7 +63,9 @@ def run(lab: Lab) -> Iterator[str]:
     yield grid(["Clustering, size, segments", "Clusters", "BoundSum", "MaxSBound"], rows)
 
 
-def _bounds(columns: csc_array, order: NDArray, layout: Layout, queries: list[Query]) -> Bounds:
+def _bounds(
+    columns: csc_array, order: NDArray, layout: Layout, queries: list[BenchmarkQuery]
+) -> Bounds:
     clusters, places = -(-len(order) // layout.cluster_size), np.argsort(order)
     found = []
     for query in queries:
