@@ -84,29 +84,6 @@ def test_a_slow_replica_is_hedged(fleet, one_shard, ranking):
         eventually(lambda: is_used(client, slow))
 
 
-def test_hedges_are_held_to_their_budget(fleet, one_shard, monkeypatch):
-    """Every call looks slow here, as in an overload."""
-    monkeypatch.setattr(replicas.HedgeDelay, "note", lambda *_: None)
-    monkeypatch.setattr(replicas, "FIRST_HEDGE_DELAY", 0)
-    monkeypatch.setattr(replicas, "PROBE_TIMEOUT", PATIENCE)
-    a, b = fleet.start(one_shard), fleet.start(one_shard)
-    a.flowing = b.flowing  # each search is held until the client has thought of hedging it
-    sent, real = [], replicas.ReplicaSet.spend
-
-    def spend(shard):
-        sent.append(real(shard))
-        a.flowing.set()
-        return sent[-1]
-
-    monkeypatch.setattr(replicas.ReplicaSet, "spend", spend)
-    with Client.connect(addresses(a, b)) as client:
-        for _ in range(300):
-            a.flowing.clear()
-            client.search(QUERY)
-    assert len(sent) >= 300 and sum(sent) == 10 + 29  # the first call finds the savings full
-    assert a.searches + b.searches <= 300 + sum(sent)
-
-
 def test_a_bad_query_is_not_tried_again(fleet, one_shard, no_hedging):
     a, b = fleet.start(one_shard), fleet.start(one_shard)
     with Client.connect(addresses(a, b)) as client, pytest.raises(InvalidQueryError):

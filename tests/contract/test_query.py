@@ -1,0 +1,53 @@
+import pickle
+
+import pytest
+
+import asc_client
+import asc_core
+from asc_client import AscError, Client, InvalidQueryError, Query
+from asc_core import build
+from asc_core.analysis import Analyser
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    documents = ({"id": n, "text": "rates " * (n % 7) + "hedge " * (n % 3)} for n in range(90))
+    build(documents, folder := tmp_path_factory.mktemp("index"), shards=3)
+    return folder
+
+
+def test_a_query_value_means_what_its_plain_form_does(client):
+    text, weights = client.search_batch([Query("rates hedge"), Query(vector={"rates": 2})])
+    assert text.ids and text == client.search_batch(["rates hedge", {"rates": 2}])[0]
+    assert weights.scores == client.search("rates rates").scores
+
+
+def test_a_vector_is_held_by_term_whatever_its_form():
+    expected = Query(vector={"3": 0.5, "7": 2})
+    for form in ({3: 0.5, 7: 2}, {"indices": (3, 7), "values": [0.5, 2]}):
+        assert Query(vector=form) == expected == pickle.loads(pickle.dumps(expected))
+    words = {"indices": 1, "values": 2}
+    assert Query(vector=words).vector == words
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [((5,), "must be a string"), (("a", {"b": 1}), "not both"), (("", [1]), "or a mapping")],
+)
+def test_a_bad_query_is_refused_as_it_is_made(arguments, cause):
+    with pytest.raises(InvalidQueryError, match=cause):
+        Query(*arguments)
+
+
+def test_embedded_shards_share_one_analysis_of_a_query(folder, monkeypatch):
+    analysed, terms = [], Analyser.terms
+    monkeypatch.setattr(Analyser, "terms", lambda s, text: analysed.append(text) or terms(s, text))
+    Client.open(folder).search_batch(["rates", "hedge"], explain=True)
+    assert sorted(analysed) == ["hedge", "rates"]
+
+
+def test_the_errors_of_the_core_and_the_sdk_are_one_family():
+    for package in (asc_client, asc_core):
+        errors = [getattr(package, name) for name in package.__all__ if name.endswith("Error")]
+        assert len(errors) >= 6 and all(issubclass(each, AscError) for each in errors)
+    assert issubclass(asc_core.QueryError, asc_core.CoreError)
