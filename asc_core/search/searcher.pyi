@@ -1,5 +1,5 @@
 from asc_core.search.hits import Hits
-from asc_core.search.plan import Plan, Selection
+from asc_core.search.planner import Plan, Selection
 from asc_core.search.scratch import Scratch
 from asc_core.search.sharing import PartView
 from asc_core.search.terms import WeightedTerms

@@ -11,7 +11,7 @@ from asc_core.search.buffer cimport Buffer
 from asc_core.search.derived cimport Derived
 from asc_core.search.hits cimport Hits, IdTables
 from asc_core.search.part cimport Part
-from asc_core.search.plan cimport Plan, Selection
+from asc_core.search.planner cimport Plan, Selection
 from asc_core.search.rules cimport Rules, share_of, start_clock
 from asc_core.search.scratch cimport PartScratch, Scratch
 from asc_core.search.terms cimport QueryTerms, WeightedTerms

@@ -109,7 +109,8 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
 
         The answer is exact unless an option says otherwise. `SearchOptions` lists the options.
         """
-        return self._deliver(self._search((query,), k, False, **options))  # type: ignore[no-any-return]
+        result: One = self._deliver(self._search((query,), k, False, options))
+        return result
 
     def search_batch(
         self, queries: Iterable[QueryLike], k: int = DEFAULT_K, **options: Unpack[SearchOptions]
@@ -118,7 +119,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
 
         A `timeout` covers the whole batch. Without one, each 128 queries get the client's default.
         """
-        return cast(Many, self._deliver(self._search(listed_queries(queries), k, True, **options)))
+        return cast(Many, self._deliver(self._search(listed_queries(queries), k, True, options)))
 
     def get(
         self,
@@ -139,24 +140,16 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
         return f"<{type(self).__name__} of {self._connection.opener}{closed}>"
 
     async def _search(
-        self,
-        given: Sequence[QueryLike],
-        k: int,
-        is_batch: bool,
-        fanout: str | None = None,
-        timeout: float | None = None,
-        allow_partial: bool | None = None,
-        **keywords: Any,
+        self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
     ) -> Result | list[Result]:
+        options, timeout, allow_partial, fanout = _DEFAULTS, None, None, None
+        if keywords:  # three are for the client itself, and the rest are for the shards
+            timeout, fanout = keywords.pop("timeout", None), keywords.pop("fanout", None)
+            allow_partial, options = keywords.pop("allow_partial", None), Options.of(keywords)
         seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
-        call = Call(
-            Options.of(keywords) if keywords else _DEFAULTS,
-            seconds,
-            None if is_batch and timeout is None else monotonic() + seconds,
-            self._allow_partial if allow_partial is None else allow_partial,
-            is_batch,
-            self._is_async,
-        )
+        deadline = None if is_batch and timeout is None else monotonic() + seconds
+        allow_partial = self._allow_partial if allow_partial is None else allow_partial
+        call = Call(options, seconds, deadline, allow_partial, is_batch, self._is_async)
         queries: list[Query] = []
         try:
             for query in given:

@@ -1,8 +1,9 @@
 """Reaches the shards in this process. No other file of the SDK imports the core."""
 
+import asyncio
 import logging
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from threading import Event, Lock, Thread
 from time import monotonic
 from typing import ClassVar
@@ -83,38 +84,40 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
     # By position. The first shard to see a query analyses it, and the others reuse its terms.
     weighed: dict[int, WeightedTerms] = {}
 
-    def search(
-        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
-    ) -> Awaitable[Replies]:
-        return self.call.offload(self._search, queries, requests)
+    async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+        if self.call.is_async:
+            return await asyncio.to_thread(self._search, queries, requests)
+        return self._search(queries, requests)
 
-    def get(self, ids: list[str]) -> Awaitable[list[Document]]:
-        return self.call.offload(self._get, ids)
+    async def get(self, ids: list[str]) -> list[Document]:
+        return await self.call.offload(self._get, ids)
 
     async def successor(self, error: Exception) -> None:
         """There is never a reason to start again, as a snapshot keeps its own shards open."""
 
     def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
-        call, weighed, replies = self.call, self.weighed, []
+        call, generation, replies = self.call, self.topology.generation, []
+        weighed = self.weighed if len(self.shards) > 1 else None
         for request in requests:
-            shard, results = self.shards[request.shard], []
+            shard, k, now, results = self.shards[request.shard], request.k, monotonic(), []
             for i, position in enumerate(request.positions):
                 if i % QUERIES_AT_ONCE == 0:
-                    deadline = call.deadline or monotonic() + call.timeout
-                query, threshold = weighed.get(position) or queries[position], request.thresholds[i]
+                    deadline = call.deadline or now + call.timeout
+                query = (weighed and weighed.get(position)) or queries[position]
                 try:
                     hits = shard.search(
-                        query, request.k, threshold, call.options, deadline - monotonic()
+                        query, k, request.thresholds[i], call.options, deadline - now
                     )
-                    if monotonic() > deadline:
+                    if (now := monotonic()) > deadline:
                         raise TimeoutError
                 except InvalidQueryError as error:
                     blamed = None if isinstance(error, OptionError) else position
                     raise call.invalid(blamed, error) from None
                 except TimeoutError:
                     raise call.expired(f"shard {request.shard}") from None
-                weighed[position] = hits.terms
-                results.append(hits.result(self.topology.generation))
+                if weighed is not None:
+                    weighed[position] = hits.terms
+                results.append(hits.result(generation))
             replies.append(results)
         return replies
 

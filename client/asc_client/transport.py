@@ -1,7 +1,7 @@
 """What a client needs from a way to reach the shards, whether embedded or through daemons."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 from typing import Protocol, TypeVar
@@ -78,11 +78,11 @@ class Snapshot(Protocol):
     @property
     def is_remote(self) -> bool: ...
 
-    def search(
+    async def search(
         self, queries: Sequence[Query], requests: Sequence[ShardRequest]
-    ) -> Awaitable[Replies]: ...
+    ) -> Replies: ...
 
-    def get(self, ids: list[str]) -> Awaitable[list[Document]]:
+    async def get(self, ids: list[str]) -> list[Document]:
         """Asks every shard, as each finds an id in a microsecond."""
 
     async def successor(self, error: Exception) -> "Snapshot | None":

@@ -82,25 +82,31 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     @staticmethod
     def of(keywords: dict[str, Any]) -> "Options":
         """As the constructor, with a TypeError that lists the options if one is misspelt."""
-        if unknown := keywords.keys() - Options.__struct_fields__:
-            known = ", ".join(["k", *SearchOptions.__annotations__])
-            raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
-        return Options(**keywords)
+        try:
+            return Options(**keywords)
+        except TypeError:
+            if not (unknown := keywords.keys() - Options.__struct_fields__):
+                raise
+        known = ", ".join(["k", *SearchOptions.__annotations__])
+        raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
 
     @property
     def has_budget(self) -> bool:
         return bool(self.time_budget or self.cluster_budget or self.postings_budget)
 
     def _check_mu_and_eta(self) -> None:
-        try:
-            mu, eta = float(self.mu), float(self.eta)
-        except (TypeError, ValueError, OverflowError):
-            shown = f"{brief(self.mu)}, {brief(self.eta)}"
-            raise InvalidQueryError(f"mu and eta must be numbers: {shown}") from None
-        for name, value in (("mu", mu), ("eta", eta)):
-            force_setattr(self, name, value)
-            if value != 1:
-                self._check_offered(name)
+        mu, eta = self.mu, self.eta
+        if not type(mu) is type(eta) is float:
+            try:
+                force_setattr(self, "mu", mu := float(mu))
+                force_setattr(self, "eta", eta := float(eta))
+            except (TypeError, ValueError, OverflowError):
+                shown = f"{brief(mu)}, {brief(eta)}"
+                raise InvalidQueryError(f"mu and eta must be numbers: {shown}") from None
+        if mu != 1:
+            self._check_offered("mu")
+        if eta != 1:
+            self._check_offered("eta")
         if not 0 < mu <= eta <= 1:
             raise InvalidQueryError(
                 f"0 < mu <= eta <= 1 must hold, but mu is {mu} and eta is {eta}"

@@ -13,6 +13,7 @@ from asc_contract.limits import MAX_QUERY_CHARACTERS
 from asc_contract.values import column_names
 
 ID_COLUMNS = ("id", "_id", "qid", "query_id")
+SPREAD = {"indices", "values"}
 
 
 class Query(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
@@ -28,12 +29,13 @@ class Query(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     def __post_init__(self) -> None:
         text, vector = self.text, self.vector
         try:
-            if not isinstance(text, str):
-                raise ValueError(f"a query's text must be a string, not {brief(text)}")
             if vector is not None:
-                if text:
+                if text != "":
                     raise ValueError("a query takes a text or a vector, but not both")
-                force_setattr(self, "vector", weights_by_term(vector))
+                if (by_term := weights_by_term(vector)) is not vector:
+                    force_setattr(self, "vector", by_term)
+            elif not isinstance(text, str):
+                raise ValueError(f"a query's text must be a string, not {brief(text)}")
             elif len(text) > MAX_QUERY_CHARACTERS:
                 raise too_long(len(text))
             elif not text.isascii():
@@ -86,17 +88,17 @@ def weights_by_term(vector: Any) -> dict[Any, Any]:
     if type(vector) is not dict:
         if hasattr(vector, "tocoo") and vector.shape[:-1] in ((), (1,)):
             (row := vector.tocoo(copy=True)).sum_duplicates()
-            return paired(row.col, row.data)
+            return _paired(row.col, row.data)
         if not isinstance(vector, Mapping):
             raise ValueError(f"a query must be text or a mapping, not {brief(vector)}")
         vector = dict(vector)
-    if len(vector) == 2 and _is_list(vector.get("indices")) and _is_list(vector.get("values")):
-        return paired(vector["indices"], vector["values"])
+    if "indices" in vector and vector.keys() == SPREAD and all(map(_is_list, vector.values())):
+        return _paired(vector["indices"], vector["values"])
     is_by_term = isinstance(next(iter(vector), ""), str)
-    return vector if is_by_term else paired(vector.keys(), vector.values())
+    return vector if is_by_term else _paired(vector.keys(), vector.values())
 
 
-def paired(indices: Any, values: Any) -> dict[str, Any]:
+def _paired(indices: Any, values: Any) -> dict[str, Any]:
     """Weights by term, from a list of each. Raises ValueError."""
     terms, weights = (x.tolist() if hasattr(x, "tolist") else list(x) for x in (indices, values))
     if len(terms) != len(weights):

@@ -1,0 +1,25 @@
+from asc_contract.filter import Filter
+from asc_contract.options import Options
+from asc_contract.query import QueryLike
+from asc_core.filtering.catalogue import Catalogue
+from asc_core.search.terms import WeightedTerms
+from asc_core.storage.manifest import Manifest
+from asc_core.storage.shard import StoredShard
+
+class Selection:
+    def allows(self, part: int, slot: int) -> bool: ...
+
+class Plan: ...
+
+class Planner:
+    live: Selection
+    def __init__(self, manifest: Manifest, stored: StoredShard, catalogue: Catalogue) -> None: ...
+    def plan(
+        self,
+        query: QueryLike | WeightedTerms,
+        k: int,
+        threshold: float,
+        options: Options,
+        deadline: float,
+    ) -> Plan: ...
+    def select(self, filter_: Filter | None, deadline: float) -> Selection: ...

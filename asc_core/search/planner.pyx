@@ -1,0 +1,158 @@
+"""Turns a query and its options into a plan, which is all that the algorithms see of them."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
+
+from asc_core.deadlines cimport TimedLock, check_deadline
+from asc_core.search.allowed cimport allows
+from asc_core.search.buffer cimport fixed
+from asc_core.search.rules cimport WORK_PER_CLOCK_READING
+
+import numpy as np
+
+from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.limits import MAX_QUERY_CHARACTERS
+from asc_contract.query import Query, as_query, too_long
+from asc_core.analysis import Analyser
+from asc_core.filtering.evaluation import FilterEvaluator
+from asc_core.reading.weights import pack_vector, unpack_vector
+
+FILTERS_KEPT = 64  # each takes a bit a document
+
+ENCODE_FIRST = (
+    "this index holds vectors, and a shard loads no model: send the query's terms and weights, or "
+    "let the SDK encode it"
+)
+NO_ENCODER = (
+    "this index holds vectors and has no encoder, so it cannot take text. Send the query's terms "
+    "and weights, or name the model that encoded the documents with --encoder (encoder= in "
+    "Python). For a file of repeated tokens, pass --query-format tokens"
+)
+
+
+@cython.final
+cdef class Selection:
+    """The documents of each part that may be hits. A bitmap of None stands for all of a part's."""
+
+    def __init__(self, list parts, list bitmaps):
+        cdef const uint8_t[::1] masks
+        self.owners = bitmaps[:]
+        self.by_part = <Allowed *>fixed(self.owners, len(parts) * sizeof(Allowed))
+        for number, (part, bitmap) in enumerate(zip(parts, bitmaps)):
+            octets = part.shape.octets
+            self.by_part[number] = Allowed(NULL, octets, octets)
+            if bitmap is not None:
+                masks = bitmap
+                self.by_part[number] = Allowed(&masks[0], octets, np.count_nonzero(bitmap))
+
+    def allows(self, size_t part, uint32_t slot):
+        return allows(self.by_part + part, slot)
+
+
+@cython.final
+@cython.no_gc
+cdef class Plan:
+    """One search of one shard. planner.pxd lists what it holds."""
+
+
+@cython.final
+cdef class Planner:
+    """Plans for one shard of one generation. Raises InvalidQueryError and TimeoutError."""
+
+    cdef readonly Selection live
+    cdef object manifest, stored, catalogue, analyser
+    cdef bint holds_text
+    cdef dict selections  # by filter, the least recently used first
+    cdef TimedLock selecting
+
+    def __init__(self, manifest, stored, catalogue):
+        self.manifest, self.stored, self.catalogue = manifest, stored, catalogue
+        self.holds_text = manifest.schema.kind == "text"
+        self.analyser = manifest.schema.analysis and Analyser(manifest.schema.analysis)
+        live = [None if gone is None else stored.live(n) for n, gone in enumerate(stored.deleted)]
+        self.live = Selection(stored.parts, live)
+        self.selections, self.selecting = {}, TimedLock()
+
+    def plan(self, query, k, float threshold, options, double deadline):
+        cdef Plan plan = Plan.__new__(Plan)
+        if k < 1:
+            raise InvalidQueryError(f"k must be 1 or more, not {k}")
+        if not threshold >= 0:
+            raise InvalidQueryError(f"threshold must be 0 or more, not {threshold}")
+        plan.selection = self.select(options.filter, deadline)
+        plan.terms = query if type(query) is WeightedTerms else self.weigh(query, deadline)
+        plan.k, plan.least = min(k, SIZE_MAX), threshold
+        plan.algorithm, plan.rules = options.algorithm, rules_of(options, deadline)
+        return plan
+
+    cpdef Selection select(self, filter_, double deadline):
+        """The live documents that pass the filter, which may be None."""
+        if filter_ is None:
+            return self.live
+        self.selecting.acquire(deadline)
+        try:
+            selection = self.selections.pop(filter_.digest, None)
+            if selection is None:
+                selection = self.evaluate(FilterEvaluator(filter_, deadline))
+            self.selections[filter_.digest] = selection
+            if len(self.selections) > FILTERS_KEPT:
+                del self.selections[next(iter(self.selections))]
+            return selection
+        finally:
+            self.selecting.release()
+
+    cdef Selection evaluate(self, filter_):
+        try:
+            if self.manifest.documents:  # in an empty index, every field would be unknown
+                self.catalogue.check(filter_)
+        except InvalidQueryError as error:
+            raise OptionError(str(error)) from None
+        parts, live = self.stored.parts, self.stored.live
+        return Selection(parts, [filter_.admitted(part, live(n)) for n, part in enumerate(parts)])
+
+    cdef WeightedTerms weigh(self, query, double deadline):
+        if type(query) is not Query:
+            query = as_query(query)
+        weights = query.vector
+        try:
+            if weights is None:
+                weights = self.count_words(query.text)
+            elif self.holds_text:
+                weights = self.count_weighted_words(weights, deadline)
+            return WeightedTerms.__new__(WeightedTerms, weights)
+        except ValueError as error:
+            raise InvalidQueryError(str(error)) from None
+
+    cdef dict count_words(self, text):
+        cdef dict counts = {}
+        if self.analyser is not None:
+            for term in self.analyser.terms(text):
+                counts[term] = counts[term] + 1.0 if term in counts else 1.0
+        elif text.strip():
+            raise ValueError(ENCODE_FIRST if self.manifest.schema.query_model else NO_ENCODER)
+        return counts
+
+    cdef dict count_weighted_words(self, dict texts, double deadline):
+        """In an index of text, each key is text whose words count as often as its weight says."""
+        cdef dict counts = {}
+        size = sum([len(str(text)) for text in texts])
+        if size > MAX_QUERY_CHARACTERS:
+            raise too_long(size)
+        for text, weight in sorted(unpack_vector(*pack_vector(texts)).items()):
+            check_deadline(deadline)
+            for term in self.analyser.terms(text):
+                counts[term] = counts.get(term, 0.0) + weight
+        return counts
+
+
+cdef Rules rules_of(options, double deadline) except *:
+    cdef Rules rules = Rules(options.mu, options.eta, INFINITY, SIZE_MAX, SIZE_MAX, INFINITY,
+                             deadline, WORK_PER_CLOCK_READING, False)
+    if options.time_budget is not None:
+        rules.seconds = options.time_budget
+    if options.cluster_budget is not None:
+        rules.clusters = options.cluster_budget
+    if options.postings_budget is not None:
+        rules.postings = options.postings_budget
+    return rules
