@@ -3,7 +3,7 @@
 from math import inf
 from typing import Any
 
-from asc_contract.filter import Comparison, Filter, Group
+from asc_contract.filter import Comparison, Filter, FilterGroup
 from asc_core.deadlines import check_deadline
 from asc_core.storage import keys
 from asc_core.storage.part import Bitmap, StoredPart
@@ -68,7 +68,7 @@ class FilterEvaluator:
         """The slots of `among` whose documents pass. `among` is not changed."""
         return self._admitted(self._root, part, among)
 
-    def _admitted(self, group: Group, part: StoredPart, among: Bitmap) -> Bitmap:
+    def _admitted(self, group: FilterGroup, part: StoredPart, among: Bitmap) -> Bitmap:
         check_deadline(self._deadline)
         for comparison in group.comparisons:
             among = self._lookups[id(comparison)].admitted(part, among, self._deadline)

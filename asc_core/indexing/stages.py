@@ -38,7 +38,7 @@ PLAN = "plan.json"
 FIRST_STAGE_FILE = re.compile(r"plan\.(json|json\.partial|lock)|shard\d+\.spool|lost\+found")
 
 
-class Plan(msgspec.Struct, frozen=True):
+class BuildPlan(msgspec.Struct, frozen=True):
     """What the first stage leaves for the others."""
 
     version: int
@@ -49,8 +49,8 @@ class Plan(msgspec.Struct, frozen=True):
     roots: list[RootEntry]
 
     @staticmethod
-    def read(work: Path) -> "Plan":
-        plan = _read(work / PLAN, Plan, f"no corpus has been partitioned into {work}")
+    def read(work: Path) -> "BuildPlan":
+        plan = _read(work / PLAN, BuildPlan, f"no corpus has been partitioned into {work}")
         check_version(work / PLAN, plan.version)
         return plan
 
@@ -63,7 +63,7 @@ class _Built(msgspec.Struct, frozen=True):
     fields: list[bytes]  # for the catalogue
 
 
-def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Plan:
+def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> BuildPlan:
     """The first stage: reads the corpus, once, into a spool for each shard."""
     _check_unused(work)
     with _lock(work, "plan"):
@@ -74,7 +74,7 @@ def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool)
     return plan
 
 
-def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Plan:
+def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> BuildPlan:
     encoder = Encoder(recipe.encoder, "document") if recipe.encoder else None
     query_encoder = recipe.query_encoder or recipe.encoder
     schemas = recipe.schemas(
@@ -86,7 +86,7 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
     records = preparer.prepare(read_corpus(source, recipe, progress, conventions))
     kind, spools = partition(records, int(recipe.shards), work)
     recipe.check_suits(kind)
-    return Plan(
+    return BuildPlan(
         FORMAT_VERSION,
         schemas[kind],
         preparer.pruned_postings,
@@ -96,7 +96,9 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Pl
     )
 
 
-def build_shard(work: Path, plan: Plan, shard: int, advance: Callable[[float], object]) -> None:
+def build_shard(
+    work: Path, plan: BuildPlan, shard: int, advance: Callable[[float], object]
+) -> None:
     """The second stage: builds one shard. Calls `advance` with its progress, in documents."""
     if not 0 <= shard < len(plan.documents):
         raise InputError(f"{work} has shards 0 to {len(plan.documents) - 1}, not {shard}")
@@ -118,7 +120,7 @@ def _describe(work: Path, schema: Schema, entry: PartEntry, stem: str) -> _Built
     return _Built(entry, digest, list(fields))
 
 
-def assemble(work: Path, plan: Plan) -> Manifest:
+def assemble(work: Path, plan: BuildPlan) -> Manifest:
     """The third stage: writes the collection's statistics, and returns the manifest of `work`."""
     shards = range(len(plan.documents))
     stems = list(map(shard_stem, shards))

@@ -34,15 +34,15 @@ class Comparison(msgspec.Struct, frozen=True, array_like=True):
         return None if self.field in ID_FIELDS else self.field.removeprefix("metadata.")
 
 
-class Group(msgspec.Struct, array_like=True):
+class FilterGroup(msgspec.Struct, array_like=True):
     """A document passes a group if it meets each of the four parts that is not empty."""
 
     comparisons: list[Comparison] = []
-    all_of: list["Group"] = []
-    any_of: list["Group"] = []
-    none_of: list["Group"] = []
+    all_of: list["FilterGroup"] = []
+    any_of: list["FilterGroup"] = []
+    none_of: list["FilterGroup"] = []
 
-    def walk(self) -> Iterator["Group"]:
+    def walk(self) -> Iterator["FilterGroup"]:
         """This group and every group within it."""
         yield self
         for group in (*self.all_of, *self.any_of, *self.none_of):
@@ -60,13 +60,13 @@ class FilterBuilder:
         self._unwrap = unwrap
         self._conditions = self._values = 0
 
-    def group(self, depth: int) -> Group:
+    def group(self, depth: int) -> FilterGroup:
         """An empty group, for the caller to fill. The outermost has depth 0."""
         if depth > limits.MAX_FILTER_DEPTH:
             raise ValueError(f"it nests deeper than {limits.MAX_FILTER_DEPTH} levels")
         if depth:
             self._count_condition()
-        return Group()
+        return FilterGroup()
 
     def comparison(self, field: str, operator: Any, operand: Any) -> Comparison:
         if len(field.encode()) > limits.MAX_FIELD_BYTES:
@@ -154,7 +154,7 @@ def _ordered(is_id: bool, operator: str, value: Any) -> Any:
     return value
 
 
-def _parse(given: Any, builder: FilterBuilder | None = None, depth: int = 0) -> Group:
+def _parse(given: Any, builder: FilterBuilder | None = None, depth: int = 0) -> FilterGroup:
     """Reads MongoDB's syntax. A list of filters stands for them all."""
     builder = builder or FilterBuilder()
     group = builder.group(depth)
@@ -187,7 +187,7 @@ def _parse(given: Any, builder: FilterBuilder | None = None, depth: int = 0) -> 
 class Filter:
     """A checked filter, read from MongoDB's syntax by default. Raises InvalidQueryError."""
 
-    def __init__(self, given: Any, read: Callable[[Any], Group] = _parse) -> None:
+    def __init__(self, given: Any, read: Callable[[Any], FilterGroup] = _parse) -> None:
         try:
             self.root = read(given)
             # Equal filters have equal digests, so a shard can keep each one's bitmap.
@@ -204,4 +204,4 @@ class Filter:
     @property
     def has_empty_part(self) -> bool:
         """Whether it, or a filter within it, has no condition and so passes every document."""
-        return Group() in self.root.walk()
+        return FilterGroup() in self.root.walk()

@@ -11,7 +11,7 @@ from typing import Any
 from asc_contract import limits
 from asc_contract.answer import Document, Explanation, Result, Stats, documents_of
 from asc_contract.errors import InvalidQueryError
-from asc_contract.filter import OPERATORS, Filter, FilterBuilder, Group
+from asc_contract.filter import OPERATORS, Filter, FilterBuilder, FilterGroup
 from asc_contract.options import DEFAULT_K, Options
 from asc_contract.query import Query
 from asc_contract.schema import Analysis, Description, Model, Topology
@@ -97,7 +97,7 @@ def read_options(message: pb.Options) -> Options:
     return Options(**given) if given else _DEFAULTS
 
 
-def _write_group(message: pb.Filter, group: Group) -> None:
+def _write_group(message: pb.Filter, group: FilterGroup) -> None:
     message.SetInParent()
     for each in group.comparisons:
         added = message.comparisons.add(field=each.field, operator=OPERATOR_NUMBERS[each.operator])
@@ -107,7 +107,9 @@ def _write_group(message: pb.Filter, group: Group) -> None:
             _write_group(getattr(message, name).add(), member)
 
 
-def _read_group(message: pb.Filter, builder: FilterBuilder | None = None, depth: int = 0) -> Group:
+def _read_group(
+    message: pb.Filter, builder: FilterBuilder | None = None, depth: int = 0
+) -> FilterGroup:
     builder = builder or FilterBuilder(_read_value)
     group = builder.group(depth)
     for each in message.comparisons:

@@ -40,10 +40,10 @@ def partition(sources: tuple[Path, ...], work: Path, **options: Any) -> None:
 @click.option("--shard", "number", required=True, type=int, help="The shard, counting from 0.")
 def shard(work: Path, number: int) -> None:
     """Build one shard."""
-    from asc_core.indexing.stages import Plan, build_shard
+    from asc_core.indexing.stages import BuildPlan, build_shard
     from asc_core.progress import SHARE_DONE, progress_bar
 
-    plan = Plan.read(work)
+    plan = BuildPlan.read(work)
     total = sum(plan.documents[number : number + 1])
     with progress_bar("indexing", True, total=total, bar_format=SHARE_DONE) as bar:
         build_shard(work, plan, number, bar.update)
@@ -56,12 +56,12 @@ def shard(work: Path, number: int) -> None:
 @overwrite_option
 def publish(work: Path, out: str, overwrite: bool) -> None:
     """Add the collection's statistics to the shards, and publish the index."""
-    from asc_core.indexing.stages import Plan, assemble
+    from asc_core.indexing.stages import BuildPlan, assemble
     from asc_core.storage.locate import local_folder
     from asc_core.storage.transfer import push
 
     if (folder := local_folder(out)) and folder.resolve().is_relative_to(work.resolve()):
         raise click.UsageError("--out must lie outside --work, which is for deleting afterwards")
-    manifest = push(work, out, overwrite, manifest=assemble(work, Plan.read(work)))
+    manifest = push(work, out, overwrite, manifest=assemble(work, BuildPlan.read(work)))
     click.echo(f"Published generation {manifest.generation_id}. The work folder can go.", err=True)
     list_metadata(work, manifest)
