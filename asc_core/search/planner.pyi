@@ -16,10 +16,11 @@ class Planner:
     def __init__(self, manifest: Manifest, stored: StoredShard, catalogue: Catalogue) -> None: ...
     def plan(
         self,
-        query: QueryLike | WeightedTerms,
+        query: QueryLike,
         k: int,
         threshold: float,
         options: Options,
         deadline: float,
+        terms: WeightedTerms | None,
     ) -> Plan: ...
     def select(self, filter_: Filter | None, deadline: float) -> Selection: ...

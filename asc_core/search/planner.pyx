@@ -18,7 +18,7 @@ from asc_core.analysis import Analyser
 from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.reading.weights import pack_vector, unpack_vector
 
-FILTERS_KEPT = 64  # each takes a bit a document
+FILTERS_KEPT = 64  # each costs one bit per document
 
 ENCODE_FIRST = (
     "this index holds vectors, and a shard loads no model: send the query's terms and weights, or "
@@ -74,14 +74,14 @@ cdef class Planner:
         self.live = Selection(stored.parts, live)
         self.selections, self.selecting = {}, TimedLock()
 
-    def plan(self, query, k, float threshold, options, double deadline):
+    def plan(self, query, k, float threshold, options, double deadline, WeightedTerms terms):
         cdef Plan plan = Plan.__new__(Plan)
         if k < 1:
             raise InvalidQueryError(f"k must be 1 or more, not {k}")
         if not threshold >= 0:
             raise InvalidQueryError(f"threshold must be 0 or more, not {threshold}")
         plan.selection = self.select(options.filter, deadline)
-        plan.terms = query if type(query) is WeightedTerms else self.weigh(query, deadline)
+        plan.terms = self.weigh(query, deadline) if terms is None else terms
         plan.k, plan.least = min(k, SIZE_MAX), threshold
         plan.algorithm, plan.rules = options.algorithm, rules_of(options, deadline)
         return plan

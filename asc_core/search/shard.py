@@ -7,7 +7,7 @@ from asc_contract.answer import Explanation
 from asc_contract.errors import InvalidQueryError, OptionError
 from asc_contract.filter import Filter
 from asc_contract.limits import MAX_ANSWER_CHARACTERS, MAX_EXPLAINED
-from asc_contract.options import DEFAULT_K, STORED_FIELDS, Options
+from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, STORED_FIELDS, Options
 from asc_contract.query import QueryLike
 from asc_core.deadlines import check_deadline, deadline_after
 from asc_core.filtering.catalogue import read_catalogue
@@ -24,8 +24,6 @@ from asc_core.storage.shard import OpenParts, StoredShard
 # Where some listed documents are: for each part, a dict from rank there to position in the list.
 Positions = list[dict[int, int]]
 
-_DEFAULTS = Options()
-
 
 class Shard:
     """Threads may share a shard. Its searches run one at a time, over all its generations."""
@@ -41,15 +39,16 @@ class Shard:
 
     def search(
         self,
-        query: QueryLike | WeightedTerms,
+        query: QueryLike,
         k: int = DEFAULT_K,
         threshold: float = 0.0,
-        options: Options = _DEFAULTS,
+        options: Options = DEFAULT_OPTIONS,
         timeout: float = inf,
+        terms: WeightedTerms | None = None,
     ) -> Hits:
         """The best k of the documents that score `threshold` or more.
 
-        To spare another shard of the generation the analysis, pass it `hits.terms` as its query.
+        If another shard of this generation has run the query, its `hits.terms` spare the analysis.
         A threshold must be the k-th score among real hits, or the floor under `mu` is lost.
         A long search is abandoned, with TimeoutError, soon after `timeout` seconds.
         Raises OptionError if the options are at fault, and otherwise InvalidQueryError.
@@ -57,7 +56,7 @@ class Shard:
         deadline = deadline_after(timeout)
         if options.fields:
             self._check_stores_fields()
-        hits = self._searcher.run(self._planner.plan(query, k, threshold, options, deadline))
+        hits = self._searcher.run(self._planner.plan(query, k, threshold, options, deadline, terms))
         if options.fields:
             hits.fields = self._fields(hits.positions, options.fields, deadline)
         if options.explain:
@@ -129,4 +128,4 @@ class Shard:
             slots = part.slots_by_rank[list(by_rank)].tolist() if by_rank else []
             by_slot.append(dict(zip(slots, by_rank.values(), strict=True)))
         matched, shares = self._searcher.shares(terms, by_slot, self._planner.live, deadline)
-        return Explanation(names[:], [name for name in names if name not in matched], shares)
+        return Explanation(list(names), [name for name in names if name not in matched], shares)

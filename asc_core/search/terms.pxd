@@ -19,7 +19,7 @@ cdef class WeightedTerms:
     # A query's terms, in the order that every score sums them: by their weight, then by name.
     cdef WeightedTerm *terms
     cdef size_t count
-    cdef readonly list names  # in the query's own order. `terms` points into these strings.
+    cdef readonly tuple names  # in the query's own order. `terms` points into these strings.
 
 
 @cython.final

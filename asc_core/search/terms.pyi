@@ -1,2 +1,2 @@
 class WeightedTerms:
-    names: list[str]
+    names: tuple[str, ...]

@@ -34,11 +34,11 @@ cdef class WeightedTerms:
         cdef Py_ssize_t length
         cdef const char *name
         cdef float weight
-        self.names = []
+        cdef list names = []
         for term, value in weights.items():
             weight = checked_weight(term, value)
             if weight > 0 and count < room:
-                self.names.append(term)
+                names.append(term)
                 name = PyUnicode_AsUTF8AndSize(term, &length)
                 given[count] = WeightedTerm(name, length, hash_name(<const uint8_t *>name, length),
                                             weight)
@@ -50,7 +50,7 @@ cdef class WeightedTerms:
         for i in range(count):
             self.terms[i] = given[<uint32_t>keys[i]]
         order_ties(self.terms, count)
-        self.count = count
+        self.names, self.count = tuple(names), count
 
     def __dealloc__(self):
         PyMem_Free(self.terms)

@@ -81,7 +81,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     pruned_postings: Count
     index_id: str = ""  # the same in all the generations that follow each other in one place
     generation: Count = 1
-    later_catalogue_files: list[FileEntry] = []  # the fields that came after a large first file
+    later_catalogue_files: list[FileEntry] = []  # for fields added once the first file was large
     origin: Origin = Origin()
 
     @staticmethod
@@ -190,7 +190,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         return [Shape(self.schema.layout, part.documents) for part in parts]
 
     def after(self, earlier: "Manifest | None", place_identity: str) -> "Manifest":
-        """This content as the generation that follows `earlier` in a place, or as its first."""
+        """This manifest, numbered as the successor of `earlier` or else as a first generation."""
         if earlier is None:
             return self if self.index_id else replace(self, index_id=self.checksum)
         if changed := self.schema.differences(earlier.schema):

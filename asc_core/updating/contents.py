@@ -27,7 +27,7 @@ class Contents:
         field = self._next.catalogue.spelling(name)
         ever = self._next.catalogue.kinds(field) & SCALARS
         kinds = {kind for kind in ever if self._has(field, kind)}
-        # With no document left to agree with, any cell can still be a string, as filters expect.
+        # A field that has only ever held strings stays so, even if all its documents are deleted.
         if STRING in kinds or ever == {STRING}:
             return field, KIND_NAMES[STRING]
         return field, KIND_NAMES[kinds.pop()] if len(kinds) == 1 else None

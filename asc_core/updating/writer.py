@@ -187,7 +187,7 @@ class Writer:
             cleanup.close()
 
     def _begin(self) -> None:
-        """Starts each step. It reopens the last commit, so that `commit` cannot fail at that."""
+        """Runs before each step. It loads the last commit now, so `commit` never fails on that."""
         if not self._cleanup:
             cause = ", as a step failed; its changes were not committed" * self._has_failed
             raise StorageError(f"the writer of {self._folder.name} is closed{cause}")

@@ -20,6 +20,7 @@ from asc_contract.answer import Document, Result
 from asc_contract.errors import AscError, InvalidQueryError
 from asc_contract.options import (
     DEFAULT_K,
+    DEFAULT_OPTIONS,
     STORED_FIELDS,
     Options,
     SearchOptions,
@@ -34,6 +35,7 @@ from asc_contract.values import Id, listed_ids
 One = TypeVar("One")
 Many = TypeVar("Many")
 Documents = TypeVar("Documents")
+
 Outcome = TypeVar("Outcome")
 Later = Coroutine[Any, Any, Outcome]
 
@@ -41,7 +43,6 @@ DEFAULT_TIMEOUT = 30.0
 DEFAULT_CONCURRENCY = 16  # which fits well within a daemon's default queue
 MOST_RESTARTS = 3  # a call starts again if its generation leaves service while it runs
 IDS_AT_ONCE = 256  # documents can be long, and a shard returns these in one message
-_DEFAULTS = Options()
 
 
 class BaseClient(ABC, Generic[One, Many, Documents]):
@@ -92,7 +93,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
     ) -> Self:
         """Searches through daemons, each "host:port", in any order, listed or with commas.
 
-        Daemons of one shard are replicas, and a host with many addresses stands for them all.
+        Daemons of one shard are replicas, and a host name adds a daemon for each address.
         `allow_partial` connects even if a shard is missing, and is the default for each call.
         Calls beyond `concurrency` wait their turn in the client. Text queries for an index of
         vectors need `encoder`: a model's name or folder, or True to load the one the daemons name.
@@ -142,7 +143,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
     async def _search(
         self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
     ) -> Result | list[Result]:
-        options, timeout, allow_partial, fanout = _DEFAULTS, None, None, None
+        options, timeout, allow_partial, fanout = DEFAULT_OPTIONS, None, None, None
         if keywords:  # three are for the client itself, and the rest are for the shards
             timeout, fanout = keywords.pop("timeout", None), keywords.pop("fanout", None)
             allow_partial, options = keywords.pop("allow_partial", None), Options.of(keywords)

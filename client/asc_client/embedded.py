@@ -81,7 +81,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
     call: Call
     topology: Topology
     shards: list[Shard]
-    # By position. The first shard to see a query analyses it, and the others reuse its terms.
+    # Each query's terms, by its position in the batch, so that only one shard has to analyse it.
     weighed: dict[int, WeightedTerms] = {}
 
     async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
@@ -97,16 +97,16 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
 
     def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
         call, generation, replies = self.call, self.topology.generation, []
-        weighed = self.weighed if len(self.shards) > 1 else None
+        weighed, is_sharded = self.weighed, len(self.shards) > 1
         for request in requests:
             shard, k, now, results = self.shards[request.shard], request.k, monotonic(), []
             for i, position in enumerate(request.positions):
                 if i % QUERIES_AT_ONCE == 0:
                     deadline = call.deadline or now + call.timeout
-                query = (weighed and weighed.get(position)) or queries[position]
+                query, threshold = queries[position], request.thresholds[i]
                 try:
                     hits = shard.search(
-                        query, k, request.thresholds[i], call.options, deadline - now
+                        query, k, threshold, call.options, deadline - now, weighed.get(position)
                     )
                     if (now := monotonic()) > deadline:
                         raise TimeoutError
@@ -115,7 +115,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
                     raise call.invalid(blamed, error) from None
                 except TimeoutError:
                     raise call.expired(f"shard {request.shard}") from None
-                if weighed is not None:
+                if is_sharded:
                     weighed[position] = hits.terms
                 results.append(hits.result(generation))
             replies.append(results)

@@ -181,7 +181,7 @@ class Merge:
     def _column(self, name: str, ids: list[str]) -> list[str]:
         values: dict[str, str] = {}
         for result in self._results:
-            values.update(zip(result.ids, result.columns[name], strict=True))
+            values.update(zip(result.ids, result.stored[name], strict=True))
         return [values[id_] for id_ in ids]
 
     def _explanation(self, ids: list[str]) -> Explanation:

@@ -6,6 +6,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from msgspec.structs import replace
+
 from asc_client import forks
 from asc_client.connection import import_embedded
 from asc_contract.errors import EncoderError
@@ -46,7 +48,9 @@ class QueryEncoder:
                 return encode(texts)
 
             vectors = iter(embedded.run_torch("query", run, _IMPORTED_IN))
-        return [Query(vector=next(vectors)) if q.vector is None else q for q in queries]
+        return [
+            replace(q, text="", vector=next(vectors)) if q.vector is None else q for q in queries
+        ]
 
     def _choose(self, topology: Topology) -> Model | str:
         model = self.name or topology.query_model

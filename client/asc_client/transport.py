@@ -21,7 +21,7 @@ QUERIES_AT_ONCE = 128
 
 
 class Call(msgspec.Struct, gc=False):
-    """The terms on which one `search`, `search_batch` or `get` runs. Only its deadline can move."""
+    """The settings of one `search`, `search_batch` or `get`. Only the deadline ever changes."""
 
     options: Options
     timeout: float
@@ -57,7 +57,7 @@ class Call(msgspec.Struct, gc=False):
 
 
 class ShardRequest(msgspec.Struct, gc=False):
-    """Asks one shard for the top k of some of a call's queries, each from its own threshold up."""
+    """Asks one shard for the top k of some of a call's queries, each with its own threshold."""
 
     shard: int
     positions: Sequence[int]
@@ -83,7 +83,7 @@ class Snapshot(Protocol):
     ) -> Replies: ...
 
     async def get(self, ids: list[str]) -> list[Document]:
-        """Asks every shard, as each finds an id in a microsecond."""
+        """Asks every shard for every id, as a lookup takes only a microsecond."""
 
     async def successor(self, error: Exception) -> "Snapshot | None":
         """A snapshot on which a call that failed with this error could succeed, if there is one."""

@@ -10,7 +10,7 @@ import msgspec
 
 
 class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
-    """A stored field is None unless `fields=` named it."""
+    """One document of a result. A stored field is None unless `fields=` named it."""
 
     id: str
     score: float
@@ -62,7 +62,7 @@ class Result(msgspec.Struct, frozen=True):
     missed_bound: float
     stats: Stats
     generation: int  # the commit of the index that every shard searched
-    columns: dict[str, list[str]]  # each stored field that was asked for, with a value a hit
+    stored: dict[str, list[str]]  # each stored field that was asked for, with one value per hit
     explanation: Explanation | None = None
     missing_shards: tuple[int, ...] = ()  # only with `allow_partial`
 
@@ -84,7 +84,7 @@ class Result(msgspec.Struct, frozen=True):
     def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
-        stored: dict[str, Any] = {name: values[index] for name, values in self.columns.items()}
+        stored: dict[str, Any] = {name: values[index] for name, values in self.stored.items()}
         if "metadata" in stored:
             stored["metadata"] = json.loads(stored["metadata"])
         return Hit(self.ids[index], self.scores[index], **stored)

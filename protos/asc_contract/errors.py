@@ -1,4 +1,4 @@
-"""Every error that ASC raises on purpose. An error is the same embedded and through daemons."""
+"""The errors of the SDK and the core. An error is the same embedded and through daemons."""
 
 
 class AscError(Exception):

@@ -21,12 +21,13 @@ ID_FIELDS = ("id", "_id")
 INTEGERS = range(-(2**63), 2**64)
 MAPPINGS = (dict, Mapping)  # the first is quicker to test for
 PLAIN_TYPES = (str, int, float, bool, list, type(None))
+_plain = str.__str__  # a subclass's own text, where `str` would give the name of an enum's member
 
 
 class Comparison(msgspec.Struct, frozen=True, array_like=True):
     field: str
     operator: str
-    operand: Any  # as in JSON, without objects. Dates and ids are strings.
+    operand: Any  # a JSON scalar, or a list of them. Dates and ids are strings.
 
     @property
     def path(self) -> str | None:
@@ -35,7 +36,9 @@ class Comparison(msgspec.Struct, frozen=True, array_like=True):
 
 
 class FilterGroup(msgspec.Struct, array_like=True):
-    """A document passes a group if it meets each of the four parts that is not empty."""
+    """A document must pass every comparison, all of `all_of`, one of `any_of` if that has any
+    members, and none of `none_of`.
+    """
 
     comparisons: list[Comparison] = []
     all_of: list["FilterGroup"] = []
@@ -73,9 +76,10 @@ class FilterBuilder:
             raise ValueError(f"the name {brief(field)} is over {limits.MAX_FIELD_BYTES} bytes")
         self._count_condition()
         try:
-            return Comparison(field, operator, self._operand(field in ID_FIELDS, operator, operand))
+            operand = self._operand(field in ID_FIELDS, operator, operand)
         except ValueError as error:
             raise ValueError(f"field {brief(field)}: {error}") from None
+        return Comparison(_plain(field), _plain(operator), operand)
 
     def _operand(self, is_id: bool, operator: Any, given: Any) -> Any:
         equatable = self._id if is_id else self._value
@@ -119,7 +123,7 @@ class FilterBuilder:
         elif isinstance(value, (float, Real)) and value == value:
             return float(value)
         elif isinstance(value, str):
-            return str.__str__(value)  # an enum's value, where `str` would give its name
+            return _plain(value)
         elif isinstance(value, date | UUID):
             return value.isoformat() if isinstance(value, date) else str(value)
         elif isinstance(value, list | tuple) and not is_within_list:
@@ -155,7 +159,7 @@ def _ordered(is_id: bool, operator: str, value: Any) -> Any:
 
 
 def _parse(given: Any, builder: FilterBuilder | None = None, depth: int = 0) -> FilterGroup:
-    """Reads MongoDB's syntax. A list of filters stands for them all."""
+    """Reads MongoDB's syntax. A list of filters means `$and`."""
     builder = builder or FilterBuilder()
     group = builder.group(depth)
     if isinstance(given, list):

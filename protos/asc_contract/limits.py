@@ -11,7 +11,7 @@ MAX_METADATA_DEPTH = 100
 MAX_SHARDS = 1024
 MAX_CLUSTER_SIZE = 1 << 20
 
-# Each term takes at least one unit of a 16-bit bound, so bounds get loose well before 65,535.
+# A bound is a 16-bit sum to which each term adds at least 1, so it is loose long before 65,535.
 MAX_QUERY_TERMS = 10_000
 MAX_QUERY_CHARACTERS = 250_000
 

@@ -33,7 +33,7 @@ MAX_COUNT = 2**63  # more than any shard holds, and it fits the wire
 
 
 class SearchOptions(TypedDict, total=False):
-    """The keywords of `Client.search`, for type checkers. All but the last three make `Options`."""
+    """`Client.search`'s keywords. The last three are for the client; the rest become `Options`."""
 
     algorithm: str
     mu: float
@@ -52,7 +52,7 @@ class SearchOptions(TypedDict, total=False):
 class Options(msgspec.Struct, frozen=True, gc=False):
     """The options that every shard follows. Raises InvalidQueryError.
 
-    It takes them as a caller writes them, and holds them in the types below.
+    The constructor converts loose input, such as one name for `fields` or a dict for `filter`.
     """
 
     algorithm: str = "asc"
@@ -67,7 +67,8 @@ class Options(msgspec.Struct, frozen=True, gc=False):
 
     def __post_init__(self) -> None:
         if not (isinstance(self.algorithm, str) and self.algorithm in TRADE_OFFS):
-            raise _unknown_algorithm(self.algorithm)
+            known, given = ", ".join(ALGORITHMS), brief(self.algorithm)
+            raise InvalidQueryError(f"algorithm must be a name, one of {known}, not {given}")
         if not (type(self.mu) is type(self.eta) is float and self.mu == self.eta == 1):
             self._check_mu_and_eta()
         if not (self.time_budget is self.cluster_budget is self.postings_budget is None):
@@ -125,6 +126,9 @@ class Options(msgspec.Struct, frozen=True, gc=False):
             raise InvalidQueryError(f"{self.algorithm} cannot honour {name}: {takes}")
 
 
+DEFAULT_OPTIONS = Options()
+
+
 def checked_count(name: str, count: Any) -> int:
     try:
         checked = index(count)
@@ -140,12 +144,6 @@ def checked_seconds(name: str, seconds: Any) -> float:
     if not (is_number and seconds > 0):
         raise InvalidQueryError(f"{name} must be a number of seconds above 0, not {brief(seconds)}")
     return float(min(seconds, MAX_SECONDS))
-
-
-def _unknown_algorithm(name: Any) -> InvalidQueryError:
-    is_name = isinstance(name, str) and name.isprintable()
-    wanted = f"{'' if is_name else 'a name, '}one of {', '.join(ALGORITHMS)}"
-    return InvalidQueryError(f"algorithm must be {wanted}, not {brief(name)}")
 
 
 def _checked_fields(given: Any) -> tuple[str, ...]:

@@ -13,7 +13,6 @@ from asc_contract.limits import MAX_QUERY_CHARACTERS
 from asc_contract.values import column_names
 
 ID_COLUMNS = ("id", "_id", "qid", "query_id")
-SPREAD = {"indices", "values"}
 
 
 class Query(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
@@ -51,9 +50,11 @@ QueryLike = Query | str | Mapping[Any, Any]  # or a row of a SciPy matrix
 def as_query(given: QueryLike) -> Query:
     if isinstance(given, str):
         return Query(given)
-    if given is None:
-        raise InvalidQueryError("a query must be text or a mapping, not None")
-    return given if isinstance(given, Query) else Query("", given)
+    if isinstance(given, (dict, Mapping)) or hasattr(given, "tocoo"):
+        return Query("", given)  # type: ignore[arg-type]
+    if not isinstance(given, Query):
+        raise InvalidQueryError(f"a query must be text or a mapping, not {brief(given)}")
+    return given
 
 
 def too_long(characters: int) -> InvalidQueryError:
@@ -90,9 +91,10 @@ def weights_by_term(vector: Any) -> dict[Any, Any]:
             (row := vector.tocoo(copy=True)).sum_duplicates()
             return _paired(row.col, row.data)
         if not isinstance(vector, Mapping):
-            raise ValueError(f"a query must be text or a mapping, not {brief(vector)}")
+            raise ValueError(f"a vector must be a mapping, not {brief(vector)}")
         vector = dict(vector)
-    if "indices" in vector and vector.keys() == SPREAD and all(map(_is_list, vector.values())):
+    has_two_keys = "indices" in vector and vector.keys() == {"indices", "values"}
+    if has_two_keys and all(map(_is_list, vector.values())):
         return _paired(vector["indices"], vector["values"])
     is_by_term = isinstance(next(iter(vector), ""), str)
     return vector if is_by_term else _paired(vector.keys(), vector.values())

@@ -1,7 +1,7 @@
 """Ids, scalars and columns as plain Python values, whichever library they come from.
 
-Documents, queries and filters all come through here, so a value that was indexed always finds
-itself. NumPy is imported only once a caller has passed a value that needs it.
+Documents, queries and filters all come through here, so a filter on a value matches the
+documents that were indexed with it. NumPy is imported only for a value that needs it.
 """
 
 from collections.abc import Iterable
@@ -38,10 +38,10 @@ def listed_ids(given: Any) -> list[str]:
     """The ids in an iterable, or in a table of one column. Raises ValueError."""
     if (names := column_names(given)) is not None:
         labels = list(filter(None, getattr(getattr(given, "index", None), "names", ())))
-        if len(names) != 1 or labels:  # any of them could be the one that the index took as its id
+        if len(names) != 1 or labels:  # the id could be any column, or the frame's index
             raise ValueError(f"the table has {brief(labels + names)}; pass its column of ids alone")
         given = given[names[0]]
-    if isinstance(given, str | bytes) or not isinstance(given := from_library(given), Iterable):
+    if isinstance(given := from_library(given), str | bytes) or not isinstance(given, Iterable):
         raise ValueError(f"expected ids as a list of strings or integers, not {brief(given)}")
     return list(map(id_text, given))
 

@@ -1,18 +1,20 @@
 """Maps the contract's values to and from the messages of search.proto.
 
-A `write_` function fills a message in place, and a `read_` function checks what it reads. The one
-mapping that is elsewhere is the daemon's compiled writer of responses, which never makes a message.
+A `write_` function fills a message in place. The `read_` functions for requests also check them.
+Only the daemon's responses are written elsewhere, by compiled code that never makes a message.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from reprlib import repr as brief
 from typing import Any
+
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from asc_contract import limits
 from asc_contract.answer import Document, Explanation, Result, Stats, documents_of
 from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import OPERATORS, Filter, FilterBuilder, FilterGroup
-from asc_contract.options import DEFAULT_K, Options
+from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
 from asc_contract.query import Query
 from asc_contract.schema import Analysis, Description, Model, Topology
 from asc_protos.v1 import search_pb2 as pb
@@ -21,9 +23,6 @@ OPERATOR_NUMBERS: dict[str, Any] = {
     name: pb.Operator.Value(f"OPERATOR_{name[1:].upper()}") for name in OPERATORS
 }
 OPERATOR_NAMES = {number: name for name, number in OPERATOR_NUMBERS.items()}
-# These two fields of pb.Options say which daemon must answer, and not how it should search.
-ROUTING = ("generation_id", "shard")
-_DEFAULTS = Options()
 
 
 def write_query(message: pb.Query, query: Query, k: int, threshold: float) -> None:
@@ -43,6 +42,7 @@ def write_query(message: pb.Query, query: Query, k: int, threshold: float) -> No
 
 def read_query(message: pb.Query) -> tuple[Query, int, float]:
     """The query, its k and its threshold."""
+    _refuse_unknown_fields(message)
     if (k := message.k if message.HasField("k") else DEFAULT_K) > limits.MAX_K:
         raise InvalidQueryError(f"k is {k}; the limit is {limits.MAX_K}")
     if not message.HasField("vector"):
@@ -76,9 +76,9 @@ def _check_count(subject: str, count: int, things: str, limit: int) -> None:
 
 
 def write_options(message: pb.Options, options: Options) -> None:
-    """An option has the same name in both, so one that is a scalar or a list needs no code here."""
+    """An option has the same name in both, so one that is a scalar or a tuple needs no code here."""
     for name in Options.__struct_fields__:
-        if (value := getattr(options, name)) == getattr(_DEFAULTS, name):
+        if (value := getattr(options, name)) == getattr(DEFAULT_OPTIONS, name):
             continue
         if isinstance(value, Filter):
             _write_group(message.filter, value.root)
@@ -88,13 +88,19 @@ def write_options(message: pb.Options, options: Options) -> None:
             setattr(message, name, value)
 
 
-def read_options(message: pb.Options) -> Options:
-    given = {field.name: value for field, value in message.ListFields()}
-    for name in ROUTING:
-        given.pop(name, None)
+def read_options(message: pb.Options, names: Container[str] = Options.__struct_fields__) -> Options:
+    """Reads the options that are among `names`, and ignores the message's other fields."""
+    _refuse_unknown_fields(message)
+    given = {field.name: value for field, value in message.ListFields() if field.name in names}
     if "filter" in given:
         given["filter"] = Filter(message.filter, _read_group)
-    return Options(**given) if given else _DEFAULTS
+    return Options(**given) if given else DEFAULT_OPTIONS
+
+
+def _refuse_unknown_fields(message: pb.Options | pb.Query) -> None:
+    """Ignoring a later release's option would answer another question, and call that exact."""
+    if UnknownFieldSet(message):
+        raise InvalidQueryError("this daemon does not know a field of the request; upgrade it")
 
 
 def _write_group(message: pb.Filter, group: FilterGroup) -> None:
@@ -138,7 +144,7 @@ def _write_value(message: pb.Value, value: Any) -> None:
 
 def _read_value(message: pb.Value) -> Any:
     if (kind := message.WhichOneof("kind")) == "list":
-        return message.list.values[: limits.MAX_FILTER_VALUES + 1]  # enough to be refused
+        return message.list.values[: limits.MAX_FILTER_VALUES + 1]  # one too many, so it is refused
     return kind and getattr(message, kind)
 
 

@@ -1,4 +1,4 @@
-"""First come, first served: for a client's calls, and for those that wait on a daemon's shard."""
+"""A fair semaphore, which limits a client's concurrent calls and queues a daemon's calls."""
 
 from collections import deque
 from threading import Lock

@@ -21,7 +21,7 @@ UNUSED_SECONDS = 10.0
 MOST_HELD = 32
 MOST_REQUESTED = 8  # generations that clients have asked for and that wait to be loaded
 RETRY_SECONDS = 30.0  # before trying again an earlier generation that failed to open
-LEAST_PAUSE = 0.05  # between two polls of the index, however often clients request one
+LEAST_PAUSE = 0.05  # seconds between polls, however often clients request a generation
 
 
 class Generation:

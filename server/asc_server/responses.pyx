@@ -45,7 +45,7 @@ cdef enum:
 
 def encode_response(Hits hits, uint64_t generation, double deadline):
     """A SearchResponse. Raises TimeoutError."""
-    cdef Message message = new_message(deadline)
+    cdef Encoded message = new_message(deadline)
     cdef size_t i
     cdef String id_
     for i in range(hits.count):
@@ -65,7 +65,7 @@ def encode_response(Hits hits, uint64_t generation, double deadline):
 
 def encode_batch(list responses):
     """A SearchBatchResponse."""
-    cdef Message response, message = new_message(INFINITY)
+    cdef Encoded response, message = new_message(INFINITY)
     for response in responses:
         message.add_message(RESPONSES, response)
     return message
@@ -73,15 +73,15 @@ def encode_batch(list responses):
 
 def encode_documents(list ids, dict fields, uint64_t generation, double deadline):
     """A GetResponse. Raises TimeoutError."""
-    cdef Message message = new_message(deadline)
+    cdef Encoded message = new_message(deadline)
     message.add_texts(IDS, ids)
     add_fields(message, GET_FIELDS, fields)
     message.add_integer(GET_GENERATION, generation)
     return message
 
 
-cdef int add_fields(Message message, uint8_t tag, dict fields) except -1:
-    cdef Message field
+cdef int add_fields(Encoded message, uint8_t tag, dict fields) except -1:
+    cdef Encoded field
     for name, values in fields.items():
         field = new_message(message.deadline)
         field.add_texts(NAME, (name,))
@@ -90,8 +90,8 @@ cdef int add_fields(Message message, uint8_t tag, dict fields) except -1:
     return 0
 
 
-cdef Message encode_explanation(explanation, double deadline):
-    cdef Message vector, message = new_message(deadline)
+cdef Encoded encode_explanation(explanation, double deadline):
+    cdef Encoded vector, message = new_message(deadline)
     cdef dict shares
     cdef double share
     message.add_texts(TERMS, explanation.terms)
@@ -106,15 +106,15 @@ cdef Message encode_explanation(explanation, double deadline):
     return message
 
 
-cdef inline Message new_message(double deadline):
-    cdef Message message = Message.__new__(Message)
+cdef inline Encoded new_message(double deadline):
+    cdef Encoded message = Encoded.__new__(Encoded)
     message.deadline = deadline
     return message
 
 
 @cython.final
 @cython.no_gc
-cdef class Message:
+cdef class Encoded:
     """A long message is kept in pieces, to nest it cheaply and check the deadline between them."""
 
     cdef list pieces  # the finished pieces, as bytes; None until there is one
@@ -148,7 +148,7 @@ cdef class Message:
         self.pieces_size, self.size = self.length(), 0
         return 0
 
-    cdef int add_message(self, uint8_t tag, Message inner) except -1:
+    cdef int add_message(self, uint8_t tag, Encoded inner) except -1:
         self.add_integer(tag, inner.length())
         if inner.pieces is not None:
             self.end_piece()

@@ -19,7 +19,7 @@ from asc_protos.turns import Turns
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.generations import MOST_REQUESTED, Generation, Generations
 from asc_server.monitor import Monitor
-from asc_server.responses import Message, encode_batch, encode_documents, encode_response
+from asc_server.responses import Encoded, encode_batch, encode_documents, encode_response
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SearchService"].full_name
 SEARCH, SEARCH_BATCH, GET = "Search", "SearchBatch", "Get"
@@ -35,7 +35,7 @@ class _RefusalError(Exception):
 
 
 class SearchService:
-    """Each method returns its response as bytes, which it joins after giving up the shard."""
+    """Each method returns its response as bytes, assembled after the shard is released."""
 
     def __init__(self, generations: Generations, monitor: Monitor) -> None:
         self._generations, self._monitor, self._turns = generations, monitor, Turns()
@@ -56,7 +56,8 @@ class SearchService:
     def get(self, request: pb.GetRequest, context: ServicerContext) -> bytes:
         start = monotonic()
         try:
-            generation, options = self._target(request.options), wire.read_options(request.options)
+            generation = self._target(request.options)
+            options = wire.read_options(request.options, ("fields", "filter"))
             ids, names = wire.read_ids(request), options.fields or STORED_FIELDS
             with self._turns:
                 deadline = deadline_after(timeout := _time_left(context))
@@ -89,9 +90,9 @@ class SearchService:
 
     def _respond(
         self, queries: Sequence[pb.Query], given: pb.Options, context: ServicerContext
-    ) -> list[Message]:
+    ) -> list[Encoded]:
         generation, options, segments, size = self._target(given), wire.read_options(given), 0, 0
-        responses: list[Message] = []
+        responses: list[Encoded] = []
         try:
             while len(responses) < len(queries):
                 with self._turns:

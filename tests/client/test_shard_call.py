@@ -204,3 +204,9 @@ def test_the_hedge_delay_follows_the_recent_95th_percentile(unit, expected):
     for latency in [60] * 200 + [n * unit for n in range(1, 101)] * 2:
         delay.note(latency)
     assert delay.seconds == pytest.approx(expected)
+
+
+def test_an_rpc_that_grpc_never_ends_is_given_up_soon_after_its_deadline():
+    call = (shard := Shard("a")).call()
+    assert not call.poll(DEADLINE, False) and call.poll(DEADLINE + 1.1, False)
+    assert call.failure[1].code() == StatusCode.DEADLINE_EXCEEDED and shard.sent[0].cancelled()

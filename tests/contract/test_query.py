@@ -1,11 +1,14 @@
 import pickle
+from enum import Enum
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import asc_client
 import asc_core
 from asc_client import AscError, Client, InvalidQueryError, Query
-from asc_core import build
+from asc_core import InputError, Writer, build
 from asc_core.analysis import Analyser
 
 
@@ -32,7 +35,7 @@ def test_a_vector_is_held_by_term_whatever_its_form():
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [((5,), "must be a string"), (("a", {"b": 1}), "not both"), (("", [1]), "or a mapping")],
+    [((5,), "must be a string"), (("a", {"b": 1}), "not both"), (("", [1]), "be a mapping")],
 )
 def test_a_bad_query_is_refused_as_it_is_made(arguments, cause):
     with pytest.raises(InvalidQueryError, match=cause):
@@ -51,3 +54,18 @@ def test_the_errors_of_the_core_and_the_sdk_are_one_family():
         errors = [getattr(package, name) for name in package.__all__ if name.endswith("Error")]
         assert len(errors) >= 6 and all(issubclass(each, AscError) for each in errors)
     assert issubclass(asc_core.QueryError, asc_core.CoreError)
+
+
+@pytest.mark.parametrize(
+    "scalar", [pa.scalar("12"), pa.scalar(b"12"), np.array("12"), np.bytes_(b"12")]
+)
+def test_one_id_from_a_library_is_not_split_into_characters(scalar, client, folder):
+    with pytest.raises(InvalidQueryError, match="a list of strings"):
+        client.get(scalar)
+    with Writer(folder) as writer, pytest.raises(InputError, match="expected ids"):
+        writer.delete(scalar)
+
+
+def test_a_filters_keys_may_be_any_kind_of_string(client):
+    for text in (np.str_, lambda value: Enum("Key", {"NAME": value}, type=str).NAME):
+        assert client.search("rates", filter={text("id"): {text("$eq"): text("8")}}).ids == ["8"]

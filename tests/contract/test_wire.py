@@ -166,5 +166,12 @@ def test_both_ends_draw_a_filters_limit_at_the_same_size(make, limit, add_one):
 def test_the_keywords_the_message_and_the_core_have_the_contracts_names():
     names = Options.__struct_fields__
     assert set(SearchOptions.__annotations__) == {*names, "fanout", "timeout", "allow_partial"}
-    assert set(pb.Options.DESCRIPTOR.fields_by_name) == {*names, *wire.ROUTING}
+    assert set(pb.Options.DESCRIPTOR.fields_by_name) == {*names, "generation_id", "shard"}
     assert tuple(KINDS) == ALGORITHMS
+
+
+def test_a_field_of_a_later_release_is_refused():
+    field_99 = b"\x98\x06\x01"
+    for kind, read in ((pb.Options, wire.read_options), (pb.Query, wire.read_query)):
+        with pytest.raises(InvalidQueryError, match="upgrade it"):
+            read(kind.FromString(field_99))

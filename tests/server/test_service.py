@@ -158,3 +158,8 @@ def test_long_responses_are_encoded_in_pieces_until_the_deadline(tmp_path):
         encode_response(answer, 1, -inf)
     with pytest.raises(TimeoutError):
         encode_documents(ids, fields, 1, -inf)
+
+
+def test_get_ignores_the_options_that_are_for_searching(channel):
+    request = pb.GetRequest(ids=["d0-margin"], options={"mu": 0, "algorithm": "none"})
+    assert SearchServiceStub(channel).Get(request).ids == ["d0-margin"]

@@ -35,7 +35,7 @@ class Pool:
             raise TopologyError("no daemon addresses were given")
         self.shards: list[ReplicaSet] = []
         self._dialler = dialler
-        # The latest generation seen of each index that we accept. Daemons that lag it are ours too.
+        # The newest generation seen of each accepted index. A daemon on an older one is accepted.
         self._reached: dict[Identity, Topology] = {}
         self._wanted_generations: list[str] = []  # ids: the one in use, and any that we wait for
         self._current_at = monotonic()

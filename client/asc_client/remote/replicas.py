@@ -25,7 +25,7 @@ log.addHandler(logging.NullHandler())
 # Describe never waits behind searches, so a daemon that takes longer is frozen or cut off.
 PROBE_TIMEOUT = 0.3
 PROBE_INTERVAL = 0.2
-# A replica that a hedge has overtaken counts for a while as having more calls than it has. So it
+# After a replica loses to a hedge, its load counts as SLOW_HANDICAP higher for SLOW_SECONDS. So it
 # is avoided under light load, and still takes its share under heavy load.
 SLOW_SECONDS = 1.0
 SLOW_HANDICAP = 2

@@ -91,7 +91,7 @@ class Round:
         return max(0.0, min(checks) - monotonic()) if checks else None
 
     def _advance(self, queue: ShardQueue, wake: Wake) -> bool:
-        """Collects the shard calls that have ended, and starts at most one. True if it did."""
+        """Collects the shard calls that have ended. True if it then took an unsent message."""
         call, shard, now = self._call, queue.shard, monotonic()
         for shard_call in list(queue.in_flight):
             if shard_call.poll(now, call.allow_partial):

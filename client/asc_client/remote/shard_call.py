@@ -31,6 +31,8 @@ Failure = tuple[Replica, grpc.RpcError]
 # However long RPCs usually take, a replica is probed once one has taken this long.
 PROBE_AFTER_SECONDS = 0.2
 CHECK_INTERVAL = 0.025
+# gRPC ends an RPC at its deadline, unless Ctrl-C has wedged its polling thread. Then we end it.
+OVERDUE_SECONDS = 1.0
 
 # With these codes, no other replica would do better.
 REQUEST_FAULTS = (StatusCode.INVALID_ARGUMENT, StatusCode.DEADLINE_EXCEEDED)
@@ -40,6 +42,14 @@ REPLICA_FAULTS = (
     StatusCode.FAILED_PRECONDITION,
     StatusCode.UNAUTHENTICATED,
 )
+
+
+class _OverdueError(grpc.RpcError):
+    def code(self) -> StatusCode:
+        return StatusCode.DEADLINE_EXCEEDED
+
+    def details(self) -> str:
+        return ""
 
 
 class Rpc:
@@ -85,6 +95,10 @@ class ShardCall:
                 return True
         if self._rpcs and now < self.next_check:
             return False
+        if now > self._deadline + OVERDUE_SECONDS and self._rpcs:
+            self.failure = self._rpcs[0].replica, _OverdueError()
+            self.cancel()
+            return True
         if is_optional and self._shard.is_lost(now):
             self.cancel()
             return True

@@ -102,9 +102,10 @@ class RemoteTransport:
 
 
 class RemoteSnapshot:
-    """Under `allow_partial`, a shard that refuses the generation first makes the call start again.
+    """One generation, read through daemons.
 
-    Only then, or if the shards have long disagreed, does the call leave out the shards that lag.
+    Under `allow_partial`, a call starts again if a shard refuses the generation. Shards that lag
+    are left out of that second try, or of the first if the shards have long disagreed.
     """
 
     is_remote = True

@@ -14,6 +14,7 @@ To search a whole index:
     the k-th score.
 
 Errors: INVALID_ARGUMENT says what is wrong with the request, and trying again will not help.
+It is also the answer to a Query or Options with a field that the daemon is too old to know.
 FAILED_PRECONDITION means that the daemon does not hold the generation or shard that is named.
 RESOURCE_EXHAUSTED means that its queue is full, or that the request is over 16 MiB.
 UNAUTHENTICATED means that it wants the metadata "authorization: Bearer TOKEN".
@@ -153,9 +154,9 @@ class Query(google.protobuf.message.Message):
     k: builtins.int
     """The most hits to return, from 1 to 100,000. 10 if unset."""
     threshold: builtins.float
-    """Documents that score less are not hits; those that score exactly this are. Pass the k-th
-    score of the hits that you already hold from other shards, and this one skips more. Never pass
-    an estimate: it can hide true hits, and it voids the floor under mu.
+    """Only documents that score at least this are hits. Pass the k-th score of the hits that you
+    already hold from other shards, so that this shard can skip more. Never pass an estimate: it
+    can hide true hits, and it voids the floor under mu.
     """
     @property
     def vector(self) -> Global___Vector:
@@ -221,7 +222,7 @@ class Options(google.protobuf.message.Message):
     FILTER_FIELD_NUMBER: builtins.int
     algorithm: builtins.str
     """"asc" (the default), "anytime", "maxscore", "wand", "bmw", "vbmw", "saat", "daat" or "taat".
-    All give the same exact answer. One that cannot honour an option below refuses the request.
+    All give the same exact answer. Setting an option that the algorithm lacks is an error.
     """
     mu: builtins.float
     """0 < mu <= eta <= 1, and both are 1 if unset, which gives the exact answer. Otherwise the i-th
@@ -232,16 +233,16 @@ class Options(google.protobuf.message.Message):
     """
     eta: builtins.float
     generation_id: builtins.str
-    """A Generation's id. Naming one keeps the shards' answers from mixing two. Unset, it is the
-    daemon's latest.
+    """A Generation's id. Send the same to every shard, so that their answers come from one commit.
+    If it is unset, the daemon uses its latest.
     """
     shard: builtins.int
-    """If set, the call fails unless the daemon serves this shard: another may have taken its address."""
+    """If set, the call fails unless the daemon serves this shard, as daemons can swap addresses."""
     time_budget: builtins.float
     """Budgets end each query's search of this shard early. They void the floor under mu, and the
     list may be short, but missed_bound holds. All must be above 0.
-    For "asc" and "anytime": seconds, not counting any wait for the shard. It goes on past them
-    until it has k hits or a threshold.
+    For "asc" and "anytime": seconds, not counting any wait for the shard. A search runs past
+    the budget until it has k hits or a threshold.
     """
     cluster_budget: builtins.int
     """For "asc" and "anytime": how many clusters, of those with the highest bounds, may be visited."""
@@ -417,7 +418,7 @@ class GetRequest(google.protobuf.message.Message):
 
     @property
     def options(self) -> Global___Options:
-        """Its fields (all, if unset), filter, generation_id and shard apply."""
+        """Only fields (all, if unset), filter, generation_id and shard are used."""
 
     def __init__(
         self,
@@ -441,7 +442,7 @@ class GetResponse(google.protobuf.message.Message):
     """The number of the generation that answered."""
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Those that this shard holds and that pass any filter."""
+        """The requested ids that this shard holds and that pass any filter."""
 
     @property
     def fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Field]: ...
@@ -526,7 +527,7 @@ class Explanation(google.protobuf.message.Message):
 
     @property
     def unmatched(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Those that no document of this shard has."""
+        """The terms that no document of this shard has."""
 
     @property
     def shares(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Vector]:
@@ -552,7 +553,7 @@ class Field(google.protobuf.message.Message):
     name: builtins.str
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """One for each hit. Those of "metadata" are JSON objects."""
+        """One for each hit. The values of "metadata" are JSON objects."""
 
     def __init__(
         self,
@@ -599,7 +600,7 @@ class DescribeResponse(google.protobuf.message.Message):
     """The kernels in use: "avx512", "avx2" or "portable"."""
     @property
     def generations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Generation]:
-        """Those that it holds, the latest last."""
+        """The generations that the daemon holds, with the latest last."""
 
     def __init__(
         self,
@@ -640,7 +641,7 @@ class Generation(google.protobuf.message.Message):
     kind: builtins.str
     """"text" (BM25) or "vector" (dot product)."""
     documents: builtins.int
-    """The size of all the shards together, and of this one."""
+    """The first three count all the shards together. The last counts this shard alone."""
     clusters: builtins.int
     segments: builtins.int
     shard_documents: builtins.int
@@ -651,11 +652,11 @@ class Generation(google.protobuf.message.Message):
     stores_fields: builtins.bool
     """Whether there are titles, texts and metadata to return."""
     lineage: builtins.str
-    """Copies of an index, and builds of one corpus, share an index_id. Once they are changed, each in
-    its own folder or store, they differ in this. It is empty until the first change, and an empty
-    one goes with any other. Generations with one id have the same content, whatever their lineages.
-    A daemon that holds generations of two lineages, or of two index_ids, has followed its folder or
-    store from the first to the second.
+    """Copies of an index, and builds of one corpus, share an index_id. Once each has been changed in
+    its own folder or store, their lineages differ. A lineage is empty until the first change, and
+    an empty lineage matches any other. Generations with the same id have the same content, whatever
+    their lineages. If a daemon holds generations of two lineages, or of two index_ids, then the
+    second replaced the first in its folder or store.
     """
     @property
     def analysis(self) -> Global___Analysis:

@@ -14,6 +14,7 @@ To search a whole index:
     the k-th score.
 
 Errors: INVALID_ARGUMENT says what is wrong with the request, and trying again will not help.
+It is also the answer to a Query or Options with a field that the daemon is too old to know.
 FAILED_PRECONDITION means that the daemon does not hold the generation or shard that is named.
 RESOURCE_EXHAUSTED means that its queue is full, or that the request is over 16 MiB.
 UNAUTHENTICATED means that it wants the metadata "authorization: Bearer TOKEN".
