@@ -76,7 +76,7 @@ def _check_count(subject: str, count: int, things: str, limit: int) -> None:
 
 
 def write_options(message: pb.Options, options: Options) -> None:
-    """An option has the same name in both, so one that is a scalar or a tuple needs no code here."""
+    """An option has the same name in both, so a new scalar or tuple needs no code here."""
     for name in Options.__struct_fields__:
         if (value := getattr(options, name)) == getattr(DEFAULT_OPTIONS, name):
             continue
