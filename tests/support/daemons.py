@@ -14,6 +14,9 @@ from asc_server.daemon import daemon
 
 ASC = [sys.executable, "-P", "-m", "asc_cli"]
 PATIENCE = 120  # seconds; only a hang should reach it
+# Linux hands out ports from 32,768 up to sockets that ask for any, so none of those takes these.
+PORTS = range(20_000, 32_768)
+_reservations = []
 
 
 @contextmanager
@@ -43,8 +46,22 @@ def asc_serve(folder, *arguments):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return holder.getsockname()[1]
+    """A TCP port that stays free until the caller uses it, even while other test runs go on.
+
+    A UDP socket on the same number reserves it against other callers, until this process ends.
+    """
+    for port in PORTS:
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            reservation.bind(("127.0.0.1", port))
+            with socket.socket() as trial:
+                trial.bind(("127.0.0.1", port))
+        except OSError:
+            reservation.close()
+        else:
+            _reservations.append(reservation)
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(condition):
