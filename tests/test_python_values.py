@@ -58,7 +58,6 @@ def writer(tmp_path):
         {"price": {"$lt": Decimal("20.00"), "$gt": Decimal("-Infinity")}},
         {"count": Decimal(2**53 + 1)},
     ],
-    ids=str,
 )
 def test_a_value_finds_itself(filter_, client):
     assert client.search("word", filter=filter_).ids == ["a"]
