@@ -165,7 +165,7 @@ def test_nanoseconds_are_kept_with_or_without_pandas(tmp_path):
     ] + [{}]
     for source in in_every_form(table, tmp_path):
         assert column_of(source) == expected
-    command = [sys.executable, "-c", WITHOUT_PANDAS, tmp_path / "a.parquet"]
+    command = [sys.executable, "-P", "-c", WITHOUT_PANDAS, tmp_path / "a.parquet"]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     assert [json.loads(line)["x"] for line in lines] == expected
 
