@@ -1,5 +1,6 @@
 """The threshold lives in the collector alone, so what holds here holds for every algorithm."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -24,7 +25,9 @@ def probe(tmp_path_factory):
         "ext_modules=cythonize(sys.argv[1], include_path=sys.argv[2:]), "
         "script_args=['build_ext', '--inplace'])"
     )
-    subprocess.run([sys.executable, "-c", script, source, ROOT], cwd=folder, check=True)
+    # `make test-checked` sets these for our code, and they would slow Cython and the compiler.
+    plain = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "PYTHONMALLOC")}
+    subprocess.run([sys.executable, "-c", script, source, ROOT], cwd=folder, check=True, env=plain)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         return import_module("collector_probe")
