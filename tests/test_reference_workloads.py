@@ -1,12 +1,14 @@
 """Half a million real documents through real daemons, against a SciPy scan."""
 
-import json
 import os
 import subprocess
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import count
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ from asc_client import Client
 from asc_core import ALGORITHMS
 from asc_core.analysis import Analyser
 from support.daemons import ASC, asc_serve
-from support.scan import TOLERANCE, hits
+from support.scan import TOLERANCE
 
 if "ASC_TEST_WORKLOADS" not in os.environ:
     pytest.skip("ASC_TEST_WORKLOADS does not name the reference workloads", allow_module_level=True)
@@ -24,7 +26,7 @@ terms = Analyser().terms
 
 def rows(path):
     with path.open("rb") as file:
-        yield from map(json.loads, file)
+        yield from map(msgspec.json.decode, file)
 
 
 def vector(row):
@@ -33,12 +35,13 @@ def vector(row):
 
 def read_matrix(path, bm25):
     """The documents' rows by id, the terms' columns by name, and the float64 weights."""
-    ids, columns, offsets, indices, weights = {}, {}, [0], array("i"), array("d")
+    ids, offsets, indices, weights = {}, [0], array("i"), array("d")
+    columns = defaultdict(count().__next__)
     for row in rows(path):
         ids[row.get("id") or row["_id"]] = len(ids)
         document = vector(row)
-        indices.extend([columns.setdefault(term, len(columns)) for term in document])
-        weights.extend(document.values())
+        indices.fromlist(list(map(columns.__getitem__, document)))
+        weights.fromlist(list(document.values()))
         offsets.append(len(indices))
     matrix = sparse.csr_array((np.asarray(weights), np.asarray(indices), offsets)).tocsc()
     if bm25:
@@ -46,7 +49,12 @@ def read_matrix(path, bm25):
         idf = np.repeat(np.log(1 + (len(ids) - df + 0.5) / (df + 0.5)), df)
         norms = 1.5 * (0.25 + 0.75 * lengths[matrix.indices] / lengths.mean())
         matrix.data = idf * tf * 2.5 / (tf + norms)
-    return ids, columns, matrix
+    return ids, dict(columns), matrix
+
+
+def top(results, k=None):
+    """Ids and scores as two lists, which compare far sooner than a million pairs."""
+    return [(result.ids[:k], result.scores[:k]) for result in results]
 
 
 @pytest.mark.parametrize("name", ["text", "splade"])
@@ -57,13 +65,14 @@ def test_every_query_gets_the_exhaustive_answer(name, tmp_path):
     query_rows = list(rows(workload / "queries.jsonl"))
     queries = [row.get("vector") or row["text"] for row in query_rows]
     with asc_serve(tmp_path) as (_, addresses), Client.connect(addresses) as client:
-        exhaustive = client.search_batch(queries, 1000, algorithm="daat")
+        batch = partial(client.search_batch, queries, timeout=1800)
+        exhaustive = batch(1000, algorithm="daat")
         for k in (10, 1000):
-            expected = [hits(result)[:k] for result in exhaustive]
-            assert [hits(client.search(query, k)) for query in queries] == expected
+            expected = top(exhaustive, k)
+            assert top(client.search(query, k) for query in queries) == expected
             for algorithm in ALGORITHMS:
-                results = client.search_batch(queries, k, algorithm=algorithm, timeout=1800)
-                assert list(map(hits, results)) == expected, algorithm
+                if (algorithm, k) != ("daat", 1000):  # which gave the expected answers
+                    assert top(batch(k, algorithm=algorithm)) == expected, algorithm
 
     ids, columns, matrix = read_matrix(workload / "corpus.jsonl", bm25=name == "text")
     assert len(exhaustive) == 1000

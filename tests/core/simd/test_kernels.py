@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -43,10 +44,11 @@ def without_sanitizers(monkeypatch):
     monkeypatch.delenv("LD_PRELOAD", raising=False)
 
 
-@pytest.fixture
-def compile_check(tmp_path):
+@pytest.fixture(scope="module")
+def compile_check(tmp_path_factory):
+    @cache
     def compile_with(compiler, *options):
-        program = tmp_path / "check"
+        program = tmp_path_factory.mktemp("kernels") / "check"
         command = [compiler, *FLAGS, "-I", HEADERS, HERE / "check.c", *options, "-o", program]
         subprocess.run(command, check=True)
         return program
@@ -88,7 +90,7 @@ def test_aarch64(compile_check, compiler):
 )
 def test_an_older_cpu_gets_only_what_it_can_run(compile_check, cpu, paths):
     qemu = tool("qemu-x86_64", "qemu-user")
-    assert passed(qemu, "-cpu", cpu, compile_check("cc")) == paths
+    assert passed(qemu, "-cpu", cpu, compile_check(tool("cc", "gcc"))) == paths
 
 
 @on_x86_linux
@@ -98,7 +100,7 @@ def test_avx512_on_skylake(compile_check, tmp_path, compiler):
     bochs = tool("bochs", "bochs bochs-term")
     bare = ["-static", "-nostdlib", "-fno-pie", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
     boot = [HERE / "boot.S", "-T", HERE / "boot.ld", "-Wl,--build-id=none", "-lgcc"]
-    compile_check(tool(compiler, compiler), "-DFASTEST_ONLY", *bare, *boot)
+    shutil.copy(compile_check(tool(compiler, compiler), "-DFASTEST_ONLY", *bare, *boot), tmp_path)
     (tmp_path / "rom").write_bytes(ROM)
     (tmp_path / "bochsrc").write_text(BOCHSRC)
     # Debian's build starts in its debugger, which must be told to continue and then to quit.
