@@ -13,7 +13,7 @@ from asc_contract.errors import InputError
 from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import RecordParser
-from asc_core.reading.streams import name_of, text_of
+from asc_core.reading.streams import BUFFER_BYTES, name_of, text_of
 
 log = logging.getLogger("asc_core")
 
@@ -35,7 +35,10 @@ class Source:
 
     def whole_text(self) -> str:
         with self.text() as text:
-            return within_limit(self.name, text.read(MAX_RECORD_SIZE + 1))
+            # A read allocates all that it asks for, which would take longer than a small file does.
+            if len(start := text.read(BUFFER_BYTES)) < BUFFER_BYTES:
+                return start
+            return within_limit(self.name, start + text.read(MAX_RECORD_SIZE + 1 - len(start)))
 
     def lines(self, text: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_SIZE + 1), ""), 1):
