@@ -67,8 +67,9 @@ class Options(msgspec.Struct, frozen=True, gc=False):
 
     def __post_init__(self) -> None:
         if not (isinstance(self.algorithm, str) and self.algorithm in TRADE_OFFS):
-            known, given = ", ".join(ALGORITHMS), brief(self.algorithm)
-            raise InvalidQueryError(f"algorithm must be a name, one of {known}, not {given}")
+            is_name = isinstance(self.algorithm, str) and self.algorithm.isprintable()
+            wanted = f"one of {', '.join(ALGORITHMS)}" if is_name else "a name"
+            raise InvalidQueryError(f"algorithm must be {wanted}, not {brief(self.algorithm)}")
         if not (type(self.mu) is type(self.eta) is float and self.mu == self.eta == 1):
             self._check_mu_and_eta()
         if not (self.time_budget is self.cluster_budget is self.postings_budget is None):
