@@ -19,6 +19,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, help="A file for the tests that were skipped.")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """`pytest @FILE` then runs those tests, in an environment that has what they need."""
+    if path := config.getoption("--list-skipped"):
+        skipped = {
+            each.nodeid.partition("[")[0] for each in terminalreporter.stats.get("skipped", ())
+        }
+        path.write_text("".join(f"{name}\n" for name in sorted(skipped)))
+
+
 @pytest.fixture(params=simd_paths())
 def simd(request, monkeypatch):
     """Runs a test on every path that this CPU has."""
