@@ -37,6 +37,7 @@ def remove_posix():
     for module, names in POSIX_NAMES.items():
         for name in names.split():
             vars(module).pop(name, None)
+    os.process_cpu_count = os.cpu_count  # as Python defines it where sched_getaffinity is missing
 
 
 def import_all(package):
