@@ -66,8 +66,7 @@ PROTOC := PATH="$(abspath $(VENV))-protos/bin:$$PATH" python -m grpc_tools.proto
 protos: $(VENV)-protos/.installed
 	$(PROTOC) -I protos --python_out=protos --grpc_python_out=protos \
 		--mypy_out=quiet:protos --mypy_grpc_out=quiet:protos protos/asc_protos/v1/search.proto
-	for each in $(wildcard asc_core/reading/formats/*.proto); do \
-		$(PROTOC) -I . --python_out=. --mypy_out=quiet:. $$each || exit; done
+	$(PROTOC) -I . --python_out=. --mypy_out=quiet:. asc_core/reading/formats/ciff.proto
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
