@@ -2,6 +2,7 @@
 
 from math import inf
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from asc_contract.filter import Comparison, Filter, FilterGroup
 from asc_core.deadlines import check_deadline
@@ -25,12 +26,13 @@ class Lookup:
         self._ranges: list[Range] = [EVERY_KEY] if operator == "$exists" else []
         self.operands_by_kind: dict[bytes, Any] = {}  # an example of each, for error messages
         values = {"$in": operand, "$nin": operand, "$exists": []}.get(operator, [operand])
-        for count, value in enumerate(values, 1):
-            if count % VALUES_AT_ONCE == 0:
-                check_deadline(deadline)
-            equal = _equal_keys(self.path, value)
-            self.operands_by_kind[equal[0][:1]] = value
-            self._ranges.append(_compared_keys(self.path, operator, equal))
+        for first in range(0, len(values), VALUES_AT_ONCE):
+            check_deadline(deadline)
+            for value in values[first : first + VALUES_AT_ONCE]:
+                self._ranges.append(equal := _equal_keys(self.path, value))
+                self.operands_by_kind[equal[0][:1]] = value
+        if operator in ("$gt", "$gte", "$lt", "$lte"):
+            self._ranges = [_ordered_keys(self.path, operator, *self._ranges[0])]
         self._takes_missing = None in values  # as null equals a missing field
 
     def admitted(self, part: StoredPart, among: Bitmap, deadline: float) -> Bitmap:
@@ -59,29 +61,41 @@ class FilterEvaluator:
     """Works out a filter's lookups once, for any number of parts. Raises TimeoutError."""
 
     def __init__(self, filter_: Filter, deadline: float = inf) -> None:
-        self._root, self._deadline = filter_.root, deadline
+        self._root = filter_.root
         comparisons = (each for group in self._root.walk() for each in group.comparisons)
         self._lookups = {id(each): Lookup(each, deadline) for each in comparisons}
         self.lookups = self._lookups.values()
 
-    def admitted(self, part: StoredPart, among: Bitmap) -> Bitmap:
+    def admitted(self, part: StoredPart, among: Bitmap, deadline: float = inf) -> Bitmap:
         """The slots of `among` whose documents pass. `among` is not changed."""
-        return self._admitted(self._root, part, among)
+        return self._admitted(self._root, part, among, deadline)
 
-    def _admitted(self, group: FilterGroup, part: StoredPart, among: Bitmap) -> Bitmap:
-        check_deadline(self._deadline)
+    def _admitted(
+        self, group: FilterGroup, part: StoredPart, among: Bitmap, deadline: float
+    ) -> Bitmap:
+        check_deadline(deadline)
         for comparison in group.comparisons:
-            among = self._lookups[id(comparison)].admitted(part, among, self._deadline)
+            among = self._lookups[id(comparison)].admitted(part, among, deadline)
         for member in group.all_of:
-            among = self._admitted(member, part, among)
+            among = self._admitted(member, part, among, deadline)
         for member in group.none_of:
-            among = among ^ self._admitted(member, part, among)
+            among = among ^ self._admitted(member, part, among, deadline)
         if not group.any_of:
             return among
         found = part.empty_bitmap()
         for member in group.any_of:
-            found |= self._admitted(member, part, among)
+            found |= self._admitted(member, part, among, deadline)
         return found
+
+
+_evaluators: WeakKeyDictionary[Filter, FilterEvaluator] = WeakKeyDictionary()
+
+
+def evaluator_of(filter_: Filter, deadline: float) -> FilterEvaluator:
+    """All the shards of a process share one, for as long as the call keeps its filter alive."""
+    if (evaluator := _evaluators.get(filter_)) is None:
+        _evaluators[filter_] = evaluator = FilterEvaluator(filter_, deadline)
+    return evaluator
 
 
 def _equal_keys(path: str | None, value: Any) -> Range:
@@ -93,12 +107,13 @@ def _equal_keys(path: str | None, value: Any) -> Range:
     return key, key + b"\0"
 
 
-def _compared_keys(path: str | None, operator: str, equal: Range) -> Range:
-    """An order compares only values of one kind, whose keys all start with the same byte."""
-    if operator not in ("$gt", "$gte", "$lt", "$lte"):
-        return equal
-    start, end = equal
+def _ordered_keys(path: str | None, operator: str, start: bytes, end: bytes) -> Range:
+    """The keys of the same kind that lie before or after those from `start` to `end`."""
     first, last = EVERY_KEY if path is None else (start[:1], bytes([start[0] + 1]))
-    return {"$gt": (end, last), "$gte": (start, last), "$lt": (first, start)}.get(
-        operator, (first, end)
-    )
+    ranges = {
+        "$gt": (end, last),
+        "$gte": (start, last),
+        "$lt": (first, start),
+        "$lte": (first, end),
+    }
+    return ranges[operator]

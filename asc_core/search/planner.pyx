@@ -15,7 +15,7 @@ from asc_contract.errors import InvalidQueryError, OptionError
 from asc_contract.limits import MAX_QUERY_CHARACTERS
 from asc_contract.query import Query, as_query, too_long
 from asc_core.analysis import Analyser
-from asc_core.filtering.evaluation import FilterEvaluator
+from asc_core.filtering.evaluation import evaluator_of
 from asc_core.reading.weights import pack_vector, unpack_vector
 
 FILTERS_KEPT = 64  # each costs one bit per document
@@ -94,7 +94,7 @@ cdef class Planner:
         try:
             selection = self.selections.pop(filter_.digest, None)
             if selection is None:
-                selection = self.evaluate(FilterEvaluator(filter_, deadline))
+                selection = self.evaluate(evaluator_of(filter_, deadline), deadline)
             self.selections[filter_.digest] = selection
             if len(self.selections) > FILTERS_KEPT:
                 del self.selections[next(iter(self.selections))]
@@ -102,14 +102,15 @@ cdef class Planner:
         finally:
             self.selecting.release()
 
-    cdef Selection evaluate(self, filter_):
+    cdef Selection evaluate(self, filter_, double deadline):
         try:
             if self.manifest.documents:  # in an empty index, every field would be unknown
                 self.catalogue.check(filter_)
         except InvalidQueryError as error:
             raise OptionError(str(error)) from None
         parts, live = self.stored.parts, self.stored.live
-        return Selection(parts, [filter_.admitted(part, live(n)) for n, part in enumerate(parts)])
+        bitmaps = [filter_.admitted(part, live(n), deadline) for n, part in enumerate(parts)]
+        return Selection(parts, bitmaps)
 
     cdef WeightedTerms weigh(self, query, double deadline):
         if type(query) is not Query:

@@ -85,6 +85,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
     weighed: dict[int, WeightedTerms] = {}
 
     async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+        # This is `offload` written out, which spares every search a coroutine.
         if self.call.is_async:
             return await asyncio.to_thread(self._search, queries, requests)
         return self._search(queries, requests)

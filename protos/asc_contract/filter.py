@@ -103,6 +103,9 @@ class FilterBuilder:
 
     def _id(self, given: Any) -> str:
         """A whole number of any size stands for its digits, as it does in a corpus."""
+        if type(given) is str:  # as nearly all are, and a filter can list 100,000
+            self._count_value()
+            return given
         value = self._unwrapped(given)
         is_number = isinstance(value, (int, Decimal, Integral)) and not isinstance(value, bool)
         if not isinstance(id_ := self._value(id_text(value) if is_number else value), str):
@@ -110,8 +113,7 @@ class FilterBuilder:
         return id_
 
     def _value(self, given: Any, is_within_list: bool = False) -> Any:
-        self._check_room(1)
-        self._values += 1
+        self._count_value()
         if (value := self._unwrapped(given)) is None or type(value) in (str, bool):
             return value
         if isinstance(value, Decimal) and not value.is_nan():
@@ -143,6 +145,10 @@ class FilterBuilder:
         self._conditions += 1
         if self._conditions > limits.MAX_FILTER_CONDITIONS:
             raise ValueError(f"it has over {limits.MAX_FILTER_CONDITIONS:,} conditions; use $in")
+
+    def _count_value(self) -> None:
+        self._check_room(1)
+        self._values += 1
 
     def _check_room(self, values: int) -> None:
         if self._values + values > limits.MAX_FILTER_VALUES:

@@ -1,5 +1,6 @@
 import pickle
 from enum import Enum
+from weakref import ref
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import asc_core
 from asc_client import AscError, Client, InvalidQueryError, Query
 from asc_core import InputError, Writer, build
 from asc_core.analysis import Analyser
+from asc_core.filtering.evaluation import Lookup
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,13 @@ def test_embedded_shards_share_one_analysis_of_a_query(folder, monkeypatch):
     monkeypatch.setattr(Analyser, "terms", lambda s, text: analysed.append(text) or terms(s, text))
     Client.open(folder).search_batch(["rates", "hedge"], explain=True)
     assert sorted(analysed) == ["hedge", "rates"]
+
+
+def test_embedded_shards_share_one_filters_lookups_and_keep_none(folder, monkeypatch):
+    made, make = [], Lookup.__init__
+    monkeypatch.setattr(Lookup, "__init__", lambda s, *a: made.append(ref(s)) or make(s, *a))
+    assert Client.open(folder).search("rates", filter={"id": {"$in": [8, 9]}}).ids == ["9", "8"]
+    assert [each() for each in made] == [None]
 
 
 def test_the_errors_of_the_core_and_the_sdk_are_one_family():
