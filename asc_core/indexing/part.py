@@ -18,7 +18,7 @@ from asc_core.rows import Rows
 from asc_core.schema import Schema
 from asc_core.storage.attributes import AttributesWriter
 from asc_core.storage.container import Arrays, write_arrays
-from asc_core.storage.fields import FieldsWriter
+from asc_core.storage.fields_writer import FieldsWriter
 from asc_core.storage.manifest import PartEntry
 from asc_core.storage.postings_writer import write_postings
 from asc_core.storage.strings import write_strings

@@ -51,7 +51,8 @@ class BuildPlan(msgspec.Struct, frozen=True):
     @staticmethod
     def read(work: Path) -> "BuildPlan":
         plan = _read(work / PLAN, BuildPlan, f"no corpus has been partitioned into {work}")
-        check_version(work / PLAN, plan.version)
+        # Stages of two releases could leave files of two formats in one index.
+        check_version(work / PLAN, plan.version, oldest=FORMAT_VERSION)
         return plan
 
 

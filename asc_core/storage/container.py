@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from asc_contract.errors import CorruptIndexError, IndexVersionError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+OLDEST_VERSION = 1  # format_1.py migrates what has changed since
 MAGIC = b"ASCINDEX"
 HEADER = struct.Struct("<8sII")  # magic, version, bytes in the table of contents
 CHECKSUM_BYTES = 8
@@ -35,10 +36,14 @@ CONTENTS = {
         "id_cells": "<u8",
         "id_overflow": "|u1",
     },
-    "fields": {"blocks": "|u1", "block_offsets": "<i8", "first_rows": "<u4", "rows": "<u4"},
+    "fields": {"starts": "|u1", "records": "|u1", "pairs": "<u2", "packed": "|u1"},
     "attributes": {"key_cells": "<u8", "key_overflow": "|u1", "offsets": "<i8", "slots": "<u4"},
 }
 PACKED = {"packed": "|u1"}
+# By version and kind, the files whose arrays differ from today's.
+EARLIER_CONTENTS = {
+    (1, "fields"): {"blocks": "|u1", "block_offsets": "<i8", "first_rows": "<u4", "rows": "<u4"}
+}
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -122,8 +127,9 @@ def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
     offset, arrays = HEADER.size + contents_size, {}
     with verifying(path):
         sections = msgspec.json.decode(body[HEADER.size : offset].data, type=list[_Section])
-        expected = list(CONTENTS.get(entry.kind, PACKED).items())
-        require([(s.name, s.dtype) for s in sections] == expected, "it has the wrong arrays")
+        expected = EARLIER_CONTENTS.get((version, entry.kind)) or CONTENTS.get(entry.kind, PACKED)
+        listed = [(section.name, section.dtype) for section in sections]
+        require(listed == list(expected.items()), "it has the wrong arrays")
         for section in sections:
             offset += -offset % ALIGNMENT
             arrays[section.name] = np.frombuffer(body.data, section.dtype, section.count, offset)
@@ -151,10 +157,10 @@ def rises_to(offsets: NDArray[Any], end: int, strictly: bool = False) -> bool:
     return bool(is_spanning and steps(offsets[:-1], offsets[1:]).all())
 
 
-def check_version(path: Path | str, version: int) -> None:
-    if version != FORMAT_VERSION:
+def check_version(path: Path | str, version: int, oldest: int = OLDEST_VERSION) -> None:
+    if not oldest <= version <= FORMAT_VERSION:
         advice = "upgrade ASC" if version > FORMAT_VERSION else "build the index again"
+        known = f"{oldest} to {FORMAT_VERSION}" if oldest < FORMAT_VERSION else FORMAT_VERSION
         raise IndexVersionError(
-            f"{path} has format version {version}, and this release reads "
-            f"{FORMAT_VERSION}: {advice}"
+            f"{path} has format version {version}, and this release reads {known}: {advice}"
         )

@@ -83,6 +83,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     generation: Count = 1
     later_catalogue_files: list[FileEntry] = []  # for fields added once the first file was large
     origin: Origin = Origin()
+    version: int = FORMAT_VERSION  # of the format; a copy keeps it, as it keeps the files
 
     @staticmethod
     def of(
@@ -139,7 +140,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         Releases differ in their fields, so encoding it again would give the generation a new id.
         """
         content = msgspec.structs.asdict(self)
-        del content["origin"]
+        del content["origin"], content["version"]
         if not self.later_catalogue_files:  # so that daemons that lack the field agree on the id
             del content["later_catalogue_files"]
         return msgspec.json.encode(content)
@@ -232,7 +233,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
     def encode(self) -> bytes:
         index, origin = msgspec.Raw(self._json), msgspec.Raw(msgspec.json.encode(self.origin))
-        envelope = _Envelope(FORMAT, FORMAT_VERSION, self.checksum, index, origin, _digest(origin))
+        envelope = _Envelope(FORMAT, self.version, self.checksum, index, origin, _digest(origin))
         return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"
 
     @staticmethod
@@ -243,6 +244,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 raise ValueError(f"its format is {envelope.format!r}")
             check_version(path, envelope.version)
             manifest = msgspec.json.decode(envelope.index, type=Manifest)
+            manifest = replace(manifest, version=envelope.version)
             if envelope.origin:
                 if _digest(envelope.origin) != envelope.origin_checksum:
                     raise ValueError("its origin has another checksum")

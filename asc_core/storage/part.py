@@ -10,8 +10,9 @@ from asc_core.schema import Schema
 from asc_core.storage.attributes import Attributes
 from asc_core.storage.audit import Auditor
 from asc_core.storage.column import Column
-from asc_core.storage.container import require, verifying
+from asc_core.storage.container import Arrays, require, verifying
 from asc_core.storage.fields import Fields
+from asc_core.storage.format_1 import migrated_fields
 from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
 from asc_core.storage.strings import Strings
@@ -37,8 +38,11 @@ class StoredPart:
             postings = self._auditor().check_structure()
             require(postings == entry.postings, f"it has {postings} postings, not {entry.postings}")
         self.fields = self.attributes = None
+        self.migrated_fields: Arrays | None = None  # in memory only, until a commit stores them
         if file := entry.fields_file:
-            self.fields = Fields(place.load(file), entry.documents, f"{place.name}/{file.name}")
+            stored, path = place.load(file), f"{place.name}/{file.name}"
+            self.migrated_fields = migrated_fields(stored, entry.documents, path)
+            self.fields = Fields(self.migrated_fields or stored, entry.documents, path)
         if file := entry.attributes_file:
             with verifying(f"{place.name}/{file.name}"):
                 self.attributes = Attributes(place.load(file), self.shape.slots)

@@ -5,14 +5,16 @@ from itertools import chain
 from weakref import WeakValueDictionary
 
 import numpy as np
+from msgspec.structs import replace
 
 from asc_core.filtering.catalogue import read_catalogue
 from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.part import PartBuilder
 from asc_core.progress import SHARE_DONE, progress_bar
 from asc_core.reading.records import Record
+from asc_core.storage.container import FORMAT_VERSION, write_arrays
 from asc_core.storage.folder import Folder
-from asc_core.storage.manifest import Manifest, ShardEntry, shard_stem
+from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import StoredPart
 from asc_core.storage.publishing import Stage
 from asc_core.storage.shard import OpenParts, StoredShard, write_deletions, write_frequencies
@@ -47,7 +49,8 @@ class NextGeneration:
         """Writes the files and returns the manifest, or None if nothing has changed."""
         schema = self.last.schema
         is_changed = any(not np.array_equal(p.live, p.committed) for p in chain(*self.shards))
-        if not (is_changed or (compacting and not all(map(_is_compact, self.shards)))):
+        is_compact = self.last.version == FORMAT_VERSION and all(map(_is_compact, self.shards))
+        if not (is_changed or (compacting and not is_compact)):
             return None
         changes = FrequencyChanges(self.shards) if schema.bm25 else None
         shards = range(len(self.shards))
@@ -75,12 +78,19 @@ class NextGeneration:
         deleted = [part.stored.occupied ^ part.stored.bitmap(part.live) for part in parts]
         frequencies = changes and [changes.frequencies(shard, part) for part in parts]
         return ShardEntry(
-            [part.stored.entry for part in parts],
+            [self._in_current_format(shard, part.stored) for part in parts],
             sum(part.documents for part in parts),
             sum(part.tokens for part in parts),
             write_deletions(self._stage, shard, deleted),
             write_frequencies(self._stage, shard, frequencies) if frequencies else None,
         )
+
+    def _in_current_format(self, shard: int, part: StoredPart) -> PartEntry:
+        """Stores what opening the part has migrated, so that no later opening has to."""
+        if not part.migrated_fields:
+            return part.entry
+        file = write_arrays(self._stage, shard_stem(shard), "fields", part.migrated_fields)
+        return replace(part.entry, fields_file=file)
 
     def _build(self, shard: int, records: Iterable[Record], count: int) -> DraftPart:
         schema, options = self.last.schema, {"total": count, "bar_format": SHARE_DONE, "delay": 1}

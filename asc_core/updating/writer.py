@@ -114,7 +114,10 @@ class Writer:
         return deleted
 
     def compact(self) -> None:
-        """Has the next commit cluster each shard anew, as one part with no deleted documents."""
+        """Has the next commit cluster each shard anew, as one part with no deleted documents.
+
+        That commit stores an index of an earlier format in the current one, even if it is compact.
+        """
         self._begin()
         self._is_compacting = True
 

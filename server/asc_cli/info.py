@@ -22,8 +22,10 @@ def info(where: str | None) -> None:
     scoring = f"BM25, k1 {schema.bm25.k1:g}, b {schema.bm25.b:g}" if schema.bm25 else "dot product"
     models = {model.name: None for model in (schema.document_model, schema.query_model) if model}
     stored = [part.fields_file.size for part in parts if part.fields_file]
+    upgrade = f"; its next commit or `asc compact` makes it format {FORMAT_VERSION}"
+    version = f"format {manifest.version}{upgrade if manifest.version < FORMAT_VERSION else ''}"
     summary = [
-        ("index", f"{manifest.index_id} (format {FORMAT_VERSION})"),
+        ("index", f"{manifest.index_id} ({version})"),
         ("lineage", manifest.origin.lineage or "none yet"),
         ("generation", manifest.generation_id),
         ("kind", f"{schema.kind}: {scoring}"),

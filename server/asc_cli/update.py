@@ -81,6 +81,8 @@ def delete(
 def compact(folder: Path, grace: float | None) -> None:
     """Recluster each shard as one part, without its deleted documents.
 
+    Like any commit, it also stores an index of an earlier format in the current one.
+
     Deleted documents stay on disk until the previous generation is removed: at once with --grace 0,
     or else at the first add, delete or compact after the grace period.
     """

@@ -128,8 +128,8 @@ def test_any_damage_to_a_data_file_is_named(worked_example, tmp_path):
         ('"k1": 1.5', '"k1": 1.6', CorruptIndexError, "checksum"),
         ('"k1": 1.5', '"k1": -1', CorruptIndexError, "k1 must be"),
         ('"shards"', '"sh', CorruptIndexError, "manifest.json is damaged"),
-        ('"version": 1', '"version": 2', IndexVersionError, "version 2.*reads 1: upgrade"),
-        ('"version": 1', '"version": 0', IndexVersionError, "build the index again"),
+        ('"version": 2', '"version": 3', IndexVersionError, "version 3.*reads 1 to 2: upgrade"),
+        ('"version": 2', '"version": 0', IndexVersionError, "build the index again"),
     ],
 )
 def test_a_changed_manifest_is_refused(old, new, error, message, tmp_path):

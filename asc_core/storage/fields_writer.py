@@ -1,0 +1,124 @@
+"""Writes titles, texts and metadata as the records that fields.pyx reads, in input order."""
+
+from array import array
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from asc_core.storage.container import Arrays
+from asc_core.storage.fields import MOST_PLAIN_BYTES
+from asc_core.storage.symbols_writer import SymbolWriter
+
+StoredFields = tuple[str, str, str]  # title, text and metadata
+ReadBatch = Callable[[int], list[StoredFields]]
+
+# Small enough that a sample has batches from all over a part.
+BATCH_CHARACTERS = 32_768
+# Twice this sample makes the file under 1% smaller.
+SAMPLE_BYTES = 16 << 20
+# The sample is shuffled in pieces, or the words of the first long documents would fill the table.
+PIECE_BYTES = 1024
+# A pair must be this frequent in the sample to become a symbol. The count grows with the sample, so
+# that the table of prose fills up at about the sample's end.
+LEAST_COUNT, BYTES_PER_FURTHER_COUNT = 3, 5 << 20
+
+_decode_batch = msgspec.msgpack.Decoder(list[StoredFields]).decode
+
+
+class FieldsWriter:
+    """Symbols are learned from the whole part, so its documents wait in compressed batches."""
+
+    def __init__(self) -> None:
+        self._compress = zstandard.ZstdCompressor(1).compress
+        self._batches = bytearray()
+        self._offsets = [0]
+        self._pending: list[StoredFields] = []
+        self._pending_size = 0
+
+    def add(self, document: StoredFields) -> None:
+        self._pending.append(document)
+        self._pending_size += sum(map(len, document))
+        if self._pending_size >= BATCH_CHARACTERS:
+            self._flush()
+
+    def finish(self, rows_by_rank: NDArray[np.uint32]) -> Arrays:
+        self._flush()
+        decompress = zstandard.ZstdDecompressor().decompress
+
+        def read_batch(number: int) -> list[StoredFields]:
+            start, end = self._offsets[number : number + 2]
+            return _decode_batch(decompress(self._batches[start:end]))
+
+        return write_fields(read_batch, len(self._offsets) - 1, rows_by_rank)
+
+    def _flush(self) -> None:
+        self._batches += self._compress(msgspec.msgpack.encode(self._pending))
+        self._offsets.append(len(self._batches))
+        self._pending, self._pending_size = [], 0
+
+
+def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.uint32]) -> Arrays:
+    """The arrays of a fields file, for the documents of batches 0 to `batches` - 1."""
+    symbols = _learn_symbols(read_batch, batches)
+    records, starts = bytearray(), array("Q")
+    for number in range(batches):
+        values = _values(read_batch(number))
+        each = iter(symbols.encode(values) if symbols else values)
+        for title, text, metadata in zip(each, each, each, strict=True):
+            starts.append(len(records))
+            records += b"".join((_size(title), _size(text), _size(metadata), title, text, metadata))
+    width = max(1, (len(records).bit_length() + 7) // 8)
+    by_rank = np.frombuffer(starts, np.uint64)[rows_by_rank]
+    return {
+        "starts": by_rank.view(np.uint8).reshape(-1, 8)[:, :width].flatten(),
+        "records": np.frombuffer(records if symbols else b"", np.uint8),
+        "pairs": symbols.pairs if symbols else np.empty(0, np.uint16),
+        "packed": np.frombuffer(b"" if symbols else zstandard.compress(records), np.uint8),
+    }
+
+
+def _learn_symbols(read_batch: ReadBatch, batches: int) -> SymbolWriter | None:
+    """Returns None for a part that is small enough to be stored plain."""
+    sample: list[bytes] = []
+    seen = sampled = 0
+    # A batch with a very long document gives no more than its share of the sample.
+    share = max(BATCH_CHARACTERS, SAMPLE_BYTES // max(1, batches))
+    for number in _shuffled(batches):
+        values = _values(read_batch(number))
+        seen += (size := sum(map(len, values)))
+        step = PIECE_BYTES * max(1, size // share)
+        pieces = [v[at : at + PIECE_BYTES] for v in values for at in range(0, len(v), step)]
+        sample += pieces
+        sampled += sum(map(len, pieces))
+        if sampled >= SAMPLE_BYTES:
+            break
+    if seen <= MOST_PLAIN_BYTES:
+        return None
+    least_count = LEAST_COUNT + sampled // BYTES_PER_FURTHER_COUNT
+    return SymbolWriter([sample[number] for number in _shuffled(len(sample))], least_count)
+
+
+def _values(documents: list[StoredFields]) -> list[bytes]:
+    """Three for each document. Empty metadata is stored as no bytes."""
+    return [
+        value.encode()
+        for title, text, metadata in documents
+        for value in (title, text, "" if metadata == "{}" else metadata)
+    ]
+
+
+def _size(value: bytes) -> bytes:
+    """LEB128: seven bits to a byte, the lowest first, with the top bit set if more follow."""
+    size, written = len(value), b""
+    while size > 0x7F:
+        size, written = size >> 7, written + (size & 0x7F | 0x80).to_bytes()
+    return written + size.to_bytes()
+
+
+def _shuffled(count: int) -> list[int]:
+    """Sorts by a Fibonacci hash, which unlike NumPy's generators is the same in every version."""
+    hashes = np.arange(count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return list(np.argsort(hashes).tolist())
