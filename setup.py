@@ -55,6 +55,7 @@ class BuildExtensions(build_ext):
             self.extensions,
             build_dir=f"{BUILD}/cython",
             compiler_directives=DIRECTIVES,
+            include_path=[".", "server"],
             shared_utility_qualified_name=SHARED_MODULE,
         )
         sources = {each.name: each.sources for each in translated}

@@ -16,5 +16,6 @@ cpdef int check_deadline(double deadline) except -1
 cdef class TimedLock:
     cdef PyThread_type_lock lock
 
-    cpdef int acquire(self, double deadline) except -1
-    cpdef void release(self) noexcept
+    cdef int acquire(self, double deadline) except -1
+    cdef int wait(self, double deadline) except -1 nogil
+    cdef void release(self) noexcept nogil

@@ -44,17 +44,25 @@ cdef class TimedLock:
         if self.lock != NULL:
             PyThread_free_lock(self.lock)
 
-    cpdef int acquire(self, double deadline) except -1:
+    cdef int acquire(self, double deadline) except -1:
         """Raises TimeoutError if another thread still holds the lock at the deadline."""
+        if not PyThread_acquire_lock(self.lock, NOWAIT_LOCK):
+            with nogil:
+                self.wait(deadline)
+        return 0
+
+    cdef int wait(self, double deadline) except -1 nogil:
+        """As `acquire`, for a thread that has released the GIL."""
         cdef bint is_ours = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
         cdef double wait
         while not is_ours:
-            PyErr_CheckSignals()
-            check_deadline(deadline)
             wait = max(0, min(LONGEST_WAIT, deadline - now()))
-            with nogil:
-                is_ours = PyThread_acquire_lock_timed(self.lock, <long long>(wait * 1e6), True) == 1
+            is_ours = PyThread_acquire_lock_timed(self.lock, <long long>(wait * 1e6), True) == 1
+            if not is_ours:
+                with gil:
+                    PyErr_CheckSignals()
+                    check_deadline(deadline)
         return 0
 
-    cpdef void release(self) noexcept:
+    cdef void release(self) noexcept nogil:
         PyThread_release_lock(self.lock)

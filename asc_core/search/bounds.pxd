@@ -35,7 +35,7 @@ cdef class Bounds:
     cdef list buffers
     cdef Buffer shares_buffer, rows_buffer, row_luts_buffer, lists_buffer
 
-    cdef int reserve(self, size_t terms) except -1
+    cdef int reserve(self, size_t terms) except -1 nogil
     cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil
     cdef void fill_shares(self, QueryTerms terms) noexcept nogil

@@ -36,7 +36,7 @@ cdef class Bounds:
                                           round_up(part.segments, ROW_STEP) * sizeof(uint16_t))
         self.clusters = <uint16_t *>fixed(self.buffers, part.clusters * sizeof(uint16_t))
 
-    cdef int reserve(self, size_t terms) except -1:
+    cdef int reserve(self, size_t terms) except -1 nogil:
         self.shares = <uint16_t *>self.shares_buffer.reserve(terms * CODES * sizeof(uint16_t))
         self.rows = <const uint8_t **>self.rows_buffer.reserve(terms * sizeof(void *))
         self.row_luts = <uint8_t *>self.row_luts_buffer.reserve(terms * CODES)

@@ -10,7 +10,7 @@ cdef class Buffer:
     cdef void *data
     cdef size_t size
 
-    cdef void *reserve(self, size_t size) except NULL
+    cdef void *reserve(self, size_t size) except NULL nogil
 
 
 cdef inline void *fixed(list owner, size_t size) except NULL:

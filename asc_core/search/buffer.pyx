@@ -10,14 +10,15 @@ from asc_core.storage.postings cimport aligned
 
 @cython.final
 cdef class Buffer:
-    cdef void *reserve(self, size_t size) except NULL:
+    cdef void *reserve(self, size_t size) except NULL nogil:
         """Returns room for `size` bytes plus the kernels' slack. Growing zeroes the content."""
         if self.data == NULL or size > self.size:
             free(self.data)
             self.data = calloc(CACHE_LINE + size + SLACK, 1)
             self.size = size
             if self.data == NULL:
-                raise MemoryError
+                with gil:
+                    raise MemoryError
         return aligned(<uint8_t *>self.data, CACHE_LINE)
 
     def __dealloc__(self):

@@ -23,7 +23,7 @@ cdef class Collector:
     cdef size_t capacity, slack  # at `capacity` keys, it keeps k and sets capacity to k + slack
     cdef Buffer buffer
 
-    cdef int reset(self, size_t k, float threshold) except -1
+    cdef int reset(self, size_t k, float threshold) except -1 nogil
     cdef void tighten_often(self) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef void finish(self) noexcept nogil

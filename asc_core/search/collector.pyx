@@ -14,7 +14,7 @@ cdef class Collector:
     def __init__(self):
         self.buffer = Buffer()
 
-    cdef int reset(self, size_t k, float threshold) except -1:
+    cdef int reset(self, size_t k, float threshold) except -1 nogil:
         self.k = self.slack = k
         self.capacity = 2 * k
         self.keys = <uint64_t *>self.buffer.reserve(self.capacity * sizeof(uint64_t))

@@ -1,5 +1,11 @@
+from collections.abc import Sequence
+
 from asc_contract.answer import Explanation, Result
 from asc_core.search.terms import WeightedTerms
+from asc_core.storage.part import StoredPart
+
+class Documents:
+    def __init__(self, parts: list[StoredPart]) -> None: ...
 
 class Hits:
     missed_bound: float
@@ -12,4 +18,5 @@ class Hits:
     terms: WeightedTerms
     ids: list[str]
     scores: list[float]
+    def read_fields(self, names: Sequence[str], deadline: float) -> None: ...
     def result(self, generation: int) -> Result: ...

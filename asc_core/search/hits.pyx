@@ -1,59 +1,71 @@
-"""One shard's hits, best first. They become Python objects only if those are asked for."""
+"""One search's hits, best first. They become Python objects only if those are asked for."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint32_t
+from libc.stdlib cimport free, malloc
 
+from asc_core.search.buffer cimport fixed
+from asc_core.storage.fields cimport read_columns
 from asc_core.storage.strings cimport Strings, compare, prefetch_ids, read_ids, string_at
 
 from asc_contract.answer import Result, Stats
 
 
 @cython.final
-cdef class IdTables:
-    def __init__(self, list by_part):
-        cdef Strings ids
-        self.owners, self.buffer = by_part, Buffer()
-        self.by_part = <StringTable *>self.buffer.reserve(len(by_part) * sizeof(StringTable))
-        for part, ids in enumerate(by_part):
-            self.by_part[part] = ids.table
+cdef class Documents:
+    """The ids and stored fields of the parts that a search covers."""
+
+    def __init__(self, list parts):
+        self.owners, self.fields = parts[:], [part.fields for part in parts]
+        self.ids = <StringTable *>fixed(self.owners, len(parts) * sizeof(StringTable))
+        for number, part in enumerate(parts):
+            self.ids[number] = (<Strings?>part.ids).table
+            self.count += part.entry.documents
 
 
 @cython.final
+@cython.no_gc
 cdef class Hits:
     @staticmethod
-    cdef Hits empty(IdTables tables, WeightedTerms terms, size_t k, float threshold):
+    cdef Hits empty(Documents documents, WeightedTerms terms, size_t k, float threshold):
         cdef Hits hits = Hits.__new__(Hits)
-        hits.tables, hits.k, hits.least, hits.fields = tables, k, threshold, {}
-        hits.terms, hits.packed_keys, hits.packed_scores = terms, b"", b""
+        # k is capped at one more than there are documents, so that a list of them all is not full.
+        hits.k, hits.least = min(k, documents.count + 1), threshold
+        hits.documents, hits.terms = documents, terms
         return hits
 
-    cdef int add(self, uint64_t part, Collector collector, Counters scored) except -1:
+    def __dealloc__(self):
+        free(self.keys)
+
+    cdef int add(self, uint64_t part, Collector collector, Counters scored) except -1 nogil:
         """Takes in the outcome of one part's search."""
         cdef size_t count = min(self.k, self.count + collector.count)
-        cdef bytes keys, scores
+        cdef uint64_t *keys
         self.missed = max(self.missed, collector.missed)
         self.clusters_scored += scored.clusters
         self.segments_scored += scored.segments
         self.documents_scored += scored.documents
         if collector.count:
-            keys = PyBytes_FromStringAndSize(NULL, count * sizeof(uint64_t))
-            scores = PyBytes_FromStringAndSize(NULL, count * sizeof(float))
-            self.merge(part, collector, <uint64_t *><char *>keys, <float *><char *>scores, count)
-            self.packed_keys, self.packed_scores, self.count = keys, scores, count
+            keys = <uint64_t *>malloc(count * (sizeof(uint64_t) + sizeof(float)))
+            if keys == NULL:
+                with gil:
+                    raise MemoryError
+            self.merge(part, collector, keys, <float *>(keys + count), count)
+            free(self.keys)
+            self.keys, self.score_array, self.count = keys, <float *>(keys + count), count
             if count == self.k:
-                self.least = self.score_array()[count - 1]
-            prefetch_ids(self.tables.by_part, self.keys(), count)
+                self.least = self.score_array[count - 1]
+            prefetch_ids(self.documents.ids, keys, count)
         return 0
 
     cdef void merge(self, uint64_t part, Collector collector, uint64_t *keys, float *scores,
-                    size_t count) noexcept:
+                    size_t count) noexcept nogil:
         """Ranks order the ids of one part only, so a tie between parts compares the ids."""
-        cdef const StringTable *tables = self.tables.by_part
-        cdef const uint64_t *old_keys = self.keys()
-        cdef const float *old_scores = self.score_array()
+        cdef const StringTable *tables = self.documents.ids
+        cdef const uint64_t *old_keys = self.keys
+        cdef const float *old_scores = self.score_array
         cdef size_t i, old = 0, new = 0
         cdef bint takes_new
         for i in range(count):
@@ -72,6 +84,14 @@ cdef class Hits:
                 keys[i], scores[i] = old_keys[old], old_scores[old]
                 old += 1
 
+    cpdef int read_fields(self, tuple names, double deadline) except -1:
+        self.columns = read_columns(self.documents.fields, self.keys, self.count, names, deadline)
+        return 0
+
+    @property
+    def fields(self):
+        return {} if self.columns is None else self.columns.as_lists(0, self.count)
+
     @property
     def missed_bound(self):
         return self.bound()
@@ -79,8 +99,8 @@ cdef class Hits:
     @property
     def positions(self):
         """For each part, a dict from each hit's rank there to its position in the list."""
-        cdef list positions = [{} for _ in self.tables.owners]
-        cdef const uint64_t *keys = self.keys()
+        cdef list positions = [{} for _ in self.documents.fields]
+        cdef const uint64_t *keys = self.keys
         cdef size_t i
         for i in range(self.count):
             positions[keys[i] >> 32][<uint32_t>keys[i]] = i
@@ -88,11 +108,11 @@ cdef class Hits:
 
     @property
     def ids(self):
-        return read_ids(self.tables.by_part, self.keys(), self.count)
+        return read_ids(self.documents.ids, self.keys, self.count)
 
     @property
     def scores(self):
-        cdef const float *scores = self.score_array()
+        cdef const float *scores = self.score_array
         cdef object score = None
         cdef size_t i
         listed = PyList_New(self.count)

@@ -24,7 +24,7 @@ cdef class Part:
                                    size_t bucket) noexcept nogil:
         return find_term(self.records, self.term_table, self.buckets, bucket, name, length)
 
-    cdef inline void borrow_statistics(self, Part other) noexcept:
+    cdef inline void borrow_statistics(self, Part other) noexcept nogil:
         """Points at the BM25 statistics of `other`, which must outlive their use."""
         self.norms, self.term_weights = other.norms, other.term_weights
         self.bound_stretch = other.bound_stretch

@@ -20,5 +20,6 @@ cdef class Plan:
     cdef size_t k
     cdef float least
     # How to find those documents.
-    cdef object algorithm
+    cdef object algorithm  # its class
     cdef Rules rules
+    cdef object derived  # keeps derived data alive while an algorithm points into it

@@ -13,7 +13,9 @@ class Plan: ...
 
 class Planner:
     live: Selection
-    def __init__(self, manifest: Manifest, stored: StoredShard, catalogue: Catalogue) -> None: ...
+    def __init__(
+        self, manifest: Manifest, shards: list[StoredShard], catalogue: Catalogue
+    ) -> None: ...
     def plan(
         self,
         query: QueryLike,

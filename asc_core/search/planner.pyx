@@ -17,6 +17,7 @@ from asc_contract.query import Query, as_query, too_long
 from asc_core.analysis import Analyser
 from asc_core.filtering.evaluation import evaluator_of
 from asc_core.reading.weights import pack_vector, unpack_vector
+from asc_core.search.scratch import KINDS
 
 FILTERS_KEPT = 64  # each costs one bit per document
 
@@ -39,8 +40,8 @@ cdef class Selection:
         cdef const uint8_t[::1] masks
         self.owners = bitmaps[:]
         self.by_part = <Allowed *>fixed(self.owners, len(parts) * sizeof(Allowed))
-        for number, (part, bitmap) in enumerate(zip(parts, bitmaps)):
-            octets = part.shape.octets
+        for number, ((shard, n), bitmap) in enumerate(zip(parts, bitmaps)):
+            octets = shard.parts[n].shape.octets
             self.by_part[number] = Allowed(NULL, octets, octets)
             if bitmap is not None:
                 masks = bitmap
@@ -53,25 +54,27 @@ cdef class Selection:
 @cython.final
 @cython.no_gc
 cdef class Plan:
-    """One search of one shard. planner.pxd lists what it holds."""
+    """One search. planner.pxd lists what it holds."""
 
 
 @cython.final
 cdef class Planner:
-    """Plans for one shard of one generation. Raises InvalidQueryError and TimeoutError."""
+    """Plans for some shards of one generation. Raises InvalidQueryError and TimeoutError."""
 
     cdef readonly Selection live
-    cdef object manifest, stored, catalogue, analyser
+    cdef object manifest, catalogue, analyser
+    cdef list parts  # of all the shards, each as (its shard, its number there)
     cdef bint holds_text
     cdef dict selections  # by filter, the least recently used first
     cdef TimedLock selecting
 
-    def __init__(self, manifest, stored, catalogue):
-        self.manifest, self.stored, self.catalogue = manifest, stored, catalogue
+    def __init__(self, manifest, list shards, catalogue):
+        self.manifest, self.catalogue = manifest, catalogue
+        self.parts = [(shard, n) for shard in shards for n in range(len(shard.parts))]
         self.holds_text = manifest.schema.kind == "text"
         self.analyser = manifest.schema.analysis and Analyser(manifest.schema.analysis)
-        live = [None if gone is None else stored.live(n) for n, gone in enumerate(stored.deleted)]
-        self.live = Selection(stored.parts, live)
+        live = [None if shard.deleted[n] is None else shard.live(n) for shard, n in self.parts]
+        self.live = Selection(self.parts, live)
         self.selections, self.selecting = {}, TimedLock()
 
     def plan(self, query, k, float threshold, options, double deadline, WeightedTerms terms):
@@ -83,7 +86,7 @@ cdef class Planner:
         plan.selection = self.select(options.filter, deadline)
         plan.terms = self.weigh(query, deadline) if terms is None else terms
         plan.k, plan.least = min(k, SIZE_MAX), threshold
-        plan.algorithm, plan.rules = options.algorithm, rules_of(options, deadline)
+        plan.algorithm, plan.rules = KINDS[options.algorithm], rules_of(options, deadline)
         return plan
 
     cpdef Selection select(self, filter_, double deadline):
@@ -108,9 +111,8 @@ cdef class Planner:
                 self.catalogue.check(filter_)
         except InvalidQueryError as error:
             raise OptionError(str(error)) from None
-        parts, live = self.stored.parts, self.stored.live
-        bitmaps = [filter_.admitted(part, live(n), deadline) for n, part in enumerate(parts)]
-        return Selection(parts, bitmaps)
+        bitmaps = [filter_.admitted(s.parts[n], s.live(n), deadline) for s, n in self.parts]
+        return Selection(self.parts, bitmaps)
 
     cdef WeightedTerms weigh(self, query, double deadline):
         if type(query) is not Query:

@@ -18,6 +18,7 @@ cdef class PartScratch:
     cdef Part part  # each search points it at the statistics of its own generation
     cdef QueryTerms terms
     cdef Collector collector
-    cdef dict algorithms
+    cdef dict algorithms  # by class
+    cdef Algorithm algorithm  # the one that searched last
 
-    cdef Algorithm algorithm(self, name)
+    cdef int use(self, void *kind) except -1 with gil

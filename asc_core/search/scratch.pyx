@@ -29,11 +29,11 @@ cdef class PartScratch:
     def __init__(self, Part part, Scratch scratch):
         self.part, self.terms, self.collector = part, QueryTerms(part), scratch.collector
         self.algorithms = {}
-        self.algorithm("asc")  # this picks the SIMD kernels now, as the shard opens
+        self.use(<void *>Asc)  # this picks the SIMD kernels now, as the shard opens
 
-    cdef Algorithm algorithm(self, name):
-        algorithm = self.algorithms.get(name)
-        if algorithm is None:
-            algorithm = KINDS[name](self.part, self.terms, self.collector)
-            self.algorithms[name] = algorithm
-        return <Algorithm>algorithm
+    cdef int use(self, void *kind) except -1 with gil:
+        """Switches to the algorithm of this class."""
+        if <object>kind not in self.algorithms:
+            self.algorithms[<object>kind] = (<object>kind)(self.part, self.terms, self.collector)
+        self.algorithm = self.algorithms[<object>kind]
+        return 0

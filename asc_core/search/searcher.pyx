@@ -1,15 +1,17 @@
-"""Runs one search at a time over a shard's parts, with the GIL released."""
+"""Runs plans over the parts of one shard or of several, with the GIL released."""
 
 cimport cython
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint32_t
 
-from asc_core.deadlines cimport check_deadline
+from asc_core.deadlines cimport check_deadline, now
 from asc_core.search.algorithms.algorithm cimport Algorithm, Counters
 from asc_core.search.allowed cimport Allowed, allows
 from asc_core.search.buffer cimport Buffer
 from asc_core.search.derived cimport Derived
-from asc_core.search.hits cimport Hits, IdTables
+from asc_core.search.hits cimport Documents, Hits
 from asc_core.search.part cimport Part
 from asc_core.search.planner cimport Plan, Selection
 from asc_core.search.rules cimport Rules, share_of, start_clock
@@ -21,68 +23,104 @@ from asc_core.storage.postings cimport Postings, name_of
 from asc_core.search.scratch import KINDS
 
 
+def run(tuple searchers, Documents documents, tuple plans, double until):
+    """The hits of each plan, from all the searchers' shards. It releases the GIL once for them all.
+
+    After the first plan, it starts none once `until` has passed. A plan that passes its deadline
+    ends the list too, with None for its hits.
+    """
+    cdef Plan plan
+    cdef list found = [Hits.empty(documents, plan.terms, plan.k, plan.least) for plan in plans]
+    cdef PyObject **shard_at = PySequence_Fast_ITEMS(searchers)
+    cdef PyObject **plan_at = PySequence_Fast_ITEMS(plans)
+    cdef PyObject **hits_at = PySequence_Fast_ITEMS(found)
+    cdef size_t shard, first_part, shards = len(searchers), count = len(plans), done = 0
+    try:
+        with nogil:
+            while done < count and (done == 0 or now() < until):
+                first_part = 0
+                for shard in range(shards):
+                    (<Searcher>shard_at[shard]).search(
+                        <Plan>plan_at[done], <Hits>hits_at[done], first_part)
+                    first_part += (<Searcher>shard_at[shard]).part_count
+                done += 1
+    except TimeoutError:
+        return [*found[:done], None]
+    return found if done == count else found[:done]
+
+
 @cython.final
 cdef class Searcher:
-    """Searches the parts in turn. Each starts from the threshold that the earlier ones reached."""
+    """Searches one shard's parts in turn, each from the threshold that the earlier ones reached.
+
+    Plans and hits number the parts of all the shards that they cover. `first_part` is the number
+    that this shard's first part has among those.
+    """
 
     cdef Scratch scratch
     cdef list views, parts, part_scratches
-    cdef IdTables ids
+    cdef PyObject **part_at  # the items of those two lists, for use without the GIL
+    cdef PyObject **scratch_at
+    cdef readonly size_t part_count
     cdef size_t documents
 
-    def __init__(self, Scratch scratch, list views, list ids):
-        self.scratch, self.views, self.ids = scratch, views, IdTables(ids)
+    def __init__(self, Scratch scratch, list views):
+        self.scratch, self.views, self.part_count = scratch, views, len(views)
         self.parts = [view.part for view in views]
         self.part_scratches = [view.scratch for view in views]
+        self.part_at = PySequence_Fast_ITEMS(self.parts)
+        self.scratch_at = PySequence_Fast_ITEMS(self.part_scratches)
         self.documents = sum([(<Part>part).documents for part in self.parts])
 
-    def run(self, Plan plan not None):
-        """Raises TimeoutError."""
-        # k is capped at one more than there are documents, so that a list of them all is not full.
-        cdef size_t k = min(plan.k, self.documents + 1)
-        cdef Hits hits = Hits.empty(self.ids, plan.terms, k, plan.least)
-        cdef Selection selection = plan.selection
+    cdef int search(self, Plan plan, Hits hits, size_t first_part) except -1 nogil:
+        """Adds this shard's hits. Raises TimeoutError."""
         cdef Rules rules = plan.rules
-        cdef PartScratch each
-        cdef Derived derived  # keeps the data alive while the algorithm points into it
-        cdef Algorithm algorithm
         cdef size_t number
-        self.scratch.lock.acquire(rules.deadline)
+        self.scratch.lock.wait(rules.deadline)
         try:
             self.look_up(plan.terms)
-            for number, each in enumerate(self.part_scratches):
-                if not (each.terms.count and selection.by_part[number].open_octets):
-                    continue
-                algorithm = each.algorithm(plan.algorithm)
-                algorithm.allowed, algorithm.derived = selection.by_part[number], NULL
-                derived = self.derived(number, algorithm.derivation)
-                if derived is not None:
-                    derived.cover_query(each.terms, rules.deadline)
-                    algorithm.derived = derived.by_term
-                algorithm.reserve()
-                start_clock(&rules)
-                algorithm.rules = share_of(rules, each.part.documents, self.documents)
-                search_part(algorithm, min(k, each.part.documents + 1), hits.least)
-                rules.work_left = algorithm.rules.work_left  # the work on small parts adds up
-                hits.add(number, algorithm.collector, algorithm.scored)
+            for number in range(self.part_count):
+                self.search_part(number, first_part + number, plan, &rules, hits)
         finally:
             self.scratch.lock.release()
-        return hits
+        return 0
+
+    cdef int search_part(self, size_t number, size_t part, Plan plan, Rules *rules,
+                         Hits hits) except -1 nogil:
+        cdef PyObject *each = self.scratch_at[number]
+        if not ((<PartScratch>each).terms.count and plan.selection.by_part[part].open_octets):
+            return 0
+        if (<PartScratch>each).algorithm.kind is not plan.algorithm:
+            (<PartScratch>each).use(<void *>plan.algorithm)
+        cdef PyObject *algorithm = <PyObject *>(<PartScratch>each).algorithm
+        (<Algorithm>algorithm).allowed = plan.selection.by_part[part]
+        (<Algorithm>algorithm).derived = NULL
+        if (<Algorithm>algorithm).derivation is not None:
+            self.derive(number, <Algorithm>algorithm, plan)
+        run_algorithm(<Algorithm>algorithm, rules, self.documents, hits, part)
+        return 0
+
+    cdef int derive(self, size_t number, Algorithm algorithm, Plan plan) except -1 with gil:
+        cdef Derived derived = self.derived(number, algorithm.derivation)
+        if derived is not None:
+            derived.cover_query(algorithm.terms, plan.rules.deadline)
+            algorithm.derived, plan.derived = derived.by_term, derived
+        return 0
 
     cdef inline Derived derived(self, size_t part, kind):
         """None if there is nothing to derive."""
         return None if kind is None else self.views[part].derived(kind)
 
-    cdef int look_up(self, WeightedTerms query) except -1:
-        cdef PartScratch each
-        cdef size_t number
-        for number, each in enumerate(self.part_scratches):
-            each.part.borrow_statistics(<Part>self.parts[number])
-            each.terms.prefetch_buckets(query)
-        for each in self.part_scratches:
-            each.terms.prefetch_records(query)
-        for each in self.part_scratches:
-            each.terms.look_up(query)
+    cdef int look_up(self, WeightedTerms query) except -1 nogil:
+        cdef PyObject **each = self.scratch_at
+        cdef size_t i
+        for i in range(self.part_count):
+            (<PartScratch>each[i]).part.borrow_statistics(<Part>self.part_at[i])
+            (<PartScratch>each[i]).terms.prefetch_buckets(query)
+        for i in range(self.part_count):
+            (<PartScratch>each[i]).terms.prefetch_records(query)
+        for i in range(self.part_count):
+            (<PartScratch>each[i]).terms.look_up(query)
         return 0
 
     def prepare(self, name):
@@ -97,37 +135,42 @@ cdef class Searcher:
             if derived is not None:
                 derived.cover_all()
 
-    def shares(self, WeightedTerms terms, list hits, Selection live, double deadline):
-        """The terms that some live document has, and each term's share of each hit's score.
+    def add_shares(self, WeightedTerms terms, list hits, Selection live, size_t first_part,
+                   list shares, double deadline):
+        """Puts in `shares` each term's share of each hit's score. Returns the terms that match.
 
         `hits` holds, for each part, a dict from each hit's slot to its position in the list.
         """
-        cdef list names, shares = [None] * sum(map(len, hits))
+        cdef list names
         cdef set matched = set()
         cdef PartScratch each
         cdef size_t number
         self.scratch.lock.acquire(deadline)
         try:
             self.look_up(terms)
-            for number, each in enumerate(self.part_scratches):
+            for number, each in enumerate(self.part_scratches, first_part):
                 names = held_names(each.terms, live.by_part + number, deadline)
                 matched.update([name for name in names if name is not None])
                 add_shares(each.terms, names, hits[number], shares, deadline)
         finally:
             self.scratch.lock.release()
-        return matched, shares
+        return matched
 
 
-cdef int search_part(Algorithm algorithm, size_t k, float threshold) except -1:
+cdef int run_algorithm(Algorithm algorithm, Rules *rules, size_t shard_documents, Hits hits,
+                       size_t part) except -1 nogil:
+    algorithm.reserve()
+    start_clock(rules)
+    algorithm.rules = share_of(rules[0], algorithm.part.documents, shard_documents)
     algorithm.scored = Counters(0, 0, 0)
-    algorithm.collector.reset(k, threshold)
-    with nogil:
-        algorithm.run()
-        if not algorithm.rules.has_expired:
-            algorithm.collector.finish()
+    algorithm.collector.reset(min(hits.k, algorithm.part.documents + 1), hits.least)
+    algorithm.run()
     if algorithm.rules.has_expired:
-        raise TimeoutError
-    return 0
+        with gil:
+            raise TimeoutError
+    algorithm.collector.finish()
+    rules.work_left = algorithm.rules.work_left  # the work on small parts adds up
+    return hits.add(part, algorithm.collector, algorithm.scored)
 
 
 cdef bint is_held(const Postings *postings, const Allowed *allowed) noexcept:

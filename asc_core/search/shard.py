@@ -1,4 +1,4 @@
-"""One shard of one generation, open for search."""
+"""One shard of one generation, open for search; or several, to be searched as one."""
 
 from collections.abc import Sequence
 from math import inf
@@ -6,36 +6,52 @@ from math import inf
 from asc_contract.answer import Explanation
 from asc_contract.errors import InvalidQueryError, OptionError
 from asc_contract.filter import Filter
-from asc_contract.limits import MAX_ANSWER_CHARACTERS, MAX_EXPLAINED
-from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, STORED_FIELDS, Options
+from asc_contract.limits import MAX_EXPLAINED
+from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
 from asc_contract.query import QueryLike
 from asc_core.deadlines import check_deadline, deadline_after
-from asc_core.filtering.catalogue import read_catalogue
-from asc_core.search.hits import Hits
-from asc_core.search.planner import Planner
-from asc_core.search.searcher import Searcher
+from asc_core.filtering.catalogue import Catalogue, read_catalogue
+from asc_core.search.hits import Documents, Hits
+from asc_core.search.planner import Plan, Planner
+from asc_core.search.searcher import Searcher, run
 from asc_core.search.sharing import Workspace
 from asc_core.search.terms import WeightedTerms
 from asc_core.simd.dispatch import simd_path
+from asc_core.storage.fields import Columns, read_keys
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 from asc_core.storage.shard import OpenParts, StoredShard
 
-# Where some listed documents are: for each part, a dict from rank there to position in the list.
-Positions = list[dict[int, int]]
 
+class Shards:
+    """Threads may share shards. Each runs one search at a time, over all its generations.
 
-class Shard:
-    """Threads may share a shard. Its searches run one at a time, over all its generations."""
+    A search has three steps: `plan`, `run` and `complete`. A daemon takes them itself, so that it
+    can run many plans at once.
+    """
 
     def __init__(
-        self, place: Place, manifest: Manifest, number: int, known: OpenParts, workspace: Workspace
+        self,
+        manifest: Manifest,
+        catalogue: Catalogue,
+        stored: list[StoredShard],
+        searchers: list[Searcher],
     ) -> None:
-        self.manifest, self.number, self.simd_path = manifest, number, simd_path()
-        self._stored = stored = StoredShard(place, manifest, number, known)
-        views = workspace.views(manifest, stored)
-        self._searcher = Searcher(workspace.scratch, views, [part.ids for part in stored.parts])
-        self._planner = Planner(manifest, stored, read_catalogue(place, manifest))
+        self.manifest, self._catalogue = manifest, catalogue
+        self._stored, self._searchers = stored, tuple(searchers)
+        self._parts = [part for shard in stored for part in shard.parts]
+        self._documents, self._planner = (
+            Documents(self._parts),
+            Planner(manifest, stored, catalogue),
+        )
+
+    @staticmethod
+    def joined(shards: Sequence["Shards"]) -> "Shards":
+        """A search of these goes through them in turn, carrying its threshold along."""
+        first = shards[0]
+        stored = [each for shard in shards for each in shard._stored]
+        searchers = [each for shard in shards for each in shard._searchers]
+        return Shards(first.manifest, first._catalogue, stored, searchers) if shards[1:] else first
 
     def search(
         self,
@@ -54,14 +70,36 @@ class Shard:
         Raises OptionError if the options are at fault, and otherwise InvalidQueryError.
         """
         deadline = deadline_after(timeout)
+        (hits,) = self.run((self.plan(query, k, threshold, options, deadline, terms),), inf)
+        if hits is None:
+            raise TimeoutError
+        if options.fields or options.explain:
+            self.complete(hits, options, deadline)
+        return hits
+
+    def plan(
+        self,
+        query: QueryLike,
+        k: int,
+        threshold: float,
+        options: Options,
+        deadline: float,
+        terms: WeightedTerms | None = None,
+    ) -> Plan:
         if options.fields:
             self._check_stores_fields()
-        hits = self._searcher.run(self._planner.plan(query, k, threshold, options, deadline, terms))
+        return self._planner.plan(query, k, threshold, options, deadline, terms)
+
+    def run(self, plans: tuple[Plan, ...], until: float) -> list[Hits | None]:
+        """The hits of the plans that start before `until`, as `searcher.run` describes."""
+        return run(self._searchers, self._documents, plans, until)
+
+    def complete(self, hits: Hits, options: Options, deadline: float) -> None:
+        """Adds the stored fields and the explanation that the options ask for."""
         if options.fields:
-            hits.fields = self._fields(hits.positions, options.fields, deadline)
+            hits.read_fields(options.fields, deadline)
         if options.explain:
-            hits.explanation = self._explanation(hits.terms, hits.positions, deadline)
-        return hits
+            hits.explanation = self._explanation(hits, deadline)
 
     def get(
         self,
@@ -69,63 +107,57 @@ class Shard:
         fields: Sequence[str],
         filter_: Filter | None = None,
         timeout: float = inf,
-    ) -> tuple[list[str], dict[str, list[str]]]:
-        """The ids that the shard holds and the filter admits, and a column for each field.
+    ) -> tuple[list[str], Columns]:
+        """The ids that the shards hold and the filter admits, and their fields.
 
         Raises the same errors as `search`.
         """
         deadline = deadline_after(timeout)
         self._check_stores_fields()
-        selection = self._planner.select(filter_, deadline)
-        parts, found = self._stored.parts, list[str]()
-        positions: Positions = [{} for _ in parts]
-        for id_ in dict.fromkeys(ids):
-            if address := self._stored.find(id_):
-                part, rank = address
-                if selection.allows(part, parts[part].slots_by_rank.item(rank)):
-                    positions[part][rank] = len(found)
-                    found.append(id_)
-        return found, self._fields(positions, fields, deadline)
+        selection, keys, first_part = self._planner.select(filter_, deadline), {}, 0
+        for shard in self._stored:
+            for id_ in ids:
+                if id_ not in keys and (address := shard.find(id_)):
+                    part, rank = first_part + address[0], address[1]
+                    if selection.allows(part, self._parts[part].slots_by_rank.item(rank)):
+                        keys[id_] = part << 32 | rank
+            first_part += len(shard.parts)
+        by_part = [part.fields for part in self._parts]
+        return list(keys), read_keys(by_part, list(keys.values()), tuple(fields), deadline)
 
     def prepare(self, algorithm: str) -> None:
         """Derives now, for every term, the data that the algorithm would derive on first use."""
-        self._searcher.prepare(Options(algorithm).algorithm)
+        for searcher in self._searchers:
+            searcher.prepare(Options(algorithm).algorithm)
 
     def _check_stores_fields(self) -> None:
         if not self.manifest.schema.store_fields:
             raise OptionError("this index was built without stored fields")
 
-    def _fields(
-        self, positions: Positions, names: Sequence[str], deadline: float
-    ) -> dict[str, list[str]]:
-        columns = {name: [""] * sum(map(len, positions)) for name in names}
-        wanted, size = [(STORED_FIELDS.index(name), column) for name, column in columns.items()], 0
-        for part, by_rank in zip(self._stored.parts, positions, strict=True):
-            if not (part.fields and by_rank):
-                continue
-            check_deadline(deadline)
-            for rank, document in part.fields.read(list(by_rank)):
-                check_deadline(deadline)
-                for field, column in wanted:
-                    column[by_rank[rank]] = document[field]
-                    size += len(document[field])
-                if size > MAX_ANSWER_CHARACTERS:
-                    raise InvalidQueryError(
-                        f"the fields asked for exceed {MAX_ANSWER_CHARACTERS:,} characters"
-                    )
-        return columns
-
-    def _explanation(
-        self, terms: WeightedTerms, positions: Positions, deadline: float
-    ) -> Explanation:
-        if sum(map(len, positions)) * len(names := terms.names) > MAX_EXPLAINED:
+    def _explanation(self, hits: Hits, deadline: float) -> Explanation:
+        positions, terms = hits.positions, hits.terms
+        if (count := sum(map(len, positions))) * len(names := terms.names) > MAX_EXPLAINED:
             raise InvalidQueryError(
                 f"to explain, hits times terms must not exceed {MAX_EXPLAINED:,}"
             )
         by_slot = []
-        for part, by_rank in zip(self._stored.parts, positions, strict=True):
+        for part, by_rank in zip(self._parts, positions, strict=True):
             check_deadline(deadline)
             slots = part.slots_by_rank[list(by_rank)].tolist() if by_rank else []
             by_slot.append(dict(zip(slots, by_rank.values(), strict=True)))
-        matched, shares = self._searcher.shares(terms, by_slot, self._planner.live, deadline)
+        shares: list[dict[str, float]] = [{}] * count
+        live, matched, first_part = self._planner.live, set(), 0
+        for searcher in self._searchers:
+            matched |= searcher.add_shares(terms, by_slot, live, first_part, shares, deadline)
+            first_part += searcher.part_count
         return Explanation(list(names), [name for name in names if name not in matched], shares)
+
+
+class Shard(Shards):
+    def __init__(
+        self, place: Place, manifest: Manifest, number: int, known: OpenParts, workspace: Workspace
+    ) -> None:
+        self.number, self.simd_path = number, simd_path()
+        stored = StoredShard(place, manifest, number, known)
+        searcher = Searcher(workspace.scratch, workspace.views(manifest, stored))
+        super().__init__(manifest, read_catalogue(place, manifest), [stored], [searcher])

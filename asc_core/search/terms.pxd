@@ -30,6 +30,6 @@ cdef class QueryTerms:
     cdef Part part
     cdef Buffer buffer
 
-    cdef void prefetch_buckets(self, WeightedTerms query) noexcept
-    cdef void prefetch_records(self, WeightedTerms query) noexcept
-    cdef int look_up(self, WeightedTerms query) except -1
+    cdef void prefetch_buckets(self, WeightedTerms query) noexcept nogil
+    cdef void prefetch_records(self, WeightedTerms query) noexcept nogil
+    cdef int look_up(self, WeightedTerms query) except -1 nogil

@@ -79,12 +79,12 @@ cdef class QueryTerms:
     def __init__(self, Part part):
         self.part, self.buffer = part, Buffer()
 
-    cdef void prefetch_buckets(self, WeightedTerms query) noexcept:
+    cdef void prefetch_buckets(self, WeightedTerms query) noexcept nogil:
         cdef size_t i
         for i in range(query.count):
             prefetch(self.part.term_table + bucket_of(query.terms[i].hash, self.part.buckets))
 
-    cdef void prefetch_records(self, WeightedTerms query) noexcept:
+    cdef void prefetch_records(self, WeightedTerms query) noexcept nogil:
         """In a small part, cache misses on records dominate a search, so it prefetches more."""
         cdef size_t i, bucket, more = self.part.segments <= WINDOW
         cdef const char *record
@@ -96,7 +96,7 @@ cdef class QueryTerms:
                 prefetch(record + CACHE_LINE)
                 prefetch(self.part.header_in(min(bucket + 1, self.part.buckets - 1)))
 
-    cdef int look_up(self, WeightedTerms query) except -1:
+    cdef int look_up(self, WeightedTerms query) except -1 nogil:
         cdef const Header *header
         cdef const WeightedTerm *term
         cdef Postings *postings

@@ -11,14 +11,21 @@ from typing import ClassVar
 import msgspec
 
 from asc_client import forks
-from asc_client.transport import QUERIES_AT_ONCE, Call, Replies, ShardRequest
+from asc_client.transport import ALL_SHARDS, QUERIES_AT_ONCE, Call, Replies, ShardRequest
 from asc_contract.answer import Document, documents_of
-from asc_contract.errors import CoreError, IndexOpenError, InvalidQueryError, OptionError
+from asc_contract.errors import (
+    CoreError,
+    DeadlineExceededError,
+    IndexOpenError,
+    InvalidQueryError,
+    OptionError,
+)
 from asc_contract.query import Query
 from asc_contract.schema import Model, Topology
 from asc_core import Follower, Shard, build
 from asc_core.encoder import Encoder
 from asc_core.model_threads import run_torch
+from asc_core.search.shard import Shards
 from asc_core.search.terms import WeightedTerms
 
 __all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
@@ -29,7 +36,7 @@ STORE_POLL_SECONDS = 1.0
 
 
 class EmbeddedTransport:
-    _current: tuple[Topology, list[Shard]]  # replaced whole, so that the two always agree
+    _current: tuple[Topology, dict[int, Shards]]  # replaced whole, so that the two always agree
 
     def __init__(self, place: str, parent: Follower | None = None) -> None:
         self._place = place
@@ -69,10 +76,11 @@ class EmbeddedTransport:
 
     def close(self) -> None:
         self._closed.set()
-        self._current = self.topology, []
+        self._current = self.topology, {}
 
     def _take(self, shards: list[Shard]) -> None:
-        self._current = shards[0].manifest.topology(), shards
+        by_number = {ALL_SHARDS: Shards.joined(shards), **dict(enumerate(shards))}
+        self._current = shards[0].manifest.topology(), by_number
 
 
 class EmbeddedSnapshot(msgspec.Struct, gc=False):
@@ -80,7 +88,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
 
     call: Call
     topology: Topology
-    shards: list[Shard]
+    shards: dict[int, Shards]
     # Each query's terms, by its position in the batch, so that only one shard has to analyse it.
     weighed: dict[int, WeightedTerms] = {}
 
@@ -98,7 +106,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
 
     def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
         call, generation, replies = self.call, self.topology.generation, []
-        weighed, is_sharded = self.weighed, len(self.shards) > 1
+        weighed = self.weighed
         for request in requests:
             shard, k, now, results = self.shards[request.shard], request.k, monotonic(), []
             for i, position in enumerate(request.positions):
@@ -115,24 +123,27 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
                     blamed = None if isinstance(error, OptionError) else position
                     raise call.invalid(blamed, error) from None
                 except TimeoutError:
-                    raise call.expired(f"shard {request.shard}") from None
-                if is_sharded:
+                    raise self._expired(request.shard) from None
+                if request.shard != ALL_SHARDS:
                     weighed[position] = hits.terms
                 results.append(hits.result(generation))
             replies.append(results)
         return replies
 
     def _get(self, ids: list[str]) -> list[Document]:
-        call, options, documents = self.call, self.call.options, []
-        for shard in self.shards:
-            try:
-                found, columns = shard.get(ids, options.fields, options.filter, call.time_left())
-            except InvalidQueryError as error:
-                raise call.invalid(None, error) from None
-            except TimeoutError:
-                raise call.expired(f"shard {shard.number}") from None
-            documents += documents_of(found, columns)
-        return documents
+        call, options, shards = self.call, self.call.options, self.shards[ALL_SHARDS]
+        try:
+            found, columns = shards.get(ids, options.fields, options.filter, call.time_left())
+        except InvalidQueryError as error:
+            raise call.invalid(None, error) from None
+        except TimeoutError:
+            raise self._expired(ALL_SHARDS) from None
+        return documents_of(found, columns.as_lists(0, len(found)))
+
+    def _expired(self, shard: int) -> DeadlineExceededError:
+        last = self.topology.shards - 1
+        is_several = shard == ALL_SHARDS and last > 0
+        return self.call.expired(f"shard {max(shard, 0)}" + f" to shard {last}" * is_several)
 
 
 def _follow(reference: "weakref.ref[EmbeddedTransport]", closed: Event) -> None:

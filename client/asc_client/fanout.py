@@ -8,7 +8,7 @@ from statistics import NormalDist
 from typing import cast
 
 from asc_client.query_encoder import QueryEncoder
-from asc_client.transport import Replies, ShardRequest, Snapshot
+from asc_client.transport import ALL_SHARDS, Call, Replies, ShardRequest, Snapshot
 from asc_contract.answer import Explanation, Result, Stats
 from asc_contract.errors import InvalidQueryError
 from asc_contract.limits import MAX_K
@@ -39,12 +39,16 @@ async def search_shards(
             queries = await call.offload(encoder.encode, queries, topology)
     if not count:
         return []
-    if topology.shards == 1 and not call.allow_partial:  # there is nothing to merge
-        request = ShardRequest(0, range(count), k, (0.0,) * count)
+    if snapshot.is_remote:
+        shard = 0 if topology.shards == 1 and not call.allow_partial else None
+    else:  # the core chains shards itself, which scores the fewest documents unless k is large
+        shard = ALL_SHARDS if topology.shards == 1 or (k < LARGE_K and not fanout) else None
+    if shard is not None:  # there is nothing to merge here
+        request = ShardRequest(shard, range(count), k, (0.0,) * count)
         return (await snapshot.search(queries, (request,)))[0]  # type: ignore[return-value]
 
     merges, hits = [Merge(k, call.options) for _ in queries], 0
-    for requests in (fanout or _default_fanout(snapshot, k))(merges, k, topology.shards):
+    for requests in (fanout or _default_fanout(call))(merges, k, topology.shards):
         replies = await snapshot.search(queries, requests)
         if call.is_async:
             hits += sum(len(request.positions) * request.k for request in requests)
@@ -96,12 +100,9 @@ def checked_fanout(name: object) -> Fanout:
     return FANOUTS[str(name)]
 
 
-def _default_fanout(snapshot: Snapshot, k: int) -> Fanout:
-    # Chain scores fewer documents only at small k, and through daemons its round trips cost more.
-    if k < LARGE_K and not snapshot.is_remote:
-        return chain
+def _default_fanout(call: Call) -> Fanout:
     # Quota's second round would spend a budget twice, or start after a lost shard used up the time.
-    return broadcast if snapshot.call.options.has_budget or snapshot.call.allow_partial else quota
+    return broadcast if call.options.has_budget or call.allow_partial else quota
 
 
 @lru_cache

@@ -18,6 +18,8 @@ Returned = TypeVar("Returned")
 
 # A batch goes to a shard at most this many queries at a time.
 QUERIES_AT_ONCE = 128
+# In place of a shard's number, this asks embedded shards to merge their hits themselves.
+ALL_SHARDS = -1
 
 
 class Call(msgspec.Struct, gc=False):

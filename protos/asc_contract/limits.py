@@ -30,5 +30,7 @@ MAX_VECTOR_ENTRIES = 300_000  # zeros included: room for a dense row over any mo
 MAX_BATCH_QUERIES = 1024
 MAX_BATCH_HITS = 1_000_000
 MAX_GET_IDS = 1024
+MAX_MESSAGE_CALLS = 1024  # in one message of a stream
 MAX_REQUEST_BYTES = 16 << 20
 MAX_RESPONSE_BYTES = 1 << 30
+MAX_OPEN_RPCS = 16_384  # at one daemon, beyond those in its queue; each client holds one open

@@ -56,6 +56,11 @@ def read_query(message: pb.Query) -> tuple[Query, int, float]:
     return Query(vector=vector), k, message.threshold
 
 
+def read_calls(message: pb.StreamRequest) -> Sequence[pb.Call]:
+    _check_count("a message has", len(message.calls), "calls", limits.MAX_MESSAGE_CALLS)
+    return message.calls[:]
+
+
 def read_batch(message: pb.SearchBatchRequest) -> Sequence[pb.Query]:
     """The queries are left as messages, so that each is read only when its turn comes."""
     _check_count("a batch has", len(message.queries), "queries", limits.MAX_BATCH_QUERIES)

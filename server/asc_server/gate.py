@@ -1,71 +1,46 @@
-"""Refuses a call before its message is read, if its token is wrong or the queue is full."""
+"""Refuses an RPC before its message is read, if its token is wrong or the queue is full."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import grpc
-from grpc import StatusCode
 
-from asc_server.monitor import Monitor
+from asc_server.failures import QUEUE_IS_FULL, CallError
+from asc_server.monitor import METHODS, Monitor
+from asc_server.scheduler import Scheduler
 from asc_server.security import Security
-from asc_server.service import GET, SEARCH, SEARCH_BATCH, SERVICE
-
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
+from asc_server.service import SEARCH_STREAM, SERVICE, abort
+from asc_server.stream import Context
 
 # Kubernetes' probes carry no token.
 OPEN_TO_ALL = "/grpc.health.v1.Health/"
-# Batches may fill this share of the queue. The rest is kept for single queries.
-BATCH_SHARE = 0.75
+BY_PATH = {f"/{SERVICE}/{method}": method for method in (*METHODS, SEARCH_STREAM)}
+WRONG_TOKEN = CallError(grpc.StatusCode.UNAUTHENTICATED, "its bearer token is missing or wrong")
 
 
-class SearchQueue(ThreadPoolExecutor):
-    """A thread for each queued call, so that calls wait only for their turn on the shard."""
+class Gate(grpc.aio.ServerInterceptor):
+    def __init__(self, security: Security, scheduler: Scheduler, monitor: Monitor) -> None:
+        self._security, self._scheduler, self._monitor = security, scheduler, monitor
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(limit, "search")
-        self.limit = limit
-        self.calls: set[Future[Any]] = set()
-
-    def submit(
-        self,
-        function: Callable[Arguments, Returned],
-        /,
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Future[Returned]:
-        self.calls.add(call := super().submit(function, *args, **kwargs))
-        call.add_done_callback(self.calls.discard)
-        return call
-
-
-class Gate(grpc.ServerInterceptor):
-    """gRPC runs this in its one accepting thread, so two calls never race to fill the queue."""
-
-    def __init__(self, security: Security, queue: SearchQueue, monitor: Monitor) -> None:
-        self._security, self._queue, self._monitor = security, queue, monitor
-        self._limits = {
-            f"/{SERVICE}/{SEARCH}": (SEARCH, queue.limit),
-            f"/{SERVICE}/{GET}": (GET, queue.limit),
-            f"/{SERVICE}/{SEARCH_BATCH}": (SEARCH_BATCH, BATCH_SHARE * queue.limit),
-        }
-
-    def intercept_service(self, continuation: Any, call: grpc.HandlerCallDetails) -> Any:
-        method, limit = self._limits.get(call.method, ("other", None))
+    async def intercept_service(self, continuation: Any, call: grpc.HandlerCallDetails) -> Any:
+        method = BY_PATH.get(call.method, "other")
         if not (
             call.method.startswith(OPEN_TO_ALL) or self._security.admits(call.invocation_metadata)
         ):
-            self._monitor.failed(method, StatusCode.UNAUTHENTICATED)
-            return _refusal(StatusCode.UNAUTHENTICATED, "its bearer token is missing or wrong")
-        if limit and len(self._queue.calls) >= limit:
-            self._monitor.failed(method, StatusCode.RESOURCE_EXHAUSTED)
-            return _refusal(StatusCode.RESOURCE_EXHAUSTED, "the daemon's queue is full")
-        return continuation(call)
+            failure = WRONG_TOKEN
+        elif method in METHODS and self._scheduler.is_full(method):
+            failure = QUEUE_IS_FULL
+        else:
+            return await continuation(call)
+        self._monitor.failed(method, failure.code)
+        return _refusal(failure)
 
 
 @cache
-def _refusal(code: StatusCode, details: str) -> Any:
+def _refusal(failure: CallError) -> Any:
     """A streaming handler, because a unary one would first wait for the whole request."""
-    return grpc.stream_unary_rpc_method_handler(lambda _, context: context.abort(code, details))
+
+    async def refuse(_: object, context: Context) -> None:
+        await abort(context, failure)
+
+    return grpc.stream_unary_rpc_method_handler(refuse)

@@ -38,7 +38,7 @@ def check_free(ip: str, port: int) -> None:
 
 
 def listen(
-    server: grpc.Server, ip: str, port: int, credentials: grpc.ServerCredentials | None = None
+    server: grpc.aio.Server, ip: str, port: int, credentials: grpc.ServerCredentials | None = None
 ) -> str:
     """Binds the server, and returns its address with the port that it got."""
     check_free(ip, port)

@@ -1,23 +1,63 @@
 """What a daemon tells its operator about its calls: Prometheus metrics, and logs of failures."""
 
 import logging
+from bisect import bisect_left
 from collections import Counter as Tally
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate, product
 from threading import Lock, Timer
 
 from grpc import StatusCode
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from prometheus_client import CollectorRegistry, Gauge, Info, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
 
 from asc_server.logs import log
 
-SECONDS = (*(step * 10.0**power for power in range(-4, 1) for step in (1, 2.5, 5)), 10)
+METHODS = SEARCH, SEARCH_BATCH, GET = "Search", "SearchBatch", "Get"
+SECONDS = (*(round(step * 10.0**power, 6) for power in range(-4, 1) for step in (1, 2.5, 5)), 10.0)
 # Within this many seconds, repeats of one failure are logged as a single count.
 LOG_INTERVAL = 1.0
 LEVELS = {StatusCode.INTERNAL: logging.ERROR, StatusCode.CANCELLED: logging.DEBUG}
 CODES = (
-    "OK CANCELLED DEADLINE_EXCEEDED FAILED_PRECONDITION INTERNAL INVALID_ARGUMENT "
+    "CANCELLED DEADLINE_EXCEEDED FAILED_PRECONDITION INTERNAL INVALID_ARGUMENT "
     "RESOURCE_EXHAUSTED UNAUTHENTICATED"
 ).split()
+
+
+class _Counts(Collector):
+    """Plain numbers, which only the event loop changes. Prometheus's own take a lock each time."""
+
+    def __init__(self) -> None:
+        # Each series starts at 0, as Prometheus's rate() misses a step from absent to 1.
+        self.failures = Tally(dict.fromkeys(product(METHODS, CODES), 0))
+        self.by_bucket = {method: [0] * (len(SECONDS) + 1) for method in METHODS}
+        self.seconds = dict.fromkeys(METHODS, 0.0)
+        self.queries = self.scored = self.skipped = 0
+
+    def collect(self) -> Iterator[Metric]:
+        counter, edges = CounterMetricFamily, [*map(str, SECONDS), "+Inf"]
+        calls = counter(
+            "asc_calls", "Finished calls, by method and status.", labels=["method", "code"]
+        )
+        seconds = HistogramMetricFamily(
+            "asc_call_seconds",
+            "Seconds from a call's arrival to its answer, for calls that succeeded.",
+            labels=["method"],
+        )
+        for method, by_bucket in self.by_bucket.items():
+            totals = list(accumulate(by_bucket))
+            calls.add_metric([method, "OK"], totals[-1])
+            seconds.add_metric(
+                [method], list(zip(edges, totals, strict=True)), self.seconds[method]
+            )
+        for labels, count in list(self.failures.items()):
+            calls.add_metric(labels, count)
+        yield from (calls, seconds)
+        yield counter("asc_queries", "Queries searched, each of a batch included.", self.queries)
+        yield counter("asc_segments_scored", "Segments that searches entered.", self.scored)
+        yield counter("asc_segments_skipped", "Segments that searches skipped.", self.skipped)
 
 
 class Monitor:
@@ -25,7 +65,7 @@ class Monitor:
         self._shard = shard
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        gauge = partial(Gauge, registry=registry)
         self.index = Info("asc_index", "The index and shard that are served.", registry=registry)
         self.ready = gauge("asc_ready", "1 while the daemon accepts calls, and otherwise 0.")
         self.generation = gauge("asc_generation", "The latest generation that is served.")
@@ -36,39 +76,25 @@ class Monitor:
         self.generations_held = gauge("asc_generations_held", "Generations held in memory.")
         self.queue_depth = gauge("asc_queue_depth", "Calls that are waiting or running.")
         self.queue_limit = gauge("asc_queue_limit", "The queue depth at which calls are refused.")
-        calls = counter("asc_calls", "Finished calls, by method and status.", ["method", "code"])
-        seconds = Histogram(
-            "asc_call_seconds",
-            "Seconds from a call's arrival to its answer, for calls that succeeded.",
-            ["method"],
-            buckets=[round(edge, 6) for edge in SECONDS],
-            registry=registry,
-        )
-        self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
-        self._queries = counter("asc_queries", "Queries searched, each of a batch included.")
-        self._scored = counter("asc_segments_scored", "Segments that searches entered.")
-        self._skipped = counter("asc_segments_skipped", "Segments that searches skipped.")
+        self._counts = _Counts()
+        registry.register(self._counts)
         self._unlogged: Tally[tuple[str, StatusCode]] = Tally()
         self._timer: Timer | None = None
         self._lock = Lock()
 
-    def expect(self, method: str) -> None:
-        """Starts a method's series at 0, as Prometheus's rate() misses a step from absent to 1."""
-        self._seconds(method)
-        for code in CODES:
-            self._calls(method, code)
-
     def answered(self, method: str, seconds: float) -> None:
-        self._calls(method, "OK").inc()
-        self._seconds(method).observe(seconds)
+        counts = self._counts
+        counts.by_bucket[method][bisect_left(SECONDS, seconds)] += 1
+        counts.seconds[method] += seconds
 
-    def searched(self, queries: int, segments_scored: int, segments_each: int) -> None:
-        self._queries.inc(queries)
-        self._scored.inc(segments_scored)
-        self._skipped.inc(max(0, queries * segments_each - segments_scored))
+    def searched(self, queries: int, segments_scored: int, segments_skipped: int) -> None:
+        counts = self._counts
+        counts.queries += queries
+        counts.scored += segments_scored
+        counts.skipped += segments_skipped
 
     def failed(self, method: str, code: StatusCode, **fields: object) -> None:
-        self._calls(method, code.name).inc()
+        self._counts.failures[method, code.name] += 1
         with self._lock:
             is_first = (key := (method, code)) not in self._unlogged
             self._unlogged[key] += not is_first

@@ -12,6 +12,7 @@ from libc.string cimport memcpy
 
 from asc_core.deadlines cimport check_deadline
 from asc_core.search.hits cimport Hits
+from asc_core.storage.fields cimport Columns
 from asc_core.storage.strings cimport String, id_at
 
 cdef enum:
@@ -23,6 +24,8 @@ cdef enum:
 
 cdef enum:
     # Tags: each field's number in search.proto, combined with its wire type.
+    REPLIES = 1 << 3 | SIZED
+    REPLY_ID = 1 << 3 | VARINT
     RESPONSES = 1 << 3 | SIZED
     IDS = 1 << 3 | SIZED
     SCORES = 2 << 3 | SIZED
@@ -43,16 +46,26 @@ cdef enum:
     WEIGHTS = 2 << 3 | SIZED
 
 
+def encode_reply(uint64_t id_, uint8_t field, Encoded outcome):
+    """A StreamResponse of one Reply, as bytes. Joining several gives one with all their replies."""
+    cdef Encoded reply = new_message(INFINITY), message = new_message(INFINITY)
+    reply.add_integer(REPLY_ID, id_)
+    reply.add_message(field << 3 | SIZED, outcome)
+    message.add_message(REPLIES, reply)
+    return message.__bytes__()
+
+
 def encode_response(Hits hits, uint64_t generation, double deadline):
     """A SearchResponse. Raises TimeoutError."""
     cdef Encoded message = new_message(deadline)
     cdef size_t i
     cdef String id_
     for i in range(hits.count):
-        id_ = id_at(hits.tables.by_part, hits.keys(), i, hits.count)
+        id_ = id_at(hits.documents.ids, hits.keys, i, hits.count)
         message.add_bytes(IDS, id_.text, id_.length)
-    message.add_bytes(SCORES, hits.packed_scores, len(hits.packed_scores))
-    add_fields(message, FIELDS, hits.fields)
+    message.add_bytes(SCORES, <const char *>hits.score_array, hits.count * sizeof(float))
+    if hits.columns is not None:
+        add_fields(message, FIELDS, hits.columns)
     message.add_double(MISSED_BOUND, hits.bound())
     message.add_integer(CLUSTERS_SCORED, hits.clusters_scored)
     message.add_integer(SEGMENTS_SCORED, hits.segments_scored)
@@ -71,7 +84,7 @@ def encode_batch(list responses):
     return message
 
 
-def encode_documents(list ids, dict fields, uint64_t generation, double deadline):
+def encode_documents(list ids, Columns fields, uint64_t generation, double deadline):
     """A GetResponse. Raises TimeoutError."""
     cdef Encoded message = new_message(deadline)
     message.add_texts(IDS, ids)
@@ -80,12 +93,16 @@ def encode_documents(list ids, dict fields, uint64_t generation, double deadline
     return message
 
 
-cdef int add_fields(Encoded message, uint8_t tag, dict fields) except -1:
+cdef int add_fields(Encoded message, uint8_t tag, Columns columns) except -1:
     cdef Encoded field
-    for name, values in fields.items():
+    cdef String value
+    cdef size_t column, i
+    for column, name in enumerate(columns.names):
         field = new_message(message.deadline)
         field.add_texts(NAME, (name,))
-        field.add_texts(VALUES, values)
+        for i in range(columns.count):
+            value = columns.value(column, i)
+            field.add_bytes(VALUES, value.text, value.length)
         message.add_message(tag, field)
     return 0
 
@@ -200,6 +217,7 @@ cdef class Encoded:
 
     cdef inline int append(self, const void *content, size_t length) except -1:
         self.reserve(length)
-        memcpy(self.data + self.size, content, length)
+        if length:  # an empty list of scores has no address
+            memcpy(self.data + self.size, content, length)
         self.size += length
         return 0

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from grpc import StatusCode
@@ -23,18 +24,23 @@ MESSAGE = pb.SearchRequest(options={"generation_id": "g"})
 DEADLINE = 30
 
 
-class FakeRpc(Future):
-    def __init__(self, replica, timeout):
-        super().__init__()
-        self.replica, self.timeout = replica, timeout
+class Sent:
+    is_cancelled = False
+
+    def __init__(self, rpc, replica, in_flight):
+        self.rpc, self.replica, self.in_flight = rpc, replica, in_flight
+        self.timeout, self.response = rpc.deadline - rpc.start, f"from {replica.endpoint}"
 
     def end(self, code=StatusCode.OK):
-        self.code = lambda: code
-        self.set_result(f"from {self.replica.endpoint}")
+        del self.in_flight[self.rpc]
+        if code == StatusCode.OK:
+            self.rpc.succeed(self.response, self.rpc.start)
+        else:
+            self.rpc.fail(code)
 
 
 class Shard(ReplicaSet):
-    """Real replicas over channels that only record what is sent."""
+    """Real replicas, with streams and channels that only record what is sent."""
 
     def __init__(self, names):
         super().__init__(0)
@@ -42,22 +48,28 @@ class Shard(ReplicaSet):
         self.replicas = tuple(map(self._replica, names))
 
     def _replica(self, name):
-        def method(path, **_):
-            def future(message, timeout, metadata):
-                rpc = FakeRpc(replica, timeout)
-                (self.probes if path.endswith("Describe") else self.sent).append(rpc)
-                return rpc
+        def describe(*_):
+            self.probes.append(probe := Future())
+            probe.replica = replica
+            return probe
 
-            return SimpleNamespace(future=future)
+        def send(rpc):
+            rpcs[rpc] = sent = Sent(rpc, replica, rpcs)
+            self.sent.append(sent)
 
-        channel = SimpleNamespace(unary_unary=method)
-        replica = Replica(name, SimpleNamespace(metadata=None, dial=lambda _: channel), [], None)
+        def cancel(rpc):
+            rpcs.pop(rpc).is_cancelled = True
+
+        rpcs, dialler = {}, SimpleNamespace(metadata=None, dial=lambda _: Mock())
+        replica = Replica(name, dialler, [], None)
+        replica.describe = describe
+        replica._stream = SimpleNamespace(send=send, cancel=cancel, rpcs=rpcs, status=None)
         replica.generations = {"g": None}
         replica.mark_up()
         return replica
 
     def call(self, now=0.0):
-        call = ShardCall(self, MESSAGE, now + DEADLINE, lambda: None)
+        call = ShardCall(self, MESSAGE, 0, now + DEADLINE, lambda _: None)
         assert not call.poll(now, False)
         return call
 
@@ -80,7 +92,7 @@ def test_an_unavailable_replica_is_marked_down_and_the_next_gets_the_time_left()
     assert not first.replica.is_up and second.replica is not first.replica
     assert (first.timeout, second.timeout) == (DEADLINE, DEADLINE - 2)
     second.end()
-    assert call.poll(2.1, False) and call.response == second.result()
+    assert call.poll(2.1, False) and call.response == second.response
     assert shard.rpcs() == 0
 
 
@@ -88,7 +100,7 @@ def test_an_unavailable_replica_is_marked_down_and_the_next_gets_the_time_left()
 def test_a_fault_of_the_request_is_not_retried(code):
     call = (shard := Shard("ab")).call()
     shard.sent[0].end(code)
-    assert call.poll(0.001, False) and call.failure[1].code() == code
+    assert call.poll(0.001, False) and call.failure.code == code
     assert len(shard.sent) == 1 and shard.replicas_up() == 2
 
 
@@ -105,7 +117,7 @@ def test_a_slow_rpc_is_hedged_once_and_the_loser_is_cancelled_and_avoided():
     assert not call.poll(FIRST_HEDGE_DELAY, False) and not call.poll(5, False)
     slow, hedge = shard.sent
     hedge.end()
-    assert call.poll(5, False) and call.response == hedge.result() and slow.cancelled()
+    assert call.poll(5, False) and call.response == hedge.response and slow.is_cancelled
 
     def picked(now):
         return {shard.pick("g", {}, now, only_up=False) for _ in range(6)}
@@ -154,7 +166,7 @@ def test_overloaded_is_reported_rather_than_unavailable():
     shard.sent[0].end(StatusCode.RESOURCE_EXHAUSTED)
     call.poll(0.001, False)
     shard.sent[1].end(StatusCode.UNAVAILABLE)
-    assert call.poll(0.002, False) and call.failure[1].code() == StatusCode.RESOURCE_EXHAUSTED
+    assert call.poll(0.002, False) and call.failure.code == StatusCode.RESOURCE_EXHAUSTED
 
 
 @pytest.mark.parametrize("comes_back", [True, False])
@@ -184,7 +196,7 @@ def test_only_an_optional_call_gives_up_on_a_lost_shard(is_optional):
     shard.replicas[0].mark_down("DEADLINE_EXCEEDED", 1)
     assert not call.poll(1 + GRACE_SECONDS * 0.9, is_optional)
     assert call.poll(1 + GRACE_SECONDS * 1.1, is_optional) == is_optional
-    assert shard.sent[0].cancelled() == is_optional
+    assert shard.sent[0].is_cancelled == is_optional
 
 
 def test_a_replica_that_lacks_the_generation_is_the_last_resort():
@@ -206,7 +218,8 @@ def test_the_hedge_delay_follows_the_recent_95th_percentile(unit, expected):
     assert delay.seconds == pytest.approx(expected)
 
 
-def test_an_rpc_that_grpc_never_ends_is_given_up_soon_after_its_deadline():
+def test_an_rpc_is_given_up_at_its_deadline():
     call = (shard := Shard("a")).call()
-    assert not call.poll(DEADLINE, False) and call.poll(DEADLINE + 1.1, False)
-    assert call.failure[1].code() == StatusCode.DEADLINE_EXCEEDED and shard.sent[0].cancelled()
+    assert not call.poll(DEADLINE - 0.001, False) and call.next_check == DEADLINE
+    assert call.poll(DEADLINE, False)
+    assert call.failure.code == StatusCode.DEADLINE_EXCEEDED and shard.sent[0].is_cancelled

@@ -128,9 +128,9 @@ def test_results_and_documents(shard, vector, k, mu, fields, explain, generation
     message = pb.SearchResponse.FromString(bytes(encode_response(hits, generation, inf)))
     assert wire.read_result(message) == hits.result(generation)
 
-    found = shard.get(hits.ids, STORED_FIELDS)
+    ids, columns = found = shard.get(hits.ids, STORED_FIELDS)
     message = pb.GetResponse.FromString(bytes(encode_documents(*found, generation, inf)))
-    assert wire.read_documents(message) == documents_of(*found)
+    assert wire.read_documents(message) == documents_of(ids, columns.as_lists(0, len(ids)))
 
 
 def nested(depth):

@@ -196,7 +196,7 @@ def test_open_streams_hold_up_neither_health_nor_stopping(fleet, one_shard, monk
     node, ended = fleet.start(one_shard), threading.Event()
     with grpc.insecure_channel(node.address) as channel:
         reflect = ServerReflectionStub(channel).ServerReflectionInfo
-        streams = [reflect(iter(ended.wait, True)) for _ in range(2 * daemon.OTHER_THREADS)]
+        streams = [reflect(iter(ended.wait, True)) for _ in range(8)]
         streams.append(HealthStub(channel).Watch(HealthCheckRequest()))
         try:
             assert next(streams[-1]).status == HealthCheckResponse.SERVING

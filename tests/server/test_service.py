@@ -98,6 +98,7 @@ def test_reflection(channel):
         "Search",
         "SearchBatch",
         "Get",
+        "SearchStream",
         "Describe",
     ]
 

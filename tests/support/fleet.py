@@ -3,8 +3,9 @@
 import threading
 from contextlib import ExitStack
 
+from asc_core import Shard
 from asc_server.daemon import daemon
-from asc_server.service import SearchService
+from asc_server.scheduler import Scheduler
 from asc_server.settings import Settings
 from support.daemons import PATIENCE
 
@@ -24,19 +25,28 @@ class Node:
 class Fleet:
     def __init__(self, monkeypatch):
         self.nodes = []
-        make, answer = SearchService.__init__, SearchService._answer
+        make, take_turn, plan = Scheduler.__init__, Scheduler._take_turn, Shard.plan
+        turn = threading.local()
 
-        def made(service, *arguments):
-            make(service, *arguments)
-            service.node = self.nodes[-1]
+        def made(scheduler, *arguments):
+            make(scheduler, *arguments)
+            scheduler.node = self.nodes[-1]
 
-        def held(service, *arguments):
-            service.node.searches += 1
-            service.node.flowing.wait(PATIENCE)
-            return answer(service, *arguments)
+        def taken(scheduler, calls, may_block):
+            turn.node, turn.may_block = scheduler.node, may_block
+            return take_turn(scheduler, calls, may_block)
 
-        monkeypatch.setattr(SearchService, "__init__", made)
-        monkeypatch.setattr(SearchService, "_answer", held)
+        def held(shard, *arguments):
+            if node := getattr(turn, "node", None):
+                if not (node.flowing.is_set() or turn.may_block):
+                    raise TimeoutError  # as a long search does on the event loop
+                node.searches += 1
+                node.flowing.wait(PATIENCE)
+            return plan(shard, *arguments)
+
+        monkeypatch.setattr(Scheduler, "__init__", made)
+        monkeypatch.setattr(Scheduler, "_take_turn", taken)
+        monkeypatch.setattr(Shard, "plan", held)
 
     def start(self, folder, shard=0, **settings):
         self.nodes.append(node := Node())

@@ -19,13 +19,14 @@ cdef class Algorithm:
     cdef Part part
     cdef QueryTerms terms
     cdef Collector collector
-    cdef object derivation  # a copy of the class attribute `derives`, which is slower to read
+    # Its class and that class's `derives`, copied so that they can be read without the GIL.
+    cdef object kind, derivation
     cdef void **derived  # by term number, for one search; NULL if nothing is derived
     cdef Rules rules
     cdef Allowed allowed
     cdef Counters scored
 
-    cdef int reserve(self) except -1
+    cdef int reserve(self) except -1 nogil
     cdef void run(self) noexcept nogil
 
     cdef inline const void *derived_for(self, size_t term) noexcept nogil:

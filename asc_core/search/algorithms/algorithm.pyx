@@ -6,11 +6,12 @@ cdef class Algorithm:
 
     def __init__(self, Part part, QueryTerms terms, Collector collector):
         self.part, self.terms, self.collector = part, terms, collector
-        self.derivation = self.derives
+        self.kind, self.derivation = type(self), self.derives
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         """Allocates for the current query's terms, so that `run` allocates nothing."""
-        raise NotImplementedError
+        with gil:
+            raise NotImplementedError
 
     cdef void run(self) noexcept nogil:
         """Offers allowed documents to the collector, reports skipped bounds, and fills `scored`.

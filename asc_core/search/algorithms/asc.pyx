@@ -64,7 +64,7 @@ cdef class Asc(Algorithm):
                                                part.segments_per_cluster * sizeof(uint32_t))
         self.cluster_keys = <uint64_t *>fixed(self.buffers, part.clusters * sizeof(uint64_t))
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         self.taat.reserve()
         return self.bounds.reserve(self.terms.count)
 

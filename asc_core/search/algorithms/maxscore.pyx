@@ -39,7 +39,7 @@ cdef class MaxScore(Traversal):
         super().__init__(part, terms, collector)
         self.ranked_buffer = Buffer()
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         self.ranked = <Ranked *>self.ranked_buffer.reserve(self.terms.count * sizeof(Ranked))
         return Traversal.reserve(self)
 

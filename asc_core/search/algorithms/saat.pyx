@@ -117,7 +117,7 @@ cdef class Saat(Traversal):
         self.accumulators = <uint16_t *>fixed(self.buffers, part.slots * sizeof(uint16_t))
         self.candidates = <uint32_t *>fixed(self.buffers, part.slots * sizeof(uint32_t))
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         cdef size_t term, tiers = 0
         for term in range(self.terms.count):
             tiers += self.tiered(term).count

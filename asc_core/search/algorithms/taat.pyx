@@ -31,7 +31,7 @@ cdef class Taat(Algorithm):
         self.row_items = <uint16_t *>fixed(self.buffers, WINDOW * sizeof(uint16_t))
         self.hits = <Hit *>fixed(self.buffers, HARVEST * OCTET * sizeof(Hit))
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         self.progress = <Progress *>self.progress_buffer.reserve(
             self.terms.count * sizeof(Progress))
         return 0

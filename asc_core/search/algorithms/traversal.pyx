@@ -15,7 +15,7 @@ cdef class Traversal(Algorithm):
         self.lists_buffer, self.keys_buffer = Buffer(), Buffer()
         self.segment_slots = part.octets_per_segment * OCTET
 
-    cdef int reserve(self) except -1:
+    cdef int reserve(self) except -1 nogil:
         self.lists = <Term *>self.lists_buffer.reserve(self.terms.count * sizeof(Term))
         self.keys = <uint64_t *>self.keys_buffer.reserve((self.terms.count + 1) * sizeof(uint64_t))
         return 0

@@ -43,7 +43,6 @@ class Pool:
         self._settled_at = monotonic()  # when that was last true
         self._newest: Topology | None = None  # set only while the shards have none in common
         self._endpoints: dict[Name, list[Endpoint]] = {Name.parse(a): [] for a in addresses}
-        self.follows_dns = not all(name.is_fixed for name in self._endpoints)
         self._replicas: dict[str, Replica] = {}  # by address
         self._retired: list[Replica] = []  # gone from DNS, but perhaps still answering a call
         self._lock, self._closed = Lock(), Event()
@@ -54,7 +53,7 @@ class Pool:
             raise
         self._repeat(self._probe, PROBE_INTERVAL / 2)
         # Names are resolved in a second thread, as DNS can hang for seconds.
-        if self.follows_dns:
+        if not all(name.is_fixed for name in self._endpoints):
             self._repeat(self._refresh, RESOLVE_INTERVAL)
 
     def is_all_down(self) -> bool:
@@ -221,7 +220,7 @@ class Pool:
                 self._add(wanted[target])
         with self._lock:
             # These were retired a whole interval ago, so no RPC to them is about to start.
-            idle = [replica for replica in self._retired if not replica.rpcs]
+            idle = [replica for replica in self._retired if not replica.rpcs()]
             self._retired = [replica for replica in self._retired if replica not in idle]
             for target in self._replicas.keys() - wanted.keys():
                 if not self._is_needed(replica := self._replicas[target]):

@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from math import inf
 from threading import Lock
@@ -12,6 +13,7 @@ from time import monotonic
 import grpc
 
 from asc_client.remote.dialler import Dialler, Endpoint
+from asc_client.remote.stream import Rpc, Stream
 from asc_contract.schema import Description, Topology
 from asc_contract.wire import read_description
 from asc_protos.v1 import search_pb2 as pb
@@ -54,7 +56,8 @@ class Replica:
         self.endpoint, self.metadata = endpoint, dialler.metadata
         self.channel = dialler.dial(endpoint)
         self.stub = SearchServiceStub(self.channel)
-        self.rpcs: set[object] = set()  # a key for each RPC in flight
+        self._stream: Stream | None = None
+        self._opening = Lock()
         self.is_up = False
         self.fault: str | None = None  # why it is down
         self.times_up = 0  # how often it has come up, so a restart shows
@@ -64,8 +67,24 @@ class Replica:
         self._wanted, self._on_described = wanted, on_described
         self._probe: grpc.Future[pb.DescribeResponse] | None = None
 
+    def send(self, rpc: Rpc) -> None:
+        if not (stream := self._stream) or stream.status:
+            with self._opening:
+                if not (stream := self._stream) or stream.status:
+                    open_ = partial(self.stub.SearchStream, metadata=self.metadata)
+                    self._stream = stream = Stream(open_)
+        stream.send(rpc)
+
+    def cancel(self, rpc: Rpc) -> None:
+        if self._stream:
+            self._stream.cancel(rpc)
+
+    def rpcs(self) -> int:
+        """How many are in flight."""
+        return len(self._stream.rpcs) if self._stream else 0
+
     def load(self, now: float) -> int:
-        return len(self.rpcs) + SLOW_HANDICAP * (now < self.slow_until)
+        return self.rpcs() + SLOW_HANDICAP * (now < self.slow_until)
 
     def mark_up(self) -> None:
         if not self.is_up:
@@ -140,19 +159,19 @@ class ReplicaSet:
         A replica that seems to be down or to lack the generation is the last resort, in case what
         we know of it is out of date.
         """
-        fresh = [r for r in self.replicas if tried.get(r) != r.times_up]
+        fresh = [r for r in self.replicas if tried.get(r) != r.times_up] if tried else self.replicas
         if only_up:
             fresh = [r for r in fresh if r.is_up and generation in r.generations]
-        if not fresh:
-            return None
+        if len(fresh) < 2:
+            return fresh[0] if fresh else None
         first = next(self._turn) % len(fresh)
         return min(
-            fresh[first:] + fresh[:first],
+            (*fresh[first:], *fresh[:first]),
             key=lambda r: (generation not in r.generations, not r.is_up, r.load(now)),
         )
 
     def rpcs(self) -> int:
-        return sum(len(replica.rpcs) for replica in self.replicas)
+        return sum(replica.rpcs() for replica in self.replicas)
 
     def replicas_up(self) -> int:
         return sum(replica.is_up for replica in self.replicas)
@@ -164,8 +183,9 @@ class ReplicaSet:
         return not (self.replicas_up() or self.is_in_grace(now))
 
     def earn(self) -> None:
-        with self._lock:
-            self._saved = min(self._saved + EXTRA_CALLS_SHARE, MOST_EXTRA_CALLS_SAVED)
+        if self._saved < MOST_EXTRA_CALLS_SAVED:
+            with self._lock:
+                self._saved = min(self._saved + EXTRA_CALLS_SHARE, MOST_EXTRA_CALLS_SAVED)
 
     def spend(self) -> bool:
         """Takes one extra RPC from the budget for hedges and retries, if it has one."""

@@ -6,14 +6,12 @@ import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Thread
-from time import monotonic
 from typing import NoReturn
 
-import grpc
-
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
-from asc_client.remote.rounds import Outgoing, Round, ShardQueue
-from asc_client.remote.shard_call import REPLICA_FAULTS, Failure, error_of
+from asc_client.remote.rounds import Outgoing, Round
+from asc_client.remote.shard_call import Failure, error_of
+from asc_client.remote.waiting import Doorbell, TaskWaiter, ThreadWaiter, Waiter
 from asc_client.transport import QUERIES_AT_ONCE, Call, Replies, ShardRequest
 from asc_contract import wire
 from asc_contract.answer import Document, Result
@@ -62,6 +60,7 @@ class RemoteTransport:
     def __init__(self, pool: Pool, concurrency: int) -> None:
         self.pool = pool
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
+        self._doorbell: Doorbell | None = None
         # The pool's threads would keep a forgotten client's connections open. The garbage collector
         # may run in one of gRPC's threads, which could not wait for its own channel to close.
         weakref.finalize(self, _close_in_background, pool).atexit = False
@@ -85,11 +84,22 @@ class RemoteTransport:
     def close(self) -> None:
         self.pool.close()
 
+    def new_waiter(self, call: Call) -> Waiter:
+        if not call.is_async:
+            return ThreadWaiter()
+        loop, doorbell = asyncio.get_running_loop(), self._doorbell
+        if not (doorbell and doorbell.loop is loop):
+            self._doorbell = doorbell = Doorbell(loop)
+        return TaskWaiter(doorbell)
+
     async def take_turn(self, call: Call) -> Turns | asyncio.Semaphore:
         """Waits until the call may run a round, and returns what it must release afterwards."""
         try:
             if call.is_async:
-                async with asyncio.timeout(call.longest_wait()):
+                if self._tasks.locked():
+                    async with asyncio.timeout(call.longest_wait()):
+                        await self._tasks.acquire()
+                else:  # a timer would cost more than all the rest of this
                     await self._tasks.acquire()
                 return self._tasks
             if self._threads.acquire(call.longest_wait()):
@@ -121,30 +131,33 @@ class RemoteSnapshot:
         wire.write_options(self._options, call.options)
 
     async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
-        turn = await self._transport.take_turn(self.call)
+        replies: list[list[Result | None]] = [[None] * len(r.positions) for r in requests]
+        turn, pairs = (
+            await self._transport.take_turn(self.call),
+            zip(requests, replies, strict=True),
+        )
         try:
-            if (result := self._search_directly(queries, requests)) is not None:
-                return [[result]]
-            replies: list[list[Result | None]] = [[None] * len(r.positions) for r in requests]
-            queues = [
-                ShardQueue(self._pool.shards[request.shard], self._split(queries, request, results))
-                for request, results in zip(requests, replies, strict=True)
-            ]
-            await Round(self.call, queues, self._on_failure).run()
-            return replies
+            if len(queries) == 1:
+                await self._round().send_all([self._single(queries, *pair) for pair in pairs])
+            else:
+                shards = self._pool.shards
+                await self._round().pipeline(
+                    {shards[each.shard]: self._split(queries, each, to) for each, to in pairs}
+                )
         finally:
             turn.release()
+        return replies
 
     async def get(self, ids: list[str]) -> list[Document]:
         responses: list[pb.GetResponse] = []
-        queues = []
+        messages = []
         for shard in self._pool.shards:
             message = pb.GetRequest(ids=ids, options=self._options)
             message.options.shard = shard.shard
-            queues.append(ShardQueue(shard, iter([Outgoing(message, (), responses.append)])))
+            messages.append(Outgoing(shard, message, (), responses.append))
         turn = await self._transport.take_turn(self.call)
         try:
-            await Round(self.call, queues, self._on_failure).run()
+            await self._round().send_all(messages)
         finally:
             turn.release()
         return [document for each in responses for document in wire.read_documents(each)]
@@ -165,9 +178,12 @@ class RemoteSnapshot:
             return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
         return None
 
+    def _round(self) -> Round:
+        return Round(self.call, self._transport.new_waiter(self.call), self._on_failure)
+
     def _on_failure(self, outgoing: Outgoing, failure: Failure | None) -> None:
         """Raises, unless `allow_partial` lets the call go on without this shard."""
-        error = error_of(self.call, outgoing.message, outgoing.positions, failure)
+        error = error_of(self.call, outgoing.shard.shard, outgoing.positions, failure)
         if isinstance(error, TopologyError) and not self._leaves_out_laggards:
             raise error  # the shard may just have a newer generation, to start again on
         if isinstance(error, ShardUnavailableError) and not isinstance(error, OverloadedError):
@@ -176,41 +192,13 @@ class RemoteSnapshot:
         if not is_tolerated or isinstance(error, InvalidQueryError | AuthenticationError):
             raise error
 
-    def _search_directly(
-        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
-    ) -> Result | None:
-        """One query for one replica needs no hedging, and a blocking RPC is quicker than a future.
-
-        Returns None if the requests need a `Round` after all.
-        """
-        call, request = self.call, requests[0]
-        replicas = self._pool.shards[request.shard].replicas
-        is_single = len(requests) == len(request.positions) == len(replicas) == 1
-        if not is_single or call.is_async or call.allow_partial or self._pool.follows_dns:
-            return None
-        (replica,), message = replicas, self._single(queries, request)
-        replica.rpcs.add(key := object())
-        try:
-            return wire.read_result(
-                replica.stub.Search(message, call.time_left(), replica.metadata)
-            )
-        except grpc.RpcError as error:
-            if error.code() in REPLICA_FAULTS:
-                replica.mark_down(error.code().name, monotonic())
-                return None
-            raise error_of(call, message, request.positions, (replica, error)) from None
-        finally:
-            replica.rpcs.discard(key)
-
     def _split(
         self, queries: Sequence[Query], request: ShardRequest, results: list[Result | None]
     ) -> Iterator[Outgoing]:
         """Cuts a request into messages, whose responses will fill `results`."""
         positions, options = request.positions, self.call.options
         if len(positions) == 1:
-            yield Outgoing(
-                self._single(queries, request), positions, partial(_store, results, 0, 1)
-            )
+            yield self._single(queries, request, results)
             return
         hits = MESSAGE_HITS_WITH_DETAILS if options.fields or options.explain else MESSAGE_HITS
         most, start = max(1, min(QUERIES_AT_ONCE, hits // request.k)), 0
@@ -220,14 +208,18 @@ class RemoteSnapshot:
             while end < min(start + most, len(positions)) and size < MESSAGE_BYTES:
                 self._write_query(query := message.queries.add(), queries, request, end)
                 end, size = end + 1, size + query.ByteSize()
-            yield Outgoing(message, positions[start:end], partial(_store, results, start, end))
+            store = partial(_store_batch, results, start, end)
+            yield Outgoing(self._pool.shards[request.shard], message, positions[start:end], store)
             start = end
 
-    def _single(self, queries: Sequence[Query], request: ShardRequest) -> pb.SearchRequest:
+    def _single(
+        self, queries: Sequence[Query], request: ShardRequest, results: list[Result | None]
+    ) -> Outgoing:
         message = pb.SearchRequest(options=self._options)
         message.options.shard = request.shard
         self._write_query(message.query, queries, request, 0)
-        return message
+        shard = self._pool.shards[request.shard]
+        return Outgoing(shard, message, request.positions, partial(_store, results))
 
     def _write_query(
         self, message: pb.Query, queries: Sequence[Query], request: ShardRequest, index: int
@@ -239,13 +231,14 @@ class RemoteSnapshot:
             raise self.call.invalid(position, error) from None
 
 
-def _store(
-    results: list[Result | None],
-    start: int,
-    end: int,
-    response: pb.SearchResponse | pb.SearchBatchResponse,
+def _store(results: list[Result | None], response: pb.SearchResponse) -> None:
+    results[0] = wire.read_result(response)
+
+
+def _store_batch(
+    results: list[Result | None], start: int, end: int, response: pb.SearchBatchResponse
 ) -> None:
-    responses = [response] if isinstance(response, pb.SearchResponse) else response.responses[:]
+    responses = response.responses[:]
     if len(responses) != (count := end - start):
         raise ShardUnavailableError(f"a daemon gave {len(responses)} answers to {count} queries")
     results[start:end] = map(wire.read_result, responses)

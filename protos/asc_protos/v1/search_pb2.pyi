@@ -74,6 +74,146 @@ OPERATOR_EXISTS: Operator.ValueType  # 9
 Global___Operator: typing_extensions.TypeAlias = Operator
 
 @typing.final
+class StreamRequest(google.protobuf.message.Message):
+    """At most 1,024 calls, and 16 MiB."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: builtins.int
+    CANCELLED_FIELD_NUMBER: builtins.int
+    @property
+    def calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Call]: ...
+    @property
+    def cancelled(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The ids of earlier calls to drop. Those get no reply, unless it is already on its way."""
+
+    def __init__(
+        self,
+        *,
+        calls: collections.abc.Iterable[Global___Call] | None = ...,
+        cancelled: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["calls", b"calls", "cancelled", b"cancelled"]) -> None: ...
+
+Global___StreamRequest: typing_extensions.TypeAlias = StreamRequest
+
+@typing.final
+class Call(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    TIMEOUT_FIELD_NUMBER: builtins.int
+    SEARCH_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
+    GET_FIELD_NUMBER: builtins.int
+    id: builtins.int
+    """Any number by which the client will know the reply."""
+    timeout: builtins.float
+    """Seconds from when the daemon reads the call; no limit if unset. After that it drops the work,
+    but may say so only when the call's turn comes, so keep a clock of your own.
+    """
+    @property
+    def search(self) -> Global___SearchRequest: ...
+    @property
+    def batch(self) -> Global___SearchBatchRequest: ...
+    @property
+    def get(self) -> Global___GetRequest: ...
+    def __init__(
+        self,
+        *,
+        id: builtins.int = ...,
+        timeout: builtins.float | None = ...,
+        search: Global___SearchRequest | None = ...,
+        batch: Global___SearchBatchRequest | None = ...,
+        get: Global___GetRequest | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "request", b"request", "search", b"search", "timeout", b"timeout"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "id", b"id", "request", b"request", "search", b"search", "timeout", b"timeout"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_timeout", b"_timeout"]) -> typing.Literal["timeout"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["search", "batch", "get"] | None: ...
+
+Global___Call: typing_extensions.TypeAlias = Call
+
+@typing.final
+class StreamResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REPLIES_FIELD_NUMBER: builtins.int
+    @property
+    def replies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Reply]: ...
+    def __init__(
+        self,
+        *,
+        replies: collections.abc.Iterable[Global___Reply] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["replies", b"replies"]) -> None: ...
+
+Global___StreamResponse: typing_extensions.TypeAlias = StreamResponse
+
+@typing.final
+class Reply(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    FAILURE_FIELD_NUMBER: builtins.int
+    SEARCH_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
+    GET_FIELD_NUMBER: builtins.int
+    id: builtins.int
+    """The id of its call."""
+    @property
+    def failure(self) -> Global___Failure: ...
+    @property
+    def search(self) -> Global___SearchResponse: ...
+    @property
+    def batch(self) -> Global___SearchBatchResponse: ...
+    @property
+    def get(self) -> Global___GetResponse: ...
+    def __init__(
+        self,
+        *,
+        id: builtins.int = ...,
+        failure: Global___Failure | None = ...,
+        search: Global___SearchResponse | None = ...,
+        batch: Global___SearchBatchResponse | None = ...,
+        get: Global___GetResponse | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "outcome", b"outcome", "search", b"search"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "id", b"id", "outcome", b"outcome", "search", b"search"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["failure", "search", "batch", "get"] | None: ...
+
+Global___Reply: typing_extensions.TypeAlias = Reply
+
+@typing.final
+class Failure(google.protobuf.message.Message):
+    """The error with which the same call would end as an RPC of its own."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: builtins.int
+    DETAILS_FIELD_NUMBER: builtins.int
+    QUERY_INDEX_FIELD_NUMBER: builtins.int
+    code: builtins.int
+    """The number of a gRPC status, such as 3 for INVALID_ARGUMENT."""
+    details: builtins.str
+    query_index: builtins.int
+    """Which query of the call is at fault, if one is."""
+    def __init__(
+        self,
+        *,
+        code: builtins.int = ...,
+        details: builtins.str = ...,
+        query_index: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_query_index", b"_query_index", "query_index", b"query_index"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_query_index", b"_query_index", "code", b"code", "details", b"details", "query_index", b"query_index"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_query_index", b"_query_index"]) -> typing.Literal["query_index"] | None: ...
+
+Global___Failure: typing_extensions.TypeAlias = Failure
+
+@typing.final
 class SearchRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -49,6 +49,11 @@ class SearchServiceStub(object):
                 request_serializer=asc__protos_dot_v1_dot_search__pb2.GetRequest.SerializeToString,
                 response_deserializer=asc__protos_dot_v1_dot_search__pb2.GetResponse.FromString,
                 _registered_method=True)
+        self.SearchStream = channel.stream_stream(
+                '/asc.v1.SearchService/SearchStream',
+                request_serializer=asc__protos_dot_v1_dot_search__pb2.StreamRequest.SerializeToString,
+                response_deserializer=asc__protos_dot_v1_dot_search__pb2.StreamResponse.FromString,
+                _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/asc.v1.SearchService/Describe',
                 request_serializer=asc__protos_dot_v1_dot_search__pb2.DescribeRequest.SerializeToString,
@@ -84,6 +89,18 @@ class SearchServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchStream(self, request_iterator, context):
+        """The three calls above, many at a time on one stream that stays open, which is several times
+        as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
+        its own, as if it were an RPC, and replies come in any order and any grouping.
+        The stream itself fails only for a wrong token, or for a message that is malformed or past a
+        limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream
+        with UNAVAILABLE. While 4 MiB of replies are unread, the stream's other calls wait.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Describe(self, request, context):
         """Which shard this daemon serves, and in which generations.
         """
@@ -108,6 +125,11 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Get,
                     request_deserializer=asc__protos_dot_v1_dot_search__pb2.GetRequest.FromString,
                     response_serializer=asc__protos_dot_v1_dot_search__pb2.GetResponse.SerializeToString,
+            ),
+            'SearchStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.SearchStream,
+                    request_deserializer=asc__protos_dot_v1_dot_search__pb2.StreamRequest.FromString,
+                    response_serializer=asc__protos_dot_v1_dot_search__pb2.StreamResponse.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -196,6 +218,33 @@ class SearchService(object):
             '/asc.v1.SearchService/Get',
             asc__protos_dot_v1_dot_search__pb2.GetRequest.SerializeToString,
             asc__protos_dot_v1_dot_search__pb2.GetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/asc.v1.SearchService/SearchStream',
+            asc__protos_dot_v1_dot_search__pb2.StreamRequest.SerializeToString,
+            asc__protos_dot_v1_dot_search__pb2.StreamResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -92,6 +92,22 @@ _SearchServiceGetType = typing_extensions.TypeVar(
     ],
 )
 
+_SearchServiceSearchStreamType = typing_extensions.TypeVar(
+    '_SearchServiceSearchStreamType',
+    grpc.StreamStreamMultiCallable[
+        asc_protos.v1.search_pb2.StreamRequest,
+        asc_protos.v1.search_pb2.StreamResponse,
+    ],
+    grpc.aio.StreamStreamMultiCallable[
+        asc_protos.v1.search_pb2.StreamRequest,
+        asc_protos.v1.search_pb2.StreamResponse,
+    ],
+    default=grpc.StreamStreamMultiCallable[
+        asc_protos.v1.search_pb2.StreamRequest,
+        asc_protos.v1.search_pb2.StreamResponse,
+    ],
+)
+
 _SearchServiceDescribeType = typing_extensions.TypeVar(
     '_SearchServiceDescribeType',
     grpc.UnaryUnaryMultiCallable[
@@ -108,7 +124,7 @@ _SearchServiceDescribeType = typing_extensions.TypeVar(
     ],
 )
 
-class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceSearchBatchType, _SearchServiceGetType, _SearchServiceDescribeType]):
+class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceSearchBatchType, _SearchServiceGetType, _SearchServiceSearchStreamType, _SearchServiceDescribeType]):
     @typing.overload
     def __init__(self: SearchServiceStub[
         grpc.UnaryUnaryMultiCallable[
@@ -122,6 +138,10 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
         grpc.UnaryUnaryMultiCallable[
             asc_protos.v1.search_pb2.GetRequest,
             asc_protos.v1.search_pb2.GetResponse,
+        ],
+        grpc.StreamStreamMultiCallable[
+            asc_protos.v1.search_pb2.StreamRequest,
+            asc_protos.v1.search_pb2.StreamResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             asc_protos.v1.search_pb2.DescribeRequest,
@@ -143,6 +163,10 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
             asc_protos.v1.search_pb2.GetRequest,
             asc_protos.v1.search_pb2.GetResponse,
         ],
+        grpc.aio.StreamStreamMultiCallable[
+            asc_protos.v1.search_pb2.StreamRequest,
+            asc_protos.v1.search_pb2.StreamResponse,
+        ],
         grpc.aio.UnaryUnaryMultiCallable[
             asc_protos.v1.search_pb2.DescribeRequest,
             asc_protos.v1.search_pb2.DescribeResponse,
@@ -163,6 +187,15 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
     Get: _SearchServiceGetType
     """Stored documents, by id, and only those that pass the filter if there is one."""
 
+    SearchStream: _SearchServiceSearchStreamType
+    """The three calls above, many at a time on one stream that stays open, which is several times
+    as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
+    its own, as if it were an RPC, and replies come in any order and any grouping.
+    The stream itself fails only for a wrong token, or for a message that is malformed or past a
+    limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream
+    with UNAVAILABLE. While 4 MiB of replies are unread, the stream's other calls wait.
+    """
+
     Describe: _SearchServiceDescribeType
     """Which shard this daemon serves, and in which generations."""
 
@@ -178,6 +211,10 @@ SearchServiceAsyncStub: typing_extensions.TypeAlias = SearchServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         asc_protos.v1.search_pb2.GetRequest,
         asc_protos.v1.search_pb2.GetResponse,
+    ],
+    grpc.aio.StreamStreamMultiCallable[
+        asc_protos.v1.search_pb2.StreamRequest,
+        asc_protos.v1.search_pb2.StreamResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         asc_protos.v1.search_pb2.DescribeRequest,
@@ -214,6 +251,20 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[asc_protos.v1.search_pb2.GetResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.GetResponse]]:
         """Stored documents, by id, and only those that pass the filter if there is one."""
+
+    @abc.abstractmethod
+    def SearchStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[asc_protos.v1.search_pb2.StreamRequest],
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[asc_protos.v1.search_pb2.StreamResponse], collections.abc.AsyncIterator[asc_protos.v1.search_pb2.StreamResponse]]:
+        """The three calls above, many at a time on one stream that stays open, which is several times
+        as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
+        its own, as if it were an RPC, and replies come in any order and any grouping.
+        The stream itself fails only for a wrong token, or for a message that is malformed or past a
+        limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream
+        with UNAVAILABLE. While 4 MiB of replies are unread, the stream's other calls wait.
+        """
 
     @abc.abstractmethod
     def Describe(

@@ -1,0 +1,86 @@
+"""How a thread or a task sleeps until the streams' threads have news of its RPCs."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import deque
+from contextlib import suppress
+from itertools import repeat
+from queue import Empty, SimpleQueue
+
+
+class Waiter(ABC):
+    """Waking costs more than reading a response, so a caller can sleep through some of them."""
+
+    _ignored = repeat(True, 0)
+
+    def ignore(self, successes: int) -> None:
+        """Sleeps through this many, but only during the first wait."""
+        self._ignored = repeat(True, successes)  # threads can take from this without a lock
+
+    def notify(self, is_success: bool) -> None:
+        if not (is_success and next(self._ignored, False)):
+            self._wake()
+
+    @abstractmethod
+    async def wait(self, seconds: float) -> None:
+        """Returns at once if there has been news since the last wait."""
+
+    @abstractmethod
+    def _wake(self) -> None: ...
+
+
+class ThreadWaiter(Waiter):
+    def __init__(self) -> None:
+        self._news: SimpleQueue[None] = SimpleQueue()
+
+    async def wait(self, seconds: float) -> None:
+        with suppress(Empty):
+            self._news.get(timeout=seconds)
+        self._ignored = Waiter._ignored
+
+    def _wake(self) -> None:
+        self._news.put(None)
+
+
+class Doorbell:
+    """Wakes many tasks of one event loop with one signal, as each signal is a system call."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._waiters, self._has_rung = loop, deque["TaskWaiter"](), False
+
+    def ring(self, waiter: "TaskWaiter") -> None:
+        self._waiters.append(waiter)
+        if not self._has_rung:
+            self._has_rung = True
+            with suppress(RuntimeError):  # an RPC can outlive the loop
+                self.loop.call_soon_threadsafe(self._answer)
+
+    def _answer(self) -> None:
+        self._has_rung = False
+        while self._waiters:
+            self._waiters.popleft().resume()
+
+
+class TaskWaiter(Waiter):
+    def __init__(self, doorbell: Doorbell) -> None:
+        self._doorbell, self._news = doorbell, doorbell.loop.create_future()
+
+    async def wait(self, seconds: float) -> None:
+        loop = self._doorbell.loop
+        if not seconds:
+            await asyncio.sleep(0)
+        else:
+            timer = loop.call_later(seconds, self.resume)
+            try:
+                await self._news
+            finally:
+                timer.cancel()
+            self._news = loop.create_future()
+        self._ignored = Waiter._ignored
+
+    def resume(self) -> None:
+        if not self._news.done():
+            self._news.set_result(None)
+
+    def _wake(self) -> None:
+        self._doorbell.ring(self)

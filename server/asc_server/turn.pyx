@@ -1,0 +1,182 @@
+"""Works through waiting calls for a few milliseconds, from their requests to their responses."""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from asc_core.deadlines cimport check_deadline, now
+from asc_core.search.hits cimport Hits
+from asc_core.search.planner cimport Plan
+from asc_server.calls cimport Call
+
+from asc_contract import wire
+from asc_contract.options import STORED_FIELDS
+from asc_server.failures import failure_of
+from asc_server.monitor import GET
+from asc_server.responses import encode_documents, encode_response
+
+# A turn starts no query after this long, so that a batch makes way for other calls.
+cdef double TURN_SECONDS = 0.002
+# A query that runs this much longer is abandoned, and starts again in a turn of its own. So it
+# holds up neither the answers that are ready nor the quick queries behind it.
+cdef double OVERRUN_SECONDS = 0.003
+# The queries that are planned and then run together. Their hits are bounded as well as their
+# number, because reading and writing those can take longer than finding them.
+cdef size_t GROUP_QUERIES = 64, GROUP_HITS = 2048
+
+
+@cython.final
+@cython.no_gc
+cdef class Planned:
+    """One query of a call, ready to run."""
+
+    cdef Call call
+    cdef Py_ssize_t index  # among the call's queries
+    cdef bint is_patient  # whether only its caller's deadline can stop it
+
+
+@cython.final
+cdef class Turn:
+    """Runs in one thread at a time. Each call that it ends has a response or a failure."""
+
+    cdef object generations
+    cdef double pace  # the seconds that each query of the last group took
+    # What the latest turn did.
+    cdef readonly size_t queries, segments_scored, segments_skipped
+    cdef readonly list postponed  # the calls that it began and did not end
+    # The state of the turn under way.
+    cdef double until, group_start
+    cdef bint may_be_patient
+    cdef list group, plans
+    cdef size_t group_hits
+    cdef object generation  # the group's
+
+    def __init__(self, generations):
+        self.generations, self.pace = generations, TURN_SECONDS / GROUP_QUERIES
+
+    def take(self, list calls, bint may_block):
+        """Answers calls in order. If it `may_block`, the first query can take any time."""
+        cdef Call call
+        cdef bint is_first = True
+        self.queries = self.segments_scored = self.segments_skipped = self.group_hits = 0
+        self.postponed, self.group, self.plans, self.generation = [], [], [], None
+        self.group_start = now()
+        self.until = self.group_start + TURN_SECONDS
+        for call in calls:
+            if call.is_over:
+                continue
+            if not is_first and (call.is_slow or now() >= self.until):
+                break
+            self.may_be_patient = (is_first and may_block
+                                   and (call.is_slow or self.pace > OVERRUN_SECONDS / 2))
+            is_first = False
+            self.postponed.append(call)
+            self.start(call)
+        self.run_group()
+        self.generation = None
+        # Calls that only ran out of turn before their first answer keep their place in the queue.
+        self.postponed = [
+            call for call in self.postponed if not call.is_over and (call.is_slow or call.responses)
+        ]
+
+    cdef int start(self, Call call) except -1:
+        try:
+            check_deadline(call.deadline)
+            if call.generation is None:
+                call.begin(self.generations)
+            if call.method == GET:
+                return self.get(call)
+        except Exception as error:
+            return self.stop(call, error, None)
+        if call.generation is not self.generation:
+            self.run_group()
+            self.generation = call.generation
+        cdef Py_ssize_t index
+        for index in range(len(call.responses), len(call.queries)):
+            if not self.plan(call, index):
+                break
+            if (len(self.group) >= min(GROUP_QUERIES, TURN_SECONDS / self.pace)
+                    or self.group_hits >= GROUP_HITS):
+                self.run_group()
+            if call.is_over or now() >= self.until:
+                break
+        return 0
+
+    cdef int get(self, Call call) except -1:
+        cdef double deadline = self.limit(call, self.may_be_patient)
+        ids, options = wire.read_ids(call.request), call.options
+        found, fields = call.generation.shard.get(
+            ids, options.fields or STORED_FIELDS, options.filter, deadline - now())
+        call.finish(encode_documents(found, fields, call.generation.number, deadline))
+        return 0
+
+    cdef bint plan(self, Call call, Py_ssize_t index) except -1:
+        """Adds the query to the group, and says whether that worked."""
+        cdef Planned planned = Planned.__new__(Planned)
+        cdef Plan plan
+        planned.call, planned.index, planned.is_patient = call, index, self.may_be_patient
+        self.may_be_patient = False
+        try:
+            query, k, threshold = wire.read_query(call.queries[index])
+            plan = call.generation.shard.plan(
+                query, k, threshold, call.options, self.limit(call, planned.is_patient))
+        except Exception as error:
+            self.stop(call, error, index)
+            return False
+        self.group.append(planned)
+        self.plans.append(plan)
+        self.group_hits += plan.k
+        return True
+
+    cdef int run_group(self) except -1:
+        """Queries that the turn has no time for are forgotten, and planned again in the next."""
+        cdef list group = self.group, found
+        cdef Planned planned
+        if not group:
+            return 0
+        plans, self.group, self.plans, self.group_hits = tuple(self.plans), [], [], 0
+        try:
+            found = self.generation.shard.run(plans, self.until)
+        except Exception as error:  # such as MemoryError, with no telling whose fault it is
+            for planned in group:
+                planned.call.is_slow = True
+            if len(group) == 1:
+                planned.call.fail(failure_of(error))
+            self.until = -INFINITY
+            return 0
+        for planned, hits in zip(group, found):
+            if not planned.call.is_over and planned.index == len(planned.call.responses):
+                self.respond(planned, hits)
+        if len(found) < len(group):
+            self.until = -INFINITY
+        cdef double end = now()
+        self.pace, self.group_start = max(1e-9, end - self.group_start) / len(found), end
+        return 0
+
+    cdef int respond(self, Planned planned, Hits hits) except -1:
+        cdef Call call = planned.call
+        cdef double deadline = self.limit(call, planned.is_patient)
+        generation = self.generation
+        try:
+            if hits is None:
+                raise TimeoutError
+            generation.shard.complete(hits, call.options, deadline)
+            call.add_response(encode_response(hits, generation.number, deadline))
+        except Exception as error:
+            return self.stop(call, error, planned.index)
+        self.queries += 1
+        self.segments_scored += hits.segments_scored
+        self.segments_skipped += max(0, generation.segments - hits.segments_scored)
+        return 0
+
+    cdef double limit(self, Call call, bint is_patient) noexcept:
+        if is_patient:
+            return call.deadline
+        return min(call.deadline, max(self.until, now()) + OVERRUN_SECONDS)
+
+    cdef int stop(self, Call call, error, query_index) except -1:
+        """Fails the call, unless it has only outlasted the turn."""
+        if isinstance(error, TimeoutError) and now() < call.deadline:
+            call.is_slow, self.until = True, -INFINITY
+        else:
+            call.fail(failure_of(error, query_index))
+        return 0
