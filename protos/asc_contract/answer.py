@@ -3,10 +3,12 @@
 import json
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Any, overload
 
 import msgspec
+
+_NONES = repeat(None)
 
 
 class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
@@ -75,7 +77,11 @@ class Result(msgspec.Struct, frozen=True):
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Hit]:
-        return map(self.__getitem__, range(len(self)))
+        if not (stored := self.stored):
+            return map(Hit, self.ids, self.scores)
+        titles, texts = stored.get("title", _NONES), stored.get("text", _NONES)
+        metadata = map(json.loads, stored["metadata"]) if "metadata" in stored else _NONES
+        return map(Hit, self.ids, self.scores, titles, texts, metadata)
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...
