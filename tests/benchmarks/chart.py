@@ -10,7 +10,7 @@ from engines import ENGINES, OURS
 from results import Measurement, Table
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-PALETTE = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#555555", "#56B4E9", "#E69F00")
+PALETTE = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#555555", "#56B4E9", "#E69F00", "#000000")
 COLOURS = dict(zip(ENGINES, PALETTE, strict=True))
 LOWEST_RECALL = 0.8
 

@@ -5,22 +5,26 @@
 Writes results.json, results.md and a chart for each query file. The work folder keeps the parsed
 corpus, the indexes, the scan's truth and the peers' sweeps, so a second run only times.
 After a change to how ASC builds its index, pass `--rebuild asc`.
-Needs Linux, and SciPy and Matplotlib beside ASC.
+Needs Linux, and SciPy and Matplotlib beside ASC. The peers are installed into the work folder with
+pip, and Lucene's JDK with micromamba, unless options say where they are.
 """
 
 import argparse
 import logging
 import shutil
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import msgspec
 
 import chart
 import report
+from arguments import existing_file, positive
 from benchmark import Benchmark, Plan
 from engines import ENGINES, OURS
 from indexes import Indexes
-from processes import CouldNotRunError, Launcher, install_peers
+from java_peers import lucene_environment
+from processes import CouldNotRunError, Launcher, install_peers, is_from_pypi
 from records import fingerprint
 from results import Results
 from workload import fractional_twin, load_corpus, load_queries
@@ -34,25 +38,32 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     engines = {"choices": list(ENGINES), "metavar": "ENGINE"}
-    add("corpus", type=_file, help="JSON Lines in BEIR's or Anserini's layout")
-    add("queries", type=_file, nargs="+", help="JSON Lines, or Anserini's .tsv or .tsv.gz topics")
+    add("corpus", type=existing_file, help="JSON Lines in BEIR's or Anserini's layout")
+    add(
+        "queries",
+        type=existing_file,
+        nargs="+",
+        help="JSON Lines, or Anserini's .tsv(.gz) topics",
+    )
     add("--work", type=Path, required=True, help="the folder for caches")
     add("--out", type=Path, help="the folder for results (default: WORK/results)")
     add("--name", help="the workload's name in reports (default: the corpus's folder)")
-    add("-k", type=_positive, nargs="+", default=[10, 1000], help="(default: 10 1000)")
-    add("--rounds", type=_positive, default=3, help="turns that each engine takes (default: 3)")
+    add("-k", type=positive, nargs="+", default=[10, 1000], help="(default: 10 1000)")
+    add("--rounds", type=positive, default=3, help="turns that each engine takes (default: 3)")
     add("--engines", nargs="+", default=list(ENGINES), help=f"of {', '.join(ENGINES)}", **engines)
     add("--rebuild", nargs="*", help="drop these engines' indexes, or all caches", **engines)
     add("--fractional", action="store_true", help="run integer vectors again as float32 fractions")
     add("--lean", action="store_true", help="one index per peer, for a very large corpus")
-    add("--peers-python", type=_file, help="a Python that has the peers (default: install them)")
+    add("--peers-python", type=existing_file, help="a Python with the peers (default: pip)")
+    add("--java-home", type=Path, help="a JDK, 21 or later, for Lucene (default: micromamba)")
+    add("--lucene-jar", type=existing_file, help="Lucene with its analysers (default: pip)")
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
-    if not arguments.peers_python and set(arguments.engines) != {OURS}:
+    if not arguments.peers_python and any(map(is_from_pypi, arguments.engines)):
         log.info("checking the peers' environment")
         arguments.peers_python = install_peers(arguments.work / "peers")
     name = arguments.name or arguments.corpus.resolve().parent.name
@@ -79,8 +90,9 @@ def compare(name: str, source: Path, queries: list[Path], arguments: argparse.Na
     query_sets = [load_queries(path, corpus) for path in queries]
 
     engines = [e for e in ENGINES if e in arguments.engines and corpus.kind in ENGINES[e].kinds]
+    environment = _lucene_environment(arguments) if "lucene" in engines else {}
     plan = Plan(engines, arguments.k, arguments.rounds, arguments.lean)
-    launcher = Launcher(arguments.peers_python, home / "logs")
+    launcher = Launcher(arguments.peers_python, home / "logs", environment)
     with Indexes(corpus, home / "indexes", launcher) as indexes:
         try:
             indexes.get(OURS, {})  # the peers need its document order
@@ -102,16 +114,12 @@ def publish(results: Results, folder: Path) -> None:
     log.info("wrote %s", folder)
 
 
-def _file(text: str) -> Path:
-    if not Path(text).is_file():
-        raise argparse.ArgumentTypeError(f"no such file: {text}")
-    return Path(text)
-
-
-def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+def _lucene_environment(arguments: argparse.Namespace) -> dict[str, str]:
+    try:
+        return lucene_environment(arguments.work, arguments.java_home, arguments.lucene_jar)
+    except (OSError, CalledProcessError) as error:
+        log.warning("Lucene is not installed (see --java-home and --lucene-jar): %s", error)
+        return {}  # its worker will fail, and the report will say so
 
 
 if __name__ == "__main__":

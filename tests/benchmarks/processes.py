@@ -4,12 +4,12 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from engines import OURS
+from engines import ENGINES, OURS
 
 HERE = Path(__file__).parent
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "RAYON", "NUMBA")}
@@ -20,15 +20,16 @@ class CouldNotRunError(Exception):
 
 
 class Worker:
-    """A process that runs `worker.Service`."""
+    """A process that runs `calls.serve`, on the descriptor that is added to its arguments."""
 
-    def __init__(self, python: Path, engine: str, environment: dict[str, str], log: Path) -> None:
+    def __init__(self, command: list[Path | str], environment: dict[str, str], log: Path) -> None:
+        log.parent.mkdir(parents=True, exist_ok=True)
         self.log = log
         self.connection, theirs = Pipe()
         with theirs, log.open("ab") as output:
             self.process = subprocess.Popen(
-                [python, HERE / "worker.py", engine, str(theirs.fileno())],
-                env=os.environ | environment,
+                [*command, str(theirs.fileno())],
+                env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -58,15 +59,22 @@ class Worker:
 
 @dataclass(frozen=True)
 class Launcher:
-    """Starts ASC's workers in this interpreter, and the peers' in theirs."""
+    """Starts the workers of peers from PyPI in the peers' interpreter, and the rest in this one."""
 
     peers_python: Path
     logs: Path
+    environment: dict[str, str] = field(default_factory=dict)
 
     def start(self, engine: str, environment: dict[str, str] | None = None) -> Worker:
-        self.logs.mkdir(parents=True, exist_ok=True)
-        python = Path(sys.executable) if engine == OURS else self.peers_python
-        return Worker(python, engine, environment or {}, self.logs / f"{engine}.log")
+        python = self.peers_python if is_from_pypi(engine) else sys.executable
+        environment = os.environ | self.environment | (environment or {})
+        return Worker(
+            [python, HERE / "worker.py", engine], environment, self.logs / f"{engine}.log"
+        )
+
+
+def is_from_pypi(engine: str) -> bool:
+    return engine != OURS and ENGINES[engine].package is not None
 
 
 def install_peers(folder: Path) -> Path:

@@ -1,17 +1,14 @@
 """The process that holds one engine. It answers the driver's calls, and sleeps in between."""
 
-import gc
 import os
-import re
 import resource
 import sys
-import time
-import traceback
-from importlib import import_module, metadata
-from multiprocessing.connection import Connection
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import usage
+from calls import serve
 from corpus import BenchmarkQuery, Corpus, Kind
 from engines import ENGINES
 from engines.base import Call, Engine, Options, Setting
@@ -41,10 +38,10 @@ class Service:
         build(documents, Path(folder), **index)
         after = os.times()
         return {
-            "version": _version(ENGINES[self.name].package),
+            "version": self.adapter.version(ENGINES[self.name].package),
             "build_seconds": after.elapsed - before.elapsed,
             "build_cpu_seconds": sum(after[:4]) - sum(before[:4]),
-            "build_peak_bytes": self.peak_bytes(),
+            "build_peak_bytes": _build_peak_bytes(),
         }
 
     def open(self, folder: str, kind: Kind, index: Options) -> None:
@@ -66,22 +63,12 @@ class Service:
 
     def time(self, setting: Setting, k: int) -> list[float]:
         """Each query's microseconds. The queries of a batch share its time equally."""
-        calls = self._bind(setting, k)
-        times = []
-        gc.disable()  # as `timeit` does: a collection would bill one query for the harness's heap
-        for call, size in calls:
-            start = time.perf_counter_ns()
-            call()
-            elapsed = time.perf_counter_ns() - start
-            times += [elapsed / size / 1000] * size
-        gc.enable()
-        return times
+        calls, sizes = zip(*self._bind(setting, k), strict=True)
+        times = zip(self.engine.time(list(calls)), sizes, strict=True)
+        return [elapsed / size / 1000 for elapsed, size in times for _ in range(size)]
 
     def peak_bytes(self) -> int:
-        """The largest resident set of this process or of any one child, mapped files included."""
-        # Our own `ru_maxrss` would not do: it starts from the driver's.
-        (own,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        return 1024 * max(int(own), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+        return self.engine.peak_bytes()
 
     def _bind(self, setting: Setting, k: int) -> list[tuple[Call, int]]:
         """The calls that run every query once, each with the number of queries it covers."""
@@ -91,25 +78,12 @@ class Service:
         return [(self.engine.bind_batch(b, k, **setting.search), len(b)) for b in batches]
 
 
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:  # importable without having been installed
-        return "(checkout)"
-
-
-def serve(service: Service, driver: Connection) -> None:
-    while True:
-        try:
-            method, arguments = driver.recv()
-        except EOFError:
-            return
-        try:
-            driver.send((getattr(service, method)(*arguments), None))
-        except BaseException as error:  # a Rust panic is no `Exception`
-            traceback.print_exc()
-            driver.send((None, f"{type(error).__name__}: {error}"))
+def _build_peak_bytes() -> int:
+    """The largest resident set of this process, or of any one child that has ended."""
+    # Our own `ru_maxrss` would not do: it starts from the driver's.
+    children = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return max(usage.peak_bytes(os.getpid()), children)
 
 
 if __name__ == "__main__":
-    serve(Service(sys.argv[1]), Connection(int(sys.argv[2])))
+    serve(Service(sys.argv[1]), int(sys.argv[2]))

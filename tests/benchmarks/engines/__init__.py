@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Listing(NamedTuple):
     title: str
-    package: str  # on PyPI, for its version
+    package: str | None  # on PyPI, if it is there
     kinds: tuple[str, ...]
 
 
@@ -18,4 +18,5 @@ ENGINES = {
     "pisa": Listing("PISA", "pyterrier-pisa", ("vectors", "text")),
     "bm25s": Listing("bm25s", "bm25s", ("text",)),
     "tantivy": Listing("Tantivy", "tantivy", ("text",)),
+    "lucene": Listing("Lucene", None, ("text",)),
 }

@@ -1,13 +1,18 @@
 """What the benchmark asks of an engine."""
 
+import gc
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
+from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
 
+import usage
 from corpus import BenchmarkQuery, Corpus, Kind
 
 Options = dict[str, Any]
@@ -39,6 +44,13 @@ class Engine(ABC):
     def build(corpus: Corpus, folder: Path, **index: Any) -> None:
         """Index the corpus, leaving in `folder` only what a search needs."""
 
+    @staticmethod
+    def version(package: str | None) -> str:
+        try:
+            return metadata.version(package)
+        except metadata.PackageNotFoundError:  # importable without having been installed
+            return "(checkout)"
+
     @abstractmethod
     def __init__(self, folder: Path, kind: Kind, **index: Any) -> None: ...
 
@@ -49,6 +61,21 @@ class Engine(ABC):
     @abstractmethod
     def hits(self, answer: Any) -> Hits:
         """The documents in what a bound call returned."""
+
+    def time(self, calls: list[Call]) -> list[int]:
+        """The nanoseconds that each bound call takes."""
+        times = []
+        gc.disable()  # as `timeit` does: a collection would bill one query for the harness's heap
+        for call in calls:
+            start = perf_counter_ns()
+            call()
+            times.append(perf_counter_ns() - start)
+        gc.enable()
+        return times
+
+    def peak_bytes(self) -> int:
+        """The largest resident set of the process that searches."""
+        return usage.peak_bytes(os.getpid())
 
     def bind_batch(self, queries: list[BenchmarkQuery], k: int, **search: Any) -> Call:
         raise NotImplementedError
