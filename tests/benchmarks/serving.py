@@ -1,137 +1,148 @@
-"""Measure what daemons and shards cost, and what carrying the threshold between shards saves.
+"""Time ASC's daemons against OpenSearch, against another release, and against embedded search.
 
     python tests/benchmarks/serving.py corpus.jsonl queries.jsonl --work bench
 
-The configurations take turns on each slice of the queries, and a slice's time is that of its
-fastest round. The empty call is Describe. Indexes are kept in WORK/*/shards: delete them there
-to build them again.
+In each case the contenders take short turns, and each has a load generator in its own process.
+Indexes stay in the work folder, and a release's are built again when its format has changed.
+OpenSearch is installed there with micromamba, unless options say where it is. Under root it runs as
+`nobody`, who must be able to reach the work folder. It takes a minute or two to warm up, so for
+many short runs keep it up with --hold. Needs Linux, SciPy, and `openssl` for the TLS case.
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from fnmatch import fnmatch
 from pathlib import Path
-from time import perf_counter
-from typing import Any
+from subprocess import CalledProcessError
 
-import grpc
-import numpy as np
-from asc_contract.query import QueryLike
+import java_peers
+from arguments import existing_file, positive
+from processes import CouldNotRunError
+from results import describe_machine
+from served import tables, trials
+from served.cases import BASELINE, CONTENDERS, CURRENT, GROUPS, OPENSEARCH, Case
+from served.contender import Contender
+from served.dataset import Dataset
+from served.opensearch import OpenSearch
+from served.release import Release
 
-from asc_client import Client
-from asc_core import build
-from asc_protos.v1.search_pb2 import DescribeRequest
-from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server.settings import Settings
-from asc_server.supervisor import daemons
-from records import as_vector, fingerprint, read_records
-from report import grid
+log = logging.getLogger(__name__)
 
-Way = Callable[[Sequence[QueryLike]], object]
-SLICE = 100
+USUAL = ["peer", "scaling", "overhead"]
 
 
-def singly(search: Callable[..., object], **options: Any) -> Way:
-    return lambda queries: [search(query, **options) for query in queries]
-
-
-def microseconds(ways: list[Way], queries: list[QueryLike], size: int, rounds: int) -> list[float]:
-    """The mean time of a query, for each way."""
-    starts = range(0, len(queries), size)
-    seconds = np.empty((rounds, len(starts), len(ways)))
-    for round_, piece, way in np.ndindex(seconds.shape):
-        these = queries[starts[piece] : starts[piece] + size]
-        start = perf_counter()
-        ways[way](these)
-        seconds[round_, piece, way] = perf_counter() - start
-    return (seconds.min(axis=0).sum(axis=0) / len(queries) * 1e6).tolist()
-
-
-@contextmanager
-def clients(folder: Path) -> Iterator[tuple[Client, Client, list[str]]]:
-    with (
-        daemons(folder, Settings()) as addresses,
-        Client.open(folder) as embedded,
-        Client.connect(addresses) as remote,
-    ):
-        yield embedded, remote, addresses
-
-
-def one_daemon(folder: Path, queries: list[QueryLike], ks: list[int], rounds: int) -> str:
-    rows = []
-    with clients(folder) as (embedded, remote, (address,)), grpc.insecure_channel(address) as line:
-        describe, nothing = SearchServiceStub(line).Describe, DescribeRequest()
-        for k in ks:
-            ways = [singly(embedded.search, k=k), singly(remote.search, k=k)]
-            ways.append(singly(lambda _: describe(nothing)))
-            local, served, empty = microseconds(ways, queries, SLICE, rounds)
-            ways = [partial(client.search_batch, k=k) for client in (embedded, remote)]
-            local_batch, served_batch = microseconds(ways, queries, len(queries), rounds)
-            rows.append(
-                [
-                    k,
-                    *(f"{time:,.0f}" for time in (empty, local, served)),
-                    f"{served / (empty + local):.2f}x",
-                    *(f"{time:,.0f}" for time in (local_batch, served_batch)),
-                    f"{local_batch / served_batch:.0%}",
-                ]
-            )
-    singles = ["Empty call µs", "Embedded µs", "Served µs", "Served / (empty + embedded)"]
-    batches = ["Embedded batch µs", "Served batch µs", "Throughput kept"]
-    return grid(["k", *singles, *batches], rows)
-
-
-def fanouts(folder: Path, queries: list[QueryLike], ks: list[int], rounds: int) -> str:
-    names, rows = ["broadcast", "quota", "chain"], []
-    with clients(folder) as (embedded, remote, _):
-        for k in ks:
-            options: list[dict[str, Any]] = [{"k": k, "fanout": name} for name in names]
-            segments = [
-                np.mean([r.stats.segments_scored for r in embedded.search_batch(queries, **each)])
-                for each in options
-            ]
-            columns = [
-                segments,
-                microseconds(
-                    [singly(embedded.search, **o) for o in options], queries, SLICE, rounds
-                ),
-                microseconds([singly(remote.search, **o) for o in options], queries, SLICE, rounds),
-                microseconds(
-                    [partial(remote.search_batch, **o) for o in options],
-                    queries,
-                    len(queries),
-                    rounds,
-                ),
-            ]
-            for i, name in enumerate(names):
-                rows.append([k, name, *(f"{c[i]:,.0f} ({c[i] / c[0]:.2f})" for c in columns)])
-    return grid(["k", "Fan-out", "Segments", "Embedded µs", "Served µs", "Served batch µs"], rows)
+def parse_arguments() -> argparse.Namespace:
+    listing = (f"  {group}: {_names(cases)}" for group, cases in GROUPS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(["groups of cases:", *listing]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add, file = parser.add_argument, {"type": existing_file}
+    add("corpus", help="JSON Lines in BEIR's or Anserini's layout", **file)
+    add("queries", help="JSON Lines, or Anserini's .tsv(.gz) topics", **file)
+    add("--work", type=Path, required=True, help="the folder for indexes and peers")
+    add("--vectors", nargs=2, metavar=("CORPUS", "QUERIES"), help="for the vectors case", **file)
+    add("--baseline", metavar="PYTHON", help="the interpreter of another release", **file)
+    add("--cases", nargs="+", default=USUAL, help=f"names, globs or groups ({' '.join(USUAL)})")
+    add("--contenders", nargs="+", choices=CONTENDERS, help="(default: all that there are)")
+    add("--rounds", type=positive, default=7, help="turns that each contender takes (default: 7)")
+    add("--milliseconds", type=positive, default=500, help="in a turn (default: 500)")
+    add("--prepare", action="store_true", help="build and warm up for the cases, but time nothing")
+    add("--hold", action="store_true", help="only keep OpenSearch up for other runs, until Ctrl-C")
+    add("--opensearch-home", type=Path, help="OpenSearch without its security plugin")
+    add("--java-home", type=Path, help="a JDK, 21 or later")
+    arguments = parser.parse_args()
+    for pattern in arguments.cases:
+        if not _matching(pattern):
+            parser.error(f"no case or group matches {pattern!r}")
+    if BASELINE in (arguments.contenders or ()) and not arguments.baseline:
+        parser.error("the baseline contender needs --baseline")
+    arguments.contenders = arguments.contenders or CONTENDERS
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("queries", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="the folder for indexes")
-    parser.add_argument("--shards", type=int, nargs="+", default=[1, 4, 16])
-    parser.add_argument("-k", type=int, nargs="+", default=[10, 1000])
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--limit", type=int, help="use only the first LIMIT queries")
-    arguments = parser.parse_args()
+    arguments = parse_arguments()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
+    dataset = Dataset(arguments.corpus, arguments.queries, arguments.work)
+    with ExitStack() as servers:
+        if arguments.hold:
+            log.info("holding %s", _opensearch(arguments, dataset, servers).describe())
+            with suppress(KeyboardInterrupt):
+                signal.pause()
+        else:
+            measure(arguments, dataset, servers)
 
-    queries = [query for _, query in read_records(arguments.queries)][: arguments.limit]
-    if not isinstance(next(read_records(arguments.corpus))[1], str):
-        queries = list(map(as_vector, queries))
-    for shards in arguments.shards:
-        folder = arguments.work / fingerprint(arguments.corpus) / "shards" / str(shards)
-        if not (folder / "manifest.json").exists():
-            build(arguments.corpus, folder, shards=shards, store_fields=False)
-        measure = one_daemon if shards == 1 else fanouts
-        table = measure(folder, queries, arguments.k, arguments.rounds)
-        print(f"## Shards: {shards}\n\n{table}\n", flush=True)
+
+def measure(arguments: argparse.Namespace, main: Dataset, servers: ExitStack) -> None:
+    cases = dict(_runnable(arguments, main))
+    contenders = list(_releases(arguments, servers))
+    if OPENSEARCH in arguments.contenders and any(case.against == OPENSEARCH for case in cases):
+        contenders.append(_opensearch(arguments, main, servers))
+    if not cases or not contenders:
+        raise SystemExit("these cases and contenders leave nothing to run")
+    about = "\n".join(f"- {contender.name}: {contender.describe()}" for contender in contenders)
+    rounds, seconds = 0 if arguments.prepare else arguments.rounds, arguments.milliseconds / 1000
+    outcomes = {}
+    for case, dataset in cases.items():
+        try:
+            outcomes[case] = trials.run(case, contenders, dataset, rounds, seconds)
+        except CouldNotRunError as error:
+            log.error("case %s failed: %s; see %s", case.name, error, dataset.home / "logs")
+    if rounds and any(outcomes.values()):
+        method = f"{describe_machine()}. Medians of {rounds} turns of {seconds:g} s, and ranges."
+        print(method, about, tables.ratios(outcomes), tables.figures(outcomes), sep="\n\n")
+    if len(outcomes) < len(cases):
+        raise SystemExit(f"failed: {_names([case for case in cases if case not in outcomes])}")
+
+
+def _runnable(arguments: argparse.Namespace, main: Dataset) -> Iterator[tuple[Case, Dataset]]:
+    vectors = Dataset(*arguments.vectors, arguments.work) if arguments.vectors else None
+    for case in (case for pattern in arguments.cases for case in _matching(pattern)):
+        dataset = vectors if case.load.is_vectors else main
+        if not dataset:
+            log.warning("skipping %s, which needs --vectors", case.name)
+        elif not dataset.is_text and (case.load.text or case.against == OPENSEARCH):
+            log.warning("skipping %s, which needs a corpus of text", case.name)
+        elif case.load.filter and not dataset.condition:
+            log.warning("skipping %s, which needs an integer field under `metadata`", case.name)
+        else:
+            yield case, dataset
+
+
+def _releases(arguments: argparse.Namespace, servers: ExitStack) -> Iterator[Contender]:
+    if CURRENT in arguments.contenders:
+        yield Release(CURRENT, Path(sys.executable), dict(os.environ), servers)
+    if BASELINE in arguments.contenders and arguments.baseline:
+        # A PYTHONPATH that names a checkout would hide the release that is installed.
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        yield Release(BASELINE, arguments.baseline.absolute(), environment, servers)
+
+
+def _opensearch(arguments: argparse.Namespace, dataset: Dataset, servers: ExitStack) -> Contender:
+    try:
+        home = arguments.opensearch_home or java_peers.opensearch_home(arguments.work)
+        jdk = arguments.java_home or java_peers.java_home(arguments.work)
+    except (OSError, CalledProcessError) as error:
+        hint = "pass --opensearch-home and --java-home, or leave it out of --contenders"
+        raise SystemExit(f"could not install OpenSearch ({error}): {hint}") from error
+    return OpenSearch(dataset, home.absolute(), jdk.absolute(), servers)
+
+
+def _matching(pattern: str) -> list[Case]:
+    every = (case for cases in GROUPS.values() for case in cases)
+    return GROUPS.get(pattern) or [case for case in every if fnmatch(case.name, pattern)]
+
+
+def _names(cases: list[Case]) -> str:
+    return " ".join(case.name for case in cases)
 
 
 if __name__ == "__main__":

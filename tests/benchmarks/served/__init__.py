@@ -1,0 +1,1 @@
+"""The parts of `serving.py`. The load generator imports only `load` and the callers."""
