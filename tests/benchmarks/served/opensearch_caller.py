@@ -36,7 +36,8 @@ class Caller:
 
     def _read(self, hit: dict[str, Any]) -> Hit:
         fields = hit["fields"]
-        text = a2b_base64(fields["text"][0]).decode() if self.has_text else None
+        # OpenSearch leaves out Base64's padding, and Python ignores any that is not needed.
+        text = a2b_base64(fields["text"][0] + "==").decode() if self.has_text else None
         return fields["id"][0], hit["_score"], text
 
     def _search(self, body: dict[str, Any]) -> Any:
