@@ -4,13 +4,20 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import pytest
 import xxhash
+import zstandard
 
 from asc_client import Client
-from asc_core import ALGORITHMS, Writer
+from asc_core import ALGORITHMS, CorruptIndexError, IndexVersionError, Writer
+from asc_core.indexing.stages import BuildPlan
+from asc_core.storage import fields_writer
+from asc_core.storage.fields import Fields
+from asc_core.storage.format_1 import migrated_fields
 from asc_core.storage.locate import place_at
-from support.commands import run
+from support.commands import invoke, run
 from support.scan import assert_is_full_ranking, hits, scan
 
 STORED = sorted((Path(__file__).parent / "data").glob("format-*/*/manifest.json"))
@@ -74,6 +81,93 @@ def test_a_stored_generation_keeps_its_id(kind, index_id, generation_id, tmp_pat
     run("compact", pulled)
     assert place_at(pulled).current().index_id == index_id
     assert place_at(pulled).generation(generation_id).generation_id == generation_id
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def version_of(path):
+    return json.loads(path.read_text())["version"]
+
+
+def test_reading_and_copying_leave_format_1_as_it_is(tmp_path):
+    """Daemons of the first release may be serving the same folder, or the copy."""
+    folder = shutil.copytree(STORED[0].parent, tmp_path / "i")
+    before = files_in(folder)
+    assert Client.open(folder).search("w1", fields=["text"])
+    run("check", folder)
+    assert "(format 1; " in run("info", folder)
+    run("delete", folder, "an id that is not there")
+    assert files_in(folder) == before
+    run("push", folder, tmp_path / "pushed")
+    run("pull", folder, tmp_path / "pulled")
+    for copy in (tmp_path / "pushed", tmp_path / "pulled"):
+        assert files_in(copy).keys() == before.keys() and version_of(copy / "manifest.json") == 1
+
+
+@pytest.mark.parametrize("manifest", STORED, ids=lambda path: "/".join(path.parts[-3:-1]))
+def test_any_commit_stores_every_part_in_the_current_format(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr(fields_writer, "MOST_PLAIN_BYTES", 0)  # as if the parts were large
+    lines = manifest.parent.with_suffix(".jsonl").read_text("utf-8").splitlines()
+    documents = list(map(json.loads, lines))
+    place = place_at(folder := shutil.copytree(manifest.parent, tmp_path / "i"))
+    before = place.current()
+    run("delete", folder, "--", documents.pop()["id"])
+    assert "(format 2)" in run("info", folder) and version_of(folder / "manifest.json") == 2
+    parts = place.current().parts
+    assert all("blocks" not in place.load(part.fields_file) for part in parts)
+    assert {p.postings_file for p in parts} & {p.postings_file for p in before.parts}
+    check(folder, documents)
+    (retired,) = place.retired()
+    assert version_of(folder / retired) == 1 and place.generation(before.generation_id) == before
+
+
+def test_compacting_upgrades_an_index_that_is_compact_already(tmp_path):
+    place = place_at(folder := shutil.copytree(STORED[1].parent, tmp_path / "i"))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (shard,) = manifest["index"]["shards"]
+    first = shard["parts"][0]
+    shard |= {"parts": [first], "documents": first["documents"], "deletions_file": None}
+    checksum = xxhash.xxh3_64_hexdigest(json.dumps(manifest["index"], separators=",:").encode())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"checksum": checksum}))
+    before = place.current()
+    assert "Compacted" in invoke("compact", folder, "--grace", 0).stderr
+    assert "Already compact" in invoke("compact", folder).stderr
+    after = place.current()
+    assert (after.version, after.generation) == (2, before.generation + 1)
+    assert {file.kind for file in set(before.files) ^ set(after.files)} == {"fields"}
+    assert not (folder / before.parts[0].fields_file.name).exists()
+
+
+@pytest.mark.parametrize(
+    ("block", "rows"),
+    [
+        (b"\xc1", [0]),
+        (b"\x91\x93\xa0\xa1\xff\xa2{}", [0]),
+        (msgspec.msgpack.encode([["", "", "{}"]] * 2), [0]),
+        (msgspec.msgpack.encode([["", "", ""]]), [0]),
+        (msgspec.msgpack.encode([["", "", "[]"]]), [0]),
+        (msgspec.msgpack.encode([["", "", "{}"]]), [1]),
+    ],
+)
+def test_damaged_fields_of_format_1_are_named(block, rows):
+    arrays = {
+        "blocks": np.frombuffer(packed := zstandard.compress(block), np.uint8),
+        "block_offsets": np.array([0, len(packed)]),
+        "first_rows": np.array([0, 1], np.uint32),
+        "rows": np.array(rows, np.uint32),
+    }
+    with pytest.raises(CorruptIndexError, match="the file"):
+        list(Fields(migrated_fields(arrays, 1, "the file"), 1, "the file").read([0]))
+
+
+def test_a_staged_build_that_another_format_began_is_refused(worked_example, tmp_path):
+    run("stage", "partition", worked_example, "--work", tmp_path)
+    plan = tmp_path / "plan.json"
+    plan.write_text(json.dumps(json.loads(plan.read_text()) | {"version": 1}))
+    with pytest.raises(IndexVersionError, match=r"version 1.*reads 2: build the index again"):
+        BuildPlan.read(tmp_path)
 
 
 def test_a_commit_hashes_only_the_fields_that_the_first_release_does(tmp_path):

@@ -54,6 +54,7 @@ cdef class Columns:
     cdef int spend(self, size_t size) except -1 nogil
 
 
-# A key is a part's number << 32 | a rank in that part. See `read_keys` for the errors.
+# A key is a part's number << 32 | a rank in that part. The list and the keys must not change during
+# the call, which releases the GIL for a large read. See `read_keys` for the errors.
 cdef Columns read_columns(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
                           double deadline)

@@ -1,8 +1,12 @@
+from array import array
 from collections.abc import Iterator, Sequence
 
 from asc_core.storage.container import Arrays
 
 MOST_PLAIN_BYTES: int
+
+def most_packed_bytes(documents: int) -> int: ...
+def write_records(values: list[bytes], records: bytearray, starts: array[int]) -> None: ...
 
 class Fields:
     def __init__(self, arrays: Arrays, documents: int, path: str) -> None: ...

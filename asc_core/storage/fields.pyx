@@ -1,4 +1,4 @@
-"""Reads stored titles, texts and metadata. A value costs the same whatever is stored around it."""
+"""Stored titles, texts and metadata. Reading a value costs nothing for those stored around it."""
 
 cimport cython
 from cpython.list cimport PyList_New, PyList_SET_ITEM
@@ -33,13 +33,34 @@ cdef enum:
     # because under load getting it back would take longer than the read.
     LARGE_BYTES = 1 << 20
 
-# A part whose values have no more bytes than this is stored plain, as one Zstandard frame, and is
-# unpacked when it is opened. So little text would not pay for a table of symbols.
+# A part whose values have no more bytes than this is stored without symbols, because so little text
+# would not pay for their table.
 MOST_PLAIN_BYTES = 4 << 20
 
 cdef size_t PREFETCHED_LINES = 8  # of a value; the CPU then follows a longer one by itself
 cdef size_t MOST_VALUE_BYTES = LONGEST_CHARACTER * limits.MAX_RECORD_SIZE
 cdef object decode_object = msgspec.json.Decoder(dict).decode
+
+
+def most_packed_bytes(size_t documents):
+    """Limits the records that are stored as one Zstandard frame, and unpacked on opening."""
+    return MOST_PLAIN_BYTES + 1024 * documents
+
+
+def write_records(list values, bytearray records, starts):
+    """Appends a record for each three values, and its offset to `starts`."""
+    cdef size_t size
+    cdef Py_ssize_t first, field
+    for first in range(0, len(values), FIELD_COUNT):
+        starts.append(len(records))
+        for field in range(FIELD_COUNT):
+            size = len(values[first + field])
+            while size > 0x7f:
+                records.append(size & 0x7f | 0x80)
+                size >>= 7
+            records.append(size)
+        for field in range(FIELD_COUNT):
+            records += values[first + field]
 
 
 @cython.final
@@ -55,10 +76,9 @@ cdef class Fields:
                     and 0 < self.start_width <= sizeof(size_t),
                     "its starts do not fit its part")
             if len(packed):
-                require(not (len(records) or len(arrays["pairs"])), "it is both plain and coded")
-                most = MOST_PLAIN_BYTES + documents * FIELD_COUNT * LONGEST_SIZE
-                records = np.frombuffer(unpack(packed, most), np.uint8)
-            else:
+                require(not len(records), "it has its records twice")
+                records = np.frombuffer(unpack(packed, most_packed_bytes(documents)), np.uint8)
+            if len(arrays["pairs"]):
                 self.load_symbols(arrays["pairs"])
         self.owners += [starts, records]
         self.starts = <const uint8_t *><uintptr_t>starts.ctypes.data

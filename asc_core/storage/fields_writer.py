@@ -9,7 +9,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from asc_core.storage.container import Arrays
-from asc_core.storage.fields import MOST_PLAIN_BYTES
+from asc_core.storage.fields import MOST_PLAIN_BYTES, most_packed_bytes, write_records
 from asc_core.storage.symbols_writer import SymbolWriter
 
 StoredFields = tuple[str, str, str]  # title, text and metadata
@@ -24,6 +24,8 @@ PIECE_BYTES = 1024
 # A pair must be this frequent in the sample to become a symbol. The count grows with the sample, so
 # that the table of prose fills up at about the sample's end.
 LEAST_COUNT, BYTES_PER_FURTHER_COUNT = 3, 5 << 20
+# Packed records cannot be mapped from their file, so packing must save a good deal on some probes.
+MOST_PACKED_SHARE, PROBES, PROBE_BYTES = 0.8, 16, 65_536
 
 _decode_batch = msgspec.msgpack.Decoder(list[StoredFields]).decode
 
@@ -66,22 +68,28 @@ def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.u
     records, starts = bytearray(), array("Q")
     for number in range(batches):
         values = _values(read_batch(number))
-        each = iter(symbols.encode(values) if symbols else values)
-        for title, text, metadata in zip(each, each, each, strict=True):
-            starts.append(len(records))
-            records += b"".join((_size(title), _size(text), _size(metadata), title, text, metadata))
+        write_records(symbols.encode(values) if symbols else values, records, starts)
     width = max(1, (len(records).bit_length() + 7) // 8)
     by_rank = np.frombuffer(starts, np.uint64)[rows_by_rank]
+    may_pack = len(records) <= most_packed_bytes(len(starts))
+    is_packed = may_pack and (not symbols or _pays_to_pack(records))
     return {
         "starts": by_rank.view(np.uint8).reshape(-1, 8)[:, :width].flatten(),
-        "records": np.frombuffer(records if symbols else b"", np.uint8),
+        "records": np.frombuffer(b"" if is_packed else records, np.uint8),
         "pairs": symbols.pairs if symbols else np.empty(0, np.uint16),
-        "packed": np.frombuffer(b"" if symbols else zstandard.compress(records), np.uint8),
+        "packed": np.frombuffer(zstandard.compress(records) if is_packed else b"", np.uint8),
     }
 
 
+def _pays_to_pack(records: bytearray) -> bool:
+    """Symbols gain nothing from similar neighbours, such as log lines or overlapping chunks."""
+    step = max(PROBE_BYTES, len(records) // PROBES)
+    probes = b"".join(records[at : at + PROBE_BYTES] for at in range(0, len(records), step))
+    return len(zstandard.compress(probes)) <= MOST_PACKED_SHARE * len(probes)
+
+
 def _learn_symbols(read_batch: ReadBatch, batches: int) -> SymbolWriter | None:
-    """Returns None for a part that is small enough to be stored plain."""
+    """Returns None for a part that is to be stored plain: it is small, or no pair recurs."""
     sample: list[bytes] = []
     seen = sampled = 0
     # A batch with a very long document gives no more than its share of the sample.
@@ -98,7 +106,8 @@ def _learn_symbols(read_batch: ReadBatch, batches: int) -> SymbolWriter | None:
     if seen <= MOST_PLAIN_BYTES:
         return None
     least_count = LEAST_COUNT + sampled // BYTES_PER_FURTHER_COUNT
-    return SymbolWriter([sample[number] for number in _shuffled(len(sample))], least_count)
+    symbols = SymbolWriter([sample[number] for number in _shuffled(len(sample))], least_count)
+    return symbols if len(symbols.pairs) else None
 
 
 def _values(documents: list[StoredFields]) -> list[bytes]:
@@ -108,14 +117,6 @@ def _values(documents: list[StoredFields]) -> list[bytes]:
         for title, text, metadata in documents
         for value in (title, text, "" if metadata == "{}" else metadata)
     ]
-
-
-def _size(value: bytes) -> bytes:
-    """LEB128: seven bits to a byte, the lowest first, with the top bit set if more follow."""
-    size, written = len(value), b""
-    while size > 0x7F:
-        size, written = size >> 7, written + (size & 0x7F | 0x80).to_bytes()
-    return written + size.to_bytes()
 
 
 def _shuffled(count: int) -> list[int]:

@@ -25,6 +25,7 @@ cdef uint64_t MULTIPLIER = 0x9e3779b97f4a7c15ULL
 cdef struct Node:
     uint32_t edge  # from `edge_of`; 0 in an empty cell
     uint16_t symbol  # 0 if this string only leads to longer symbols
+    uint16_t followers  # from `bit_of`, so that most matches end without probing for a child
 
 
 cdef struct Match:
@@ -35,6 +36,10 @@ cdef struct Match:
 cdef inline uint32_t edge_of(size_t parent, uint8_t byte) noexcept nogil:
     """A parent is a node's cell or, for a string's first byte, NODES plus that byte."""
     return (parent + 1) << 8 | byte
+
+
+cdef inline uint16_t bit_of(uint8_t byte) noexcept nogil:
+    return 1 << (byte ^ byte >> 4) % 16
 
 
 @cython.final
@@ -53,7 +58,7 @@ cdef class SymbolWriter:
         cdef const uint8_t *text
         cdef size_t size
         cdef bytes piece
-        self.nodes = np.zeros(NODES, np.dtype([("edge", "u4"), ("symbol", "u2")], align=True))
+        self.nodes = np.zeros(NODES, "u4, u2, u2")
         self.learned = np.empty(2 * (FIRST_REPEAT - BYTE_SYMBOLS), np.uint16)
         self.recent = np.zeros(1 << RECENT_BITS, np.uint64)
         self.count = BYTE_SYMBOLS
@@ -109,6 +114,8 @@ cdef class SymbolWriter:
         cdef uint32_t edge
         for i in range(1, joined.length):
             hash_, edge = (hash_ << 8 ^ hash_ >> 56 ^ text[i]) * MULTIPLIER, edge_of(cell, text[i])
+            if i > 1:
+                self.nodes[cell].followers |= bit_of(text[i])
             cell = self.cell_of(hash_, edge)
             self.node_count += not self.nodes[cell].edge
             self.nodes[cell].edge = edge
@@ -129,13 +136,16 @@ cdef class SymbolWriter:
     cdef inline Match longest_match(self, const uint8_t *text, size_t size) noexcept nogil:
         cdef uint64_t hash_ = text[0] + 1
         cdef size_t i, symbol, cell = NODES + text[0], best = <size_t>text[0] << 8 | 1
+        cdef uint16_t followers = 0xffff
         for i in range(1, min(size, <size_t>LONGEST_SYMBOL)):
+            if not followers & bit_of(text[i]):
+                break
             hash_ = (hash_ << 8 ^ hash_ >> 56 ^ text[i]) * MULTIPLIER
             cell = self.cell_of(hash_, edge_of(cell, text[i]))
             if not self.nodes[cell].edge:
                 break
             # Symbol and length share a word, so that choosing takes no branch.
-            symbol = self.nodes[cell].symbol
+            symbol, followers = self.nodes[cell].symbol, self.nodes[cell].followers
             best = symbol << 8 | i + 1 if symbol else best
         return Match(best >> 8, best & 0xff)
 

@@ -3,12 +3,14 @@
 import json
 import shutil
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 import numpy as np
 import xxhash
 import zstandard
 
 from asc_core import ALGORITHMS, CoreError, Filter, Options, Writer, build, open_shard
+from asc_core.storage import fields_writer
 from asc_core.storage.check import check_shard
 from asc_core.storage.container import write_arrays
 from asc_core.storage.locate import place_at
@@ -18,6 +20,8 @@ from support.corpora import Corpus
 
 SEEDS = (("text", {}), ("impacts", {}), ("fractions", {"cluster_size": 40, "segments": 2}))
 FILTERS = (None, {"n": {"$gte": 0}}, {"$or": [{"tags": "a"}, {"id": {"$lt": "a"}}]})
+# How often a kind of file, or an array in a file, is the one that is altered. Others have 1.
+WEIGHTS = {"postings": 6, "fields": 2, "term_records": 8}
 
 
 @contextmanager
@@ -29,7 +33,9 @@ def cases(scratch):
 def _seed(folder, kind, layout):
     corpus = Corpus(0, 900, kind, vocabulary=12)
     rows = [d | {"metadata": filters.metadata(corpus.random)} for d in corpus.documents]
-    build(rows[:860], folder, **layout)
+    # The first part's fields are symbols, as a large part's are. The second's are plain.
+    with patch.object(fields_writer, "MOST_PLAIN_BYTES", 0):
+        build(rows[:860], folder, **layout)
     with Writer(folder, grace=0) as writer:
         writer.add(rows[850:])
     return folder, [corpus.query(terms) for terms in (1, 3, 40)], rows
@@ -72,7 +78,7 @@ def _forge(random, folder):
         change_tree(random, envelope["index"])
     else:
         files = place_at(folder).current().files
-        file = random.choices(files, [6 if f.kind == "postings" else 1 for f in files])[0]
+        file = random.choices(files, [WEIGHTS.get(f.kind, 1) for f in files])[0]
         old, new = (
             {"name": f.name, "size": f.size, "checksum": f.checksum}
             for f in (file, _forged(random, folder, file))
@@ -85,9 +91,9 @@ def _forge(random, folder):
 
 def _forged(random, folder, file):
     arrays = dict(place_at(folder).load(file))
-    name = random.choices(list(arrays), [8 if each == "term_records" else 1 for each in arrays])[0]
+    name = random.choices(list(arrays), [WEIGHTS.get(each, 1) for each in arrays])[0]
     content, kind = arrays[name].tobytes(), arrays[name].dtype
-    if name == "packed" and random.random() < 0.8:
+    if name == "packed" and content and random.random() < 0.8:
         content = zstandard.compress(overwritten(random, zstandard.decompress(content)))
     elif random.random() < 0.07:
         content = random.choice([b"", content[: -kind.itemsize], content + bytes(kind.itemsize)])
