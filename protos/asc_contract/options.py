@@ -1,6 +1,7 @@
 """How to search. docs/searching.md explains each option."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from numbers import Real
 from operator import index
 from reprlib import repr as brief
@@ -150,7 +151,12 @@ def checked_seconds(name: str, seconds: Any) -> float:
 def _checked_fields(given: Any) -> tuple[str, ...]:
     """One name stands for a list of one."""
     is_list = isinstance(given, (list, Iterable)) and not isinstance(given, str)
-    names = tuple(dict.fromkeys(map(str, given if is_list else filter(None, [given]))))
+    return _distinct_fields(tuple(map(str, given if is_list else filter(None, [given]))))
+
+
+@lru_cache
+def _distinct_fields(given: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(given))
     for name in names:
         if name not in STORED_FIELDS:
             known = ", ".join(STORED_FIELDS)

@@ -154,7 +154,9 @@ def _read_value(message: pb.Value) -> Any:
 
 
 def read_result(message: pb.SearchResponse) -> Result:
-    explanation = None
+    explanation, stored = None, {}
+    for field in message.fields[:]:  # protobuf's lists are quicker to copy than to iterate
+        stored[field.name] = field.values[:]
     if message.HasField("explanation"):
         given = message.explanation
         shares = [dict(zip(hit.terms, hit.weights, strict=True)) for hit in given.shares]
@@ -165,13 +167,13 @@ def read_result(message: pb.SearchResponse) -> Result:
         message.missed_bound,
         Stats(message.clusters_scored, message.segments_scored, message.documents_scored),
         message.generation,
-        {field.name: field.values[:] for field in message.fields},
+        stored,
         explanation,
     )
 
 
 def read_documents(message: pb.GetResponse) -> list[Document]:
-    return documents_of(message.ids, {field.name: field.values for field in message.fields})
+    return documents_of(message.ids[:], {each.name: each.values[:] for each in message.fields[:]})
 
 
 def write_generation(message: pb.Generation, topology: Topology) -> None:

@@ -16,11 +16,16 @@ from asc_server.turn import Turn
 # Batches may fill this share of the queue. The rest is kept for single queries.
 BATCH_SHARE = 0.75
 
-# Handing a turn to another thread and back takes about as long as a search, so short turns run on
-# the event loop. But the loop reads nothing meanwhile, and so could neither shed load nor answer
-# probes under long ones. After such a turn, the worker takes over for a multiple of its length.
-LONG_TURN_SECONDS = 0.001
-WORKER_SPELL = 20
+# Handing a turn to another thread and back takes about as long as a search, so turns run on the
+# event loop. They are short there, so that a client reads some answers while the next are found.
+LOOP_TURN_SECONDS = 0.0005
+# The loop reads nothing during a turn, so under heavy work it could neither shed load nor answer
+# probes. A worker thread takes over once the queue has not been empty for BUSY_SECONDS, and for a
+# spell after a slow query. A spell is a multiple of that query's time, so few are started in vain.
+WORKER_TURN_SECONDS = 0.002
+BUSY_SECONDS = 0.005
+SLOW_QUERY_SECONDS = 0.001
+SPELL_MULTIPLE = 20
 LONGEST_SPELL_SECONDS = 1.0
 
 
@@ -50,7 +55,7 @@ class Scheduler:
         self._queue: dict[Call, None] = {}
         self._turn, self._has_turn = Turn(generations), False  # whether one is due or under way
         self._for_worker: SimpleQueue[list[Call] | None] = SimpleQueue()
-        self._worker_until = 0.0
+        self._busy_since = self._worker_until = 0.0
         monitor.queue_limit.set(limit)
         monitor.queue_depth.set_function(self._queue.__len__)
 
@@ -76,8 +81,7 @@ class Scheduler:
             if not displaced:
                 return
         self._queue[call] = caller.calls[call] = None
-        if not self._has_turn:
-            self._schedule()
+        self._wake()
 
     def fail(self, call: Call, failure: CallError) -> None:
         """Ends a call at once, whether it is new, waiting or running."""
@@ -95,8 +99,7 @@ class Scheduler:
 
     def resume(self, caller: Caller) -> None:
         self._queue.update(caller.calls)
-        if self._queue and not self._has_turn:
-            self._schedule()
+        self._wake()
 
     def _lacks_room(self, method: str) -> bool:
         return len(self._queue) >= self._limit * (BATCH_SHARE if method == SEARCH_BATCH else 1)
@@ -110,10 +113,11 @@ class Scheduler:
             next(reversed(most)) if len(most) > 1 + (len(caller.calls) if caller else 0) else None
         )
 
-    def _schedule(self) -> None:
+    def _wake(self) -> None:
         """The turn comes after the loop's other events, so all the calls that are here share it."""
-        self._has_turn = True
-        self._loop.call_soon(self._start_turn)
+        if not self._has_turn:
+            self._has_turn, self._busy_since = True, monotonic()
+            self._loop.call_soon(self._start_turn)
 
     def _start_turn(self) -> None:
         if not (calls := list(self._queue)):
@@ -121,41 +125,41 @@ class Scheduler:
         elif (
             calls[0].is_slow
             or not calls[0].caller.may_run_on_loop
-            or monotonic() < self._worker_until
+            or not self._worker_until < monotonic() < self._busy_since + BUSY_SECONDS
         ):
             self._for_worker.put(calls)
         else:
-            self._end_turn(calls, self._take_turn(calls, may_block=False))
+            self._take_turn(calls, may_block=False)
+            self._end_turn(calls)
 
     def _work(self) -> None:
         while calls := self._for_worker.get():
-            seconds = self._take_turn(calls, may_block=True)
-            self._loop.call_soon_threadsafe(self._end_turn, calls, seconds)
+            self._take_turn(calls, may_block=True)
+            self._loop.call_soon_threadsafe(self._end_turn, calls)
             del calls  # they hold their generations in memory
 
-    def _take_turn(self, calls: list[Call], may_block: bool) -> float:
-        """Returns the seconds that it took."""
-        start = monotonic()
+    def _take_turn(self, calls: list[Call], may_block: bool) -> None:
         try:
-            self._turn.take(calls, may_block)
+            seconds = WORKER_TURN_SECONDS if may_block else LOOP_TURN_SECONDS
+            self._turn.take(calls, seconds, may_block)
         except Exception as error:  # a fault of ours must not leave the queue stuck
             for call in calls:
                 call.fail(failure_of(error))
-        return monotonic() - start
 
-    def _end_turn(self, calls: list[Call], seconds: float) -> None:
+    def _end_turn(self, calls: list[Call]) -> None:
         turn, queue = self._turn, self._queue
         self._monitor.searched(turn.queries, turn.segments_scored, turn.segments_skipped)
         for call in calls:
             if call.is_over and call in call.caller.calls:
                 self._end(call)
-        for call in turn.postponed:
-            if call in queue:
+        while turn.postponed:
+            if (call := turn.postponed.pop(0)) in queue:
                 queue[call] = queue.pop(call)
-        if seconds > LONG_TURN_SECONDS:
-            self._worker_until = monotonic() + min(WORKER_SPELL * seconds, LONGEST_SPELL_SECONDS)
+        if turn.pace > SLOW_QUERY_SECONDS:
+            spell = min(SPELL_MULTIPLE * turn.pace, LONGEST_SPELL_SECONDS)
+            self._worker_until = monotonic() + spell
         if queue:
-            self._schedule()
+            self._loop.call_soon(self._start_turn)
         else:
             self._has_turn = False
 

@@ -1,4 +1,4 @@
-"""Works through waiting calls for a few milliseconds, from their requests to their responses."""
+"""Works through waiting calls for one short turn, from their requests to their responses."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -14,14 +14,13 @@ from asc_server.failures import failure_of
 from asc_server.monitor import GET
 from asc_server.responses import encode_documents, encode_response
 
-# A turn starts no query after this long, so that a batch makes way for other calls.
-cdef double TURN_SECONDS = 0.002
-# A query that runs this much longer is abandoned, and starts again in a turn of its own. So it
-# holds up neither the answers that are ready nor the quick queries behind it.
+# A query that runs this far past its turn is abandoned, and starts again in a turn of its own. So
+# it holds up neither the answers that are ready nor the quick queries behind it.
 cdef double OVERRUN_SECONDS = 0.003
 # The queries that are planned and then run together. Their hits are bounded as well as their
 # number, because reading and writing those can take longer than finding them.
 cdef size_t GROUP_QUERIES = 64, GROUP_HITS = 2048
+cdef double LEAST_PACE = 1e-6
 
 
 @cython.final
@@ -39,7 +38,7 @@ cdef class Turn:
     """Runs in one thread at a time. Each call that it ends has a response or a failure."""
 
     cdef object generations
-    cdef double pace  # the seconds that each query of the last group took
+    cdef readonly double pace  # the seconds that each query of the last group took
     # What the latest turn did.
     cdef readonly size_t queries, segments_scored, segments_skipped
     cdef readonly list postponed  # the calls that it began and did not end
@@ -51,16 +50,19 @@ cdef class Turn:
     cdef object generation  # the group's
 
     def __init__(self, generations):
-        self.generations, self.pace = generations, TURN_SECONDS / GROUP_QUERIES
+        self.generations, self.pace = generations, LEAST_PACE
 
-    def take(self, list calls, bint may_block):
-        """Answers calls in order. If it `may_block`, the first query can take any time."""
+    def take(self, list calls, double seconds, bint may_block):
+        """Answers calls in order, and starts no query after `seconds`.
+
+        Only if it `may_block` can the first query take any time.
+        """
         cdef Call call
         cdef bint is_first = True
         self.queries = self.segments_scored = self.segments_skipped = self.group_hits = 0
         self.postponed, self.group, self.plans, self.generation = [], [], [], None
         self.group_start = now()
-        self.until = self.group_start + TURN_SECONDS
+        self.until = self.group_start + seconds
         for call in calls:
             if call.is_over:
                 continue
@@ -94,12 +96,16 @@ cdef class Turn:
         for index in range(len(call.responses), len(call.queries)):
             if not self.plan(call, index):
                 break
-            if (len(self.group) >= min(GROUP_QUERIES, TURN_SECONDS / self.pace)
-                    or self.group_hits >= GROUP_HITS):
+            if self.is_group_full():
                 self.run_group()
             if call.is_over or now() >= self.until:
                 break
         return 0
+
+    cdef bint is_group_full(self) except -1:
+        cdef size_t count = len(self.group)
+        return (count == GROUP_QUERIES or self.group_hits >= GROUP_HITS
+                or self.group_start + count * self.pace >= self.until)
 
     cdef int get(self, Call call) except -1:
         cdef double deadline = self.limit(call, self.may_be_patient)
@@ -128,14 +134,14 @@ cdef class Turn:
         return True
 
     cdef int run_group(self) except -1:
-        """Queries that the turn has no time for are forgotten, and planned again in the next."""
+        """If the group proves much too slow for the turn, the next turn plans its rest again."""
         cdef list group = self.group, found
         cdef Planned planned
         if not group:
             return 0
         plans, self.group, self.plans, self.group_hits = tuple(self.plans), [], [], 0
         try:
-            found = self.generation.shard.run(plans, self.until)
+            found = self.generation.shard.run(plans, self.until + OVERRUN_SECONDS / 2)
         except Exception as error:  # such as MemoryError, with no telling whose fault it is
             for planned in group:
                 planned.call.is_slow = True
@@ -149,7 +155,7 @@ cdef class Turn:
         if len(found) < len(group):
             self.until = -INFINITY
         cdef double end = now()
-        self.pace, self.group_start = max(1e-9, end - self.group_start) / len(found), end
+        self.pace, self.group_start = max(LEAST_PACE, (end - self.group_start) / len(found)), end
         return 0
 
     cdef int respond(self, Planned planned, Hits hits) except -1:

@@ -18,9 +18,7 @@ from asc_client.remote.replicas import (
     ReplicaSet,
 )
 from asc_client.remote.shard_call import PROBE_AFTER_SECONDS, ShardCall
-from asc_protos.v1 import search_pb2 as pb
 
-MESSAGE = pb.SearchRequest(options={"generation_id": "g"})
 DEADLINE = 30
 
 
@@ -69,7 +67,8 @@ class Shard(ReplicaSet):
         return replica
 
     def call(self, now=0.0):
-        call = ShardCall(self, MESSAGE, 0, now + DEADLINE, lambda _: None)
+        call = ShardCall(self, "g", "search", b"", (0,))
+        call.start(now, now + DEADLINE, lambda _: None)
         assert not call.poll(now, False)
         return call
 
@@ -146,7 +145,7 @@ def test_leaving_a_replica_that_a_probe_found_down_needs_no_budget():
 
 
 def test_a_replica_is_probed_early_however_slow_its_calls_usually_are():
-    (shard := Shard("ab")).single_delay.seconds = 10
+    (shard := Shard("ab")).delays["search"].seconds = 10
     assert not shard.call().poll(PROBE_AFTER_SECONDS, False)
     assert (len(shard.probes), len(shard.sent)) == (1, 1)
 

@@ -1,7 +1,7 @@
 """The daemons of one shard: what a client knows of each, which to ask, and when to ask a second."""
 
 import logging
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -146,7 +146,7 @@ class ReplicaSet:
     def __init__(self, shard: int) -> None:
         self.shard = shard
         self.replicas: tuple[Replica, ...] = ()  # replaced whole, so that readers need no lock
-        self.single_delay, self.batch_delay = HedgeDelay(), HedgeDelay()
+        self.delays: dict[str, HedgeDelay] = defaultdict(HedgeDelay)  # by the kind of request
         self._turn = count()
         self._saved = float(MOST_EXTRA_CALLS_SAVED)
         self._lock = Lock()
@@ -159,14 +159,16 @@ class ReplicaSet:
         A replica that seems to be down or to lack the generation is the last resort, in case what
         we know of it is out of date.
         """
-        fresh = [r for r in self.replicas if tried.get(r) != r.times_up] if tried else self.replicas
-        if only_up:
-            fresh = [r for r in fresh if r.is_up and generation in r.generations]
+        fresh = []
+        for each in self.replicas:
+            is_fit = not only_up or (each.is_up and generation in each.generations)
+            if is_fit and tried.get(each) != each.times_up:
+                fresh.append(each)
         if len(fresh) < 2:
             return fresh[0] if fresh else None
         first = next(self._turn) % len(fresh)
         return min(
-            (*fresh[first:], *fresh[:first]),
+            fresh[first:] + fresh[:first],
             key=lambda r: (generation not in r.generations, not r.is_up, r.load(now)),
         )
 

@@ -7,10 +7,11 @@ its RPCs ends and at `next_check` at the latest.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 from grpc import StatusCode
 
 from asc_client.remote.replicas import Replica, ReplicaSet
-from asc_client.remote.stream import Message, Rpc
+from asc_client.remote.stream import OK, Rpc
 from asc_client.transport import Call
 from asc_contract.errors import (
     AscError,
@@ -19,13 +20,11 @@ from asc_contract.errors import (
     ShardUnavailableError,
     TopologyError,
 )
-from asc_protos.v1 import search_pb2 as pb
 
 # However long RPCs usually take, a replica is probed once one has taken this long.
 PROBE_AFTER_SECONDS = 0.2
 CHECK_INTERVAL = 0.025
 
-OK = StatusCode.OK  # looking up a member of an enum is slow
 # With these codes, no other replica would do better.
 REQUEST_FAULTS = (StatusCode.INVALID_ARGUMENT, StatusCode.DEADLINE_EXCEEDED)
 # With these, the replica has gone or changed. It stays out of use until a probe succeeds.
@@ -43,43 +42,47 @@ class Failure(NamedTuple):
     query_index: int | None = None  # within the message
 
 
-class ShardCall:
-    """It ends with a `response` or a `failure`, or with neither if no replica is known."""
+class ShardCall(msgspec.Struct, eq=False, gc=False):
+    """It ends with a `response` or a `failure`, or with neither if no replica is known.
 
+    It is a Struct only because one of those is several times as quick to make.
+    """
+
+    shard: ReplicaSet
+    generation: str
+    kind: str  # as in an Rpc
+    request: bytes
+    positions: Sequence[int]  # of its queries among the call's, to name one that is refused
     response: Any = None
     failure: Failure | None = None
-    next_check = 0.0
-    _was_shed = False
-    _rpcs_sent = 0
+    next_check: float = 0.0
+    _deadline: float = 0.0
+    _on_rpc_end: Callable[[bool], None] = id
+    _rpcs: dict[Rpc, Replica] = {}
+    _tried: dict[Replica, int] = {}  # with each one's `times_up` when it was tried
+    _rpcs_sent: int = 0
+    _was_shed: bool = False
 
-    def __init__(
-        self,
-        shard: ReplicaSet,
-        message: Message,
-        size: int,
-        deadline: float,
-        on_rpc_end: Callable[[bool], None],
-    ) -> None:
-        self._shard, self._message, self._size = shard, message, size
-        self._deadline, self._on_rpc_end = deadline, on_rpc_end
-        self._generation = message.options.generation_id
-        self._delay = shard.single_delay if type(message) is pb.SearchRequest else shard.batch_delay
-        self._rpcs: dict[Rpc, Replica] = {}
-        self._tried: dict[Replica, int] = {}  # with each one's `times_up` when it was tried
+    def start(self, now: float, deadline: float, on_rpc_end: Callable[[bool], None]) -> bool:
+        """Sends it to a replica that is up, if there is one. If not, poll it at once."""
+        self._deadline, self._on_rpc_end, shard = deadline, on_rpc_end, self.shard
         shard.earn()
+        if replica := shard.pick(self.generation, self._tried, now, True):
+            self._send(replica, now)
+        return replica is not None
 
     def poll(self, now: float, is_optional: bool) -> bool:
         """Whether the call is over. An optional one does not wait for a shard that is lost."""
         rpcs = self._rpcs
         for rpc in tuple(rpcs):
             if rpc.code and self._is_final(rpc, rpc.code, rpcs.pop(rpc), now):
-                return self.cancel()
+                return not rpcs or self.cancel()
         if rpcs and now >= self._deadline:
             self.failure = Failure(next(iter(rpcs.values())), StatusCode.DEADLINE_EXCEEDED)
             return self.cancel()
         if rpcs and now < self.next_check:
             return False
-        if is_optional and self._shard.is_lost(now):
+        if is_optional and self.shard.is_lost(now):
             return self.cancel()
         self.next_check = min(now + CHECK_INTERVAL, self._deadline)
         if not rpcs:
@@ -98,8 +101,9 @@ class ShardCall:
         """Records how an RPC ended, and says whether that ends the call."""
         if code is OK:
             self.response = rpc.response
-            self._delay.note(rpc.end - rpc.start)
-            replica.mark_up()
+            self.shard.delays[self.kind].note(rpc.end - rpc.start)
+            if not replica.is_up:
+                replica.mark_up()
             for other, loser in self._rpcs.items():
                 if other.start < rpc.start:
                     loser.mark_slow(now)
@@ -114,11 +118,11 @@ class ShardCall:
 
     def _try_next_replica(self, now: float) -> bool:
         """Sends to another replica, or waits for one to come back. False if it can do neither."""
-        shard, code = self._shard, self.failure.code if self.failure else None
+        shard, code = self.shard, self.failure.code if self.failure else None
         # Without the limit, a query that crashes daemons would crash each again as it restarts.
         if code and (now >= self._deadline or self._rpcs_sent > 2 * len(shard.replicas)):
             return False
-        if replica := shard.pick(self._generation, self._tried, now, only_up=self._was_shed):
+        if replica := shard.pick(self.generation, self._tried, now, only_up=self._was_shed):
             if self._was_shed and not shard.spend():
                 return False
             self._send(replica, now)
@@ -131,27 +135,32 @@ class ShardCall:
             each.probe(now)
         # Leaving a replica that is down adds no load, so it needs no budget.
         is_stranded = not any(each.is_up for each in asked)
-        is_slow = len(asked) == 1 and now - next(iter(self._rpcs)).start >= self._delay.seconds
+        is_slow = (
+            len(asked) == 1
+            and now - next(iter(self._rpcs)).start >= self.shard.delays[self.kind].seconds
+        )
         if is_stranded or is_slow:
             busy = {each: each.times_up for each in asked}
-            replica = self._shard.pick(self._generation, self._tried | busy, now, only_up=True)
-            if replica and (is_stranded or self._shard.spend()):
+            replica = self.shard.pick(self.generation, self._tried | busy, now, only_up=True)
+            if replica and (is_stranded or self.shard.spend()):
                 self._send(replica, now)
 
     def _send(self, replica: Replica, now: float) -> None:
         self._tried[replica] = replica.times_up
         self._rpcs_sent += 1
-        rpc = Rpc(self._message, self._size, now, self._deadline, self._on_rpc_end)
+        rpc = Rpc(self.kind, self.request, now, self._deadline, self._on_rpc_end)
         self._rpcs[rpc] = replica
         replica.send(rpc)
-        self.next_check = min(now + self._delay.seconds, now + PROBE_AFTER_SECONDS, self._deadline)
+        delay = self.shard.delays[self.kind].seconds
+        self.next_check = min(now + delay, now + PROBE_AFTER_SECONDS, self._deadline)
 
 
-def error_of(call: Call, shard: int, positions: Sequence[int], failure: Failure | None) -> AscError:
-    """The SDK's error for a message that failed. `positions` are those of its queries."""
-    if failure is None:
+def error_of(call: Call, shard_call: ShardCall) -> AscError:
+    """The SDK's error for a shard call that got no response."""
+    shard, positions = shard_call.shard.shard, shard_call.positions
+    if shard_call.failure is None:
         return ShardUnavailableError(f"no daemon serves shard {shard}")
-    replica, code, details, index = failure
+    replica, code, details, index = shard_call.failure
     name = f"shard {shard} at {replica.endpoint}"
     match code:
         case StatusCode.INVALID_ARGUMENT:

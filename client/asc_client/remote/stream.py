@@ -14,17 +14,16 @@ from time import monotonic
 from typing import Any
 
 import grpc
+import msgspec
 from grpc import StatusCode
 
 from asc_contract.limits import MAX_MESSAGE_CALLS
 from asc_protos.v1 import search_pb2 as pb
 
-Message = pb.SearchRequest | pb.SearchBatchRequest | pb.GetRequest
 Open = Callable[[Iterator[pb.StreamRequest]], Iterator[pb.StreamResponse]]
 
-# A Call and a Reply of search.proto give each kind of request a field of the same name.
-FIELDS = {pb.SearchRequest: "search", pb.SearchBatchRequest: "batch", pb.GetRequest: "get"}
 CODES = {code.value[0]: code for code in StatusCode}
+OK = StatusCode.OK  # looking up a member of an enum is slow
 NO_ID = 0
 
 # Requests are joined into messages of up to this size.
@@ -35,31 +34,24 @@ MESSAGES_IN_FLIGHT = 2
 HOLD_SECONDS = 0.002
 
 
-class Rpc:
+class Rpc(msgspec.Struct, eq=False, gc=False):
     """One try of a request at one daemon. It has ended once it has a `code`."""
 
-    id = NO_ID
-    end: float
-    response: Any
-    details: str
-    query_index: int | None
-
-    def __init__(
-        self,
-        message: Message,
-        size: int,
-        now: float,
-        deadline: float,
-        on_end: Callable[[bool], None],
-    ) -> None:
-        """`on_end` is told whether it succeeded. It runs in the stream's thread, and must be quick."""
-        self.message, self.size, self.on_end = message, size, on_end
-        self.start, self.deadline = now, deadline
-        self.code: StatusCode | None = None
+    kind: str  # "search", "batch" or "get", as the fields of a Call and a Reply are named
+    request: bytes
+    start: float
+    deadline: float
+    on_end: Callable[[bool], None]  # told whether it succeeded, in the stream's thread
+    id: int = NO_ID
+    code: StatusCode | None = None
+    response: Any = None
+    end: float = 0.0
+    details: str = ""
+    query_index: int | None = None
 
     def succeed(self, response: Any, now: float) -> None:
         self.response, self.end = response, now
-        self.code = StatusCode.OK
+        self.code = OK
         self.on_end(True)
 
     def fail(self, code: StatusCode, details: str = "", query_index: int | None = None) -> None:
@@ -111,13 +103,13 @@ class Stream:
         for _ in range(min(len(waiting), MAX_MESSAGE_CALLS)):
             if isinstance(item := waiting.popleft(), int):
                 message.cancelled.append(item)
-            elif size and size + item.size > MESSAGE_BYTES:
+            elif size and size + len(item.request) > MESSAGE_BYTES:
                 waiting.appendleft(item)
                 break
             elif item.id in self.rpcs:
                 call = message.calls.add(id=item.id, timeout=item.deadline - now)
-                getattr(call, FIELDS[type(item.message)]).CopyFrom(item.message)
-                size, last_id = size + item.size, item.id
+                getattr(call, item.kind).MergeFromString(item.request)
+                size, last_id = size + len(item.request), item.id
         last_ids.append(last_id)
         return message
 
@@ -145,10 +137,10 @@ class Stream:
 
     def _deliver(self, response: pb.StreamResponse) -> None:
         now, rpcs = monotonic(), self.rpcs
-        for reply in response.replies:
+        for reply in response.replies[:]:
             if rpc := rpcs.pop(reply.id, None):
-                if reply.HasField(field := FIELDS[type(rpc.message)]):
-                    rpc.succeed(getattr(reply, field), now)
+                if reply.HasField(rpc.kind):
+                    rpc.succeed(getattr(reply, rpc.kind), now)
                 else:
                     failure = reply.failure
                     index = failure.query_index if failure.HasField("query_index") else None

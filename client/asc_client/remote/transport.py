@@ -3,16 +3,16 @@
 import asyncio
 import os
 import weakref
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from threading import Thread
 from typing import NoReturn
 
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
-from asc_client.remote.rounds import Outgoing, Round
-from asc_client.remote.shard_call import Failure, error_of
+from asc_client.remote.requests import Requests
+from asc_client.remote.rounds import Round
+from asc_client.remote.shard_call import ShardCall, error_of
 from asc_client.remote.waiting import Doorbell, TaskWaiter, ThreadWaiter, Waiter
-from asc_client.transport import QUERIES_AT_ONCE, Call, Replies, ShardRequest
+from asc_client.transport import Call, Replies, ShardRequest
 from asc_contract import wire
 from asc_contract.answer import Document, Result
 from asc_contract.errors import (
@@ -27,13 +27,6 @@ from asc_contract.errors import (
 from asc_contract.query import Query
 from asc_contract.schema import Topology
 from asc_protos.turns import Turns
-from asc_protos.v1 import search_pb2 as pb
-
-# A batch goes out in messages that stay well under gRPC's usual 4 MiB in both directions, and that
-# are small enough for a daemon to search one while the client reads the response to another.
-MESSAGE_BYTES = 1 << 20
-MESSAGE_HITS = 32_768
-MESSAGE_HITS_WITH_DETAILS = 512
 
 # gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
 FORKED = (
@@ -126,41 +119,20 @@ class RemoteSnapshot:
             leaves_out_laggards or self._pool.is_split()
         )
         self.topology = self._pool.newest() if self._leaves_out_laggards else self._pool.topology
-        # Written once for all the call's messages: a large filter is slow to write, quick to copy.
-        self._options = pb.Options(generation_id=self.topology.generation_id)
-        wire.write_options(self._options, call.options)
+        self._requests = Requests(call, self._pool.shards, self.topology.generation_id)
 
     async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
-        replies: list[list[Result | None]] = [[None] * len(r.positions) for r in requests]
-        turn, pairs = (
-            await self._transport.take_turn(self.call),
-            zip(requests, replies, strict=True),
-        )
-        try:
-            if len(queries) == 1:
-                await self._round().send_all([self._single(queries, *pair) for pair in pairs])
-            else:
-                shards = self._pool.shards
-                await self._round().pipeline(
-                    {shards[each.shard]: self._split(queries, each, to) for each, to in pairs}
-                )
-        finally:
-            turn.release()
+        if len(queries) > 1:
+            return await self._search_batch(queries, requests)
+        await self._send_all(shard_calls := self._requests.singles(queries[0], requests))
+        replies: list[tuple[Result | None]] = []
+        for each in shard_calls:
+            replies.append((None if each.response is None else wire.read_result(each.response),))
         return replies
 
     async def get(self, ids: list[str]) -> list[Document]:
-        responses: list[pb.GetResponse] = []
-        messages = []
-        for shard in self._pool.shards:
-            message = pb.GetRequest(ids=ids, options=self._options)
-            message.options.shard = shard.shard
-            messages.append(Outgoing(shard, message, (), responses.append))
-        turn = await self._transport.take_turn(self.call)
-        try:
-            await self._round().send_all(messages)
-        finally:
-            turn.release()
-        return [document for each in responses for document in wire.read_documents(each)]
+        await self._send_all(shard_calls := self._requests.gets(ids))
+        return [found for each in shard_calls for found in wire.read_documents(each.response)]
 
     async def successor(self, error: Exception) -> "RemoteSnapshot | None":
         call, pool = self.call, self._pool
@@ -178,12 +150,39 @@ class RemoteSnapshot:
             return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
         return None
 
-    def _round(self) -> Round:
-        return Round(self.call, self._transport.new_waiter(self.call), self._on_failure)
+    async def _send_all(self, shard_calls: list[ShardCall]) -> None:
+        call, transport = self.call, self._transport
+        turn = await transport.take_turn(call)
+        try:
+            await Round(call, transport.new_waiter(call), self._on_failure).send_all(shard_calls)
+        finally:
+            turn.release()
 
-    def _on_failure(self, outgoing: Outgoing, failure: Failure | None) -> None:
+    async def _search_batch(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
+    ) -> Replies:
+        call, transport, shards = self.call, self._transport, self._pool.shards
+        unsent = {shards[each.shard]: self._requests.batches(queries, each) for each in requests}
+        results: dict[int, dict[int, Result]] = {each.shard: {} for each in requests}
+
+        def store(shard_call: ShardCall) -> None:
+            responses, positions = shard_call.response.responses[:], shard_call.positions
+            if len(responses) != len(positions):
+                counts = f"{len(responses)} answers to {len(positions)} queries"
+                raise ShardUnavailableError(f"a daemon gave {counts}")
+            found = zip(positions, map(wire.read_result, responses), strict=True)
+            results[shard_call.shard.shard].update(found)
+
+        turn = await transport.take_turn(call)
+        try:
+            await Round(call, transport.new_waiter(call), self._on_failure).pipeline(unsent, store)
+        finally:
+            turn.release()
+        return [list(map(results[each.shard].get, each.positions)) for each in requests]
+
+    def _on_failure(self, shard_call: ShardCall) -> None:
         """Raises, unless `allow_partial` lets the call go on without this shard."""
-        error = error_of(self.call, outgoing.shard.shard, outgoing.positions, failure)
+        error = error_of(self.call, shard_call)
         if isinstance(error, TopologyError) and not self._leaves_out_laggards:
             raise error  # the shard may just have a newer generation, to start again on
         if isinstance(error, ShardUnavailableError) and not isinstance(error, OverloadedError):
@@ -191,57 +190,6 @@ class RemoteSnapshot:
         is_tolerated = self.call.allow_partial and not self._pool.is_all_down()
         if not is_tolerated or isinstance(error, InvalidQueryError | AuthenticationError):
             raise error
-
-    def _split(
-        self, queries: Sequence[Query], request: ShardRequest, results: list[Result | None]
-    ) -> Iterator[Outgoing]:
-        """Cuts a request into messages, whose responses will fill `results`."""
-        positions, options = request.positions, self.call.options
-        if len(positions) == 1:
-            yield self._single(queries, request, results)
-            return
-        hits = MESSAGE_HITS_WITH_DETAILS if options.fields or options.explain else MESSAGE_HITS
-        most, start = max(1, min(QUERIES_AT_ONCE, hits // request.k)), 0
-        while start < len(positions):
-            message, end, size = pb.SearchBatchRequest(options=self._options), start, 0
-            message.options.shard = request.shard
-            while end < min(start + most, len(positions)) and size < MESSAGE_BYTES:
-                self._write_query(query := message.queries.add(), queries, request, end)
-                end, size = end + 1, size + query.ByteSize()
-            store = partial(_store_batch, results, start, end)
-            yield Outgoing(self._pool.shards[request.shard], message, positions[start:end], store)
-            start = end
-
-    def _single(
-        self, queries: Sequence[Query], request: ShardRequest, results: list[Result | None]
-    ) -> Outgoing:
-        message = pb.SearchRequest(options=self._options)
-        message.options.shard = request.shard
-        self._write_query(message.query, queries, request, 0)
-        shard = self._pool.shards[request.shard]
-        return Outgoing(shard, message, request.positions, partial(_store, results))
-
-    def _write_query(
-        self, message: pb.Query, queries: Sequence[Query], request: ShardRequest, index: int
-    ) -> None:
-        position = request.positions[index]
-        try:
-            wire.write_query(message, queries[position], request.k, request.thresholds[index])
-        except InvalidQueryError as error:
-            raise self.call.invalid(position, error) from None
-
-
-def _store(results: list[Result | None], response: pb.SearchResponse) -> None:
-    results[0] = wire.read_result(response)
-
-
-def _store_batch(
-    results: list[Result | None], start: int, end: int, response: pb.SearchBatchResponse
-) -> None:
-    responses = response.responses[:]
-    if len(responses) != (count := end - start):
-        raise ShardUnavailableError(f"a daemon gave {len(responses)} answers to {count} queries")
-    results[start:end] = map(wire.read_result, responses)
 
 
 def _close_in_background(pool: Pool) -> None:

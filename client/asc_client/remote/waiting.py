@@ -34,8 +34,10 @@ class ThreadWaiter(Waiter):
         self._news: SimpleQueue[None] = SimpleQueue()
 
     async def wait(self, seconds: float) -> None:
-        with suppress(Empty):
-            self._news.get(timeout=seconds)
+        try:  # noqa: SIM105 (`suppress` would cost more than the rest of this)
+            self._news.get(True, seconds)
+        except Empty:
+            pass
         self._ignored = Waiter._ignored
 
     def _wake(self) -> None:
