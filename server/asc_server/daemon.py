@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha import reflection
 
 from asc_contract.limits import MAX_OPEN_RPCS, MAX_REQUEST_BYTES
 from asc_core import simd_path
-from asc_server.event_loop import on_loop
+from asc_protos.event_loop import on_loop
 from asc_server.gate import Gate
 from asc_server.generations import Generations
 from asc_server.health import Health

@@ -8,7 +8,7 @@ from grpc_health.v1 import health
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
-from asc_server.event_loop import on_loop
+from asc_protos.event_loop import on_loop
 from asc_server.listening import SERVER_OPTIONS, listen
 from asc_server.service import SERVICE
 

@@ -14,6 +14,8 @@ class _JsonFormatter(logging.Formatter):
         line = {"time": time, "level": record.levelname.lower()}
         if record.name == _logger.name:
             return json.dumps(line | {"event": record.msg} | getattr(record, "fields", {}))
+        if record.name == "asc_core":  # its advice names only files
+            return json.dumps(line | {"event": "advice", "advice": record.getMessage()})
         return json.dumps(line | {"event": record.name, "at": f"{record.filename}:{record.lineno}"})
 
 

@@ -6,8 +6,8 @@ from threading import Thread
 from time import monotonic
 from typing import Self
 
+from asc_protos.event_loop import doorbell
 from asc_server.calls import Call
-from asc_server.event_loop import event_loop
 from asc_server.failures import CANCELLED, QUEUE_IS_FULL, CallError, failure_of
 from asc_server.generations import Generations
 from asc_server.monitor import SEARCH_BATCH, Monitor
@@ -51,7 +51,7 @@ class Scheduler:
     """
 
     def __init__(self, generations: Generations, limit: int, monitor: Monitor) -> None:
-        self._limit, self._monitor, self._loop = limit, monitor, event_loop()
+        self._limit, self._monitor, self._loop = limit, monitor, doorbell().loop
         self._queue: dict[Call, None] = {}
         self._turn, self._has_turn = Turn(generations), False  # whether one is due or under way
         self._for_worker: SimpleQueue[list[Call] | None] = SimpleQueue()

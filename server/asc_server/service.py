@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError, Message
 from asc_protos import QUERY_INDEX_KEY
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.calls import Call
-from asc_server.failures import STOPPING, CallError, failure_of
+from asc_server.failures import CallError, failure_of
 from asc_server.generations import MOST_REQUESTED, Generations
 from asc_server.monitor import GET, SEARCH, SEARCH_BATCH, Monitor
 from asc_server.scheduler import Caller, Scheduler
@@ -57,7 +57,7 @@ class SearchService:
         """Ends each stream, once it has answered the calls that it has taken."""
         self._is_draining = True
         for stream in self._streams:
-            stream.end(STOPPING)
+            stream.end()
 
     def is_busy(self) -> bool:
         return self._scheduler.is_busy() or any(stream.calls for stream in self._streams)
@@ -65,14 +65,13 @@ class SearchService:
     async def _search_stream(self, _: object, context: Context) -> None:
         self._streams.add(stream := Stream(context, self._scheduler))
         if self._is_draining:
-            stream.end(STOPPING)
+            stream.end()
         try:
             failure = await stream.serve()
         finally:
             self._streams.remove(stream)
         if failure:
-            if failure is not STOPPING:
-                self._monitor.failed(SEARCH_STREAM, failure.code)
+            self._monitor.failed(SEARCH_STREAM, failure.code)
             await abort(context, failure)
 
     async def _answer(self, method: str, content: bytes, context: Context) -> bytes:

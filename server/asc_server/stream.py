@@ -44,7 +44,7 @@ class Stream(Caller):
             self._scheduler.drop(list(self.calls))
         return self._failure
 
-    def end(self, failure: CallError | None) -> None:
+    def end(self, failure: CallError | None = None) -> None:
         """Takes no more calls, but answers those that it has taken."""
         self._is_ending, self._failure = True, self._failure or failure
         self._has_news.set()
@@ -83,6 +83,7 @@ class Stream(Caller):
                 scheduler.submit(call)
 
     async def _write(self) -> None:
+        await self._context.send_initial_metadata(())  # which tells the client that it is admitted
         while self._replies or self.calls or not self._is_ending:
             if self._replies:
                 await self._write_message()

@@ -2,7 +2,6 @@
 
 from concurrent.futures import Future
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 from grpc import StatusCode
@@ -58,10 +57,10 @@ class Shard(ReplicaSet):
         def cancel(rpc):
             rpcs.pop(rpc).is_cancelled = True
 
-        rpcs, dialler = {}, SimpleNamespace(metadata=None, dial=lambda _: Mock())
+        rpcs, dialler = {}, SimpleNamespace(metadata=None, dial=id)
         replica = Replica(name, dialler, [], None)
         replica.describe = describe
-        replica._stream = SimpleNamespace(send=send, cancel=cancel, rpcs=rpcs, status=None)
+        replica.link = SimpleNamespace(send=send, cancel=cancel, rpcs=rpcs.__len__)
         replica.generations = {"g": None}
         replica.mark_up()
         return replica

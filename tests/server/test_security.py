@@ -129,12 +129,12 @@ def test_the_command_refuses_before_it_binds(one_shard, monkeypatch):
 
 def test_no_token_leaves_in_clear(monkeypatch):
     """It opens no socket."""
-    monkeypatch.setattr(grpc, "insecure_channel", lambda target, _: target)
+    monkeypatch.setattr(grpc.aio, "insecure_channel", lambda target, _: target)
     for host in ("192.0.2.1", "localhost"):  # a name is judged by its address
         with pytest.raises(AuthenticationError, match="not sent in clear") as caught:
             Dialler(None, "secret").dial(Endpoint(Name(host, 1), "192.0.2.1"))
         assert "secret" not in str(caught.value)
-    assert Dialler(None, "secret").dial(Endpoint(Name("localhost", 1), "::1")) == "[::1]:1"
+    assert Dialler(None, "secret").dial(Endpoint(Name("localhost", 1), "::1"))() == "[::1]:1"
     with pytest.raises(AuthenticationError, match="one line") as caught:
         Dialler(None, "secret\nsecret")
     assert "secret" not in str(caught.value)

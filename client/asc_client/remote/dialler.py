@@ -2,7 +2,9 @@
 
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
@@ -77,17 +79,20 @@ class Dialler:
         self._credentials = _credentials(tls) if tls else None
         self.metadata = None if token is None else ((TOKEN_KEY, TOKEN_PREFIX + _checked(token)),)
 
-    def dial(self, endpoint: Endpoint) -> grpc.Channel:
-        """Dials the IP address that is checked for loopback, so DNS cannot swap it meanwhile."""
+    def dial(self, endpoint: Endpoint) -> Callable[[], grpc.aio.Channel]:
+        """Returns what makes the channel, which must be called on the event loop.
+
+        It dials the IP address that is checked for loopback, so DNS cannot swap it meanwhile.
+        """
         if self._tls and self._credentials:
             authority = ("grpc.default_authority", self._tls.server_name or str(endpoint.name))
             options = (*CHANNEL_OPTIONS, authority)
-            return grpc.secure_channel(endpoint.target, self._credentials, options)
+            return partial(grpc.aio.secure_channel, endpoint.target, self._credentials, options)
         if self.metadata and not ip_address(endpoint.ip).is_loopback:
             raise AuthenticationError(
                 f"a token is not sent in clear beyond loopback, as to {endpoint}; use TLS"
             )
-        return grpc.insecure_channel(endpoint.target, CHANNEL_OPTIONS)
+        return partial(grpc.aio.insecure_channel, endpoint.target, CHANNEL_OPTIONS)
 
 
 def _credentials(tls: Tls) -> grpc.ChannelCredentials:

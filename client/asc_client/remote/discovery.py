@@ -1,6 +1,7 @@
 """Learns from the daemons which shard each serves, and which generation they can all search."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import combinations
 from operator import attrgetter
@@ -13,8 +14,6 @@ import grpc
 from asc_client.remote.replicas import Held, Replica
 from asc_contract.errors import AuthenticationError, ShardUnavailableError, TopologyError
 from asc_contract.schema import Description, Topology
-from asc_contract.wire import read_description
-from asc_protos.v1 import search_pb2 as pb
 
 Described = dict[Replica, Description]
 
@@ -67,9 +66,9 @@ def _check_one_index(described: Described) -> None:
 
 def _ask(
     replicas: Collection[Replica], timeout: float, allow_partial: bool
-) -> tuple[Described, dict[Replica, grpc.RpcError]]:
+) -> tuple[Described, dict[Replica, grpc.aio.AioRpcError]]:
     calls = {replica.describe(timeout): replica for replica in replicas}
-    ended: SimpleQueue[grpc.Future[pb.DescribeResponse]] = SimpleQueue()
+    ended: SimpleQueue[Future[Description]] = SimpleQueue()
     described, errors, end = {}, {}, None
     for call in calls:
         call.add_done_callback(ended.put)
@@ -77,8 +76,8 @@ def _ask(
         for _ in calls:
             call = ended.get(timeout=None if end is None else max(0, end - monotonic()))
             try:
-                described[calls[call]] = read_description(call.result())
-            except grpc.RpcError as error:
+                described[calls[call]] = call.result()
+            except grpc.aio.AioRpcError as error:
                 errors[calls[call]] = error
             if not end and described and (allow_partial or not _missing(described)):
                 end = monotonic() + STRAGGLER_SECONDS
@@ -92,7 +91,7 @@ def _missing(described: Described) -> list[int]:
     return sorted(set(range(count)) - {daemon.shard for daemon in described.values()})
 
 
-def _cause(error: grpc.RpcError) -> str:
+def _cause(error: grpc.aio.AioRpcError) -> str:
     details = error.details() or ""
     return "nothing listens there" if "Connection refused" in details else details
 

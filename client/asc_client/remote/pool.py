@@ -1,19 +1,18 @@
 """The daemons behind some names, kept up to date as they come, go and change shards."""
 
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from contextlib import suppress
 from itertools import chain
 from threading import Event, Lock, Thread
 from time import monotonic
 
-import grpc
-
 from asc_client.remote.dialler import Dialler, Endpoint, Name
 from asc_client.remote.discovery import Identity, discover, follows, latest_in_common, next_in_reach
+from asc_client.remote.link import NO_DESCRIPTION
 from asc_client.remote.replicas import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, ReplicaSet, log
 from asc_contract.errors import AuthenticationError, TopologyError
 from asc_contract.schema import Description, Topology
-from asc_contract.wire import read_description
 
 RESOLVE_INTERVAL = 1.0
 # Daemons that are up are asked this often for new generations, which also keeps ours in service.
@@ -85,8 +84,8 @@ class Pool:
             wait = min(PROBE_TIMEOUT, end - monotonic())
             calls = {r: r.describe(wait) for r in self._replicas.copy().values()}
             for replica, call in calls.items():
-                with suppress(grpc.RpcError, grpc.FutureCancelledError):
-                    self._assign(replica, read_description(call.result()))
+                with suppress(*NO_DESCRIPTION):
+                    self._assign(replica, call.result())
             if self._is_settled or monotonic() >= end or self._closed.wait(SETTLING_PAUSE):
                 return self._is_settled
 
@@ -94,8 +93,7 @@ class Pool:
         with self._lock:
             self._closed.set()
             replicas = [*self._replicas.values(), *self._retired]
-        for replica in replicas:
-            replica.channel.close()
+        futures.wait([replica.link.close() for replica in replicas])
 
     def _connect(self, timeout: float, allow_partial: bool) -> None:
         failures = self._resolve()
@@ -220,14 +218,14 @@ class Pool:
                 self._add(wanted[target])
         with self._lock:
             # These were retired a whole interval ago, so no RPC to them is about to start.
-            idle = [replica for replica in self._retired if not replica.rpcs()]
+            idle = [replica for replica in self._retired if not replica.link.rpcs()]
             self._retired = [replica for replica in self._retired if replica not in idle]
             for target in self._replicas.keys() - wanted.keys():
                 if not self._is_needed(replica := self._replicas[target]):
                     self._retired.append(self._replicas.pop(target))
                     self._unassign(replica)
         for replica in idle:
-            replica.channel.close()
+            replica.link.close()
 
     def _is_needed(self, replica: Replica) -> bool:
         """A replica that DNS has dropped stays until its shard has another, or is lost."""

@@ -3,8 +3,7 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import partial
+from concurrent.futures import Future
 from itertools import count
 from math import inf
 from threading import Lock
@@ -13,11 +12,8 @@ from time import monotonic
 import grpc
 
 from asc_client.remote.dialler import Dialler, Endpoint
-from asc_client.remote.stream import Rpc, Stream
+from asc_client.remote.link import NO_DESCRIPTION, Link
 from asc_contract.schema import Description, Topology
-from asc_contract.wire import read_description
-from asc_protos.v1 import search_pb2 as pb
-from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 
 Held = dict[str, Topology]  # the generations that one daemon holds, by id, with the latest last
 
@@ -53,11 +49,7 @@ class Replica:
         wanted: list[str],
         on_described: Callable[["Replica", Description], None],
     ) -> None:
-        self.endpoint, self.metadata = endpoint, dialler.metadata
-        self.channel = dialler.dial(endpoint)
-        self.stub = SearchServiceStub(self.channel)
-        self._stream: Stream | None = None
-        self._opening = Lock()
+        self.endpoint, self.link = endpoint, Link(endpoint, dialler)
         self.is_up = False
         self.fault: str | None = None  # why it is down
         self.times_up = 0  # how often it has come up, so a restart shows
@@ -65,26 +57,10 @@ class Replica:
         self.generations: Held = {}
         self.probed_at = -inf
         self._wanted, self._on_described = wanted, on_described
-        self._probe: grpc.Future[pb.DescribeResponse] | None = None
-
-    def send(self, rpc: Rpc) -> None:
-        if not (stream := self._stream) or stream.status:
-            with self._opening:
-                if not (stream := self._stream) or stream.status:
-                    open_ = partial(self.stub.SearchStream, metadata=self.metadata)
-                    self._stream = stream = Stream(open_)
-        stream.send(rpc)
-
-    def cancel(self, rpc: Rpc) -> None:
-        if self._stream:
-            self._stream.cancel(rpc)
-
-    def rpcs(self) -> int:
-        """How many are in flight."""
-        return len(self._stream.rpcs) if self._stream else 0
+        self._probe: Future[Description] | None = None
 
     def load(self, now: float) -> int:
-        return self.rpcs() + SLOW_HANDICAP * (now < self.slow_until)
+        return self.link.rpcs() + SLOW_HANDICAP * (now < self.slow_until)
 
     def mark_up(self) -> None:
         if not self.is_up:
@@ -103,28 +79,25 @@ class Replica:
     def mark_slow(self, now: float) -> None:
         self.slow_until = now + SLOW_SECONDS
 
-    def describe(self, timeout: float) -> "grpc.Future[pb.DescribeResponse]":
-        request = pb.DescribeRequest(generation_ids=self._wanted[:])
-        return self.stub.Describe.future(request, timeout, self.metadata)
+    def describe(self, timeout: float) -> Future[Description]:
+        return self.link.describe(self._wanted[:], timeout)
 
     def probe(self, now: float) -> None:
         """Asks in the background what the daemon serves, at most once in PROBE_INTERVAL."""
         last = self._probe
         if now >= self.probed_at + PROBE_INTERVAL and (last is None or last.done()):
             self.probed_at = now
-            with suppress(ValueError):  # its channel has been closed
-                # gRPC cancels a call that nothing refers to.
-                self._probe = call = self.describe(PROBE_TIMEOUT)
-                call.add_done_callback(self._note_probe)
+            self._probe = call = self.describe(PROBE_TIMEOUT)
+            call.add_done_callback(self._note_probe)
 
-    def _note_probe(self, call: "grpc.Future[pb.DescribeResponse]") -> None:
+    def _note_probe(self, call: Future[Description]) -> None:
         try:
-            self._on_described(self, read_description(call.result()))
-        except grpc.FutureCancelledError:
-            pass
-        except grpc.RpcError as error:
+            self._on_described(self, call.result())
+        except grpc.aio.AioRpcError as error:
             if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:  # a busy daemon is still alive
                 self.mark_down(error.code().name, monotonic())
+        except NO_DESCRIPTION:
+            pass
 
 
 class HedgeDelay:
@@ -173,7 +146,7 @@ class ReplicaSet:
         )
 
     def rpcs(self) -> int:
-        return sum(replica.rpcs() for replica in self.replicas)
+        return sum(replica.link.rpcs() for replica in self.replicas)
 
     def replicas_up(self) -> int:
         return sum(replica.is_up for replica in self.replicas)

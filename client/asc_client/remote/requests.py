@@ -11,6 +11,7 @@ import msgspec
 
 from asc_client.remote.replicas import ReplicaSet
 from asc_client.remote.shard_call import ShardCall
+from asc_client.remote.stream import Kind
 from asc_client.transport import QUERIES_AT_ONCE, Call, ShardRequest
 from asc_contract import wire
 from asc_contract.errors import InvalidQueryError
@@ -79,7 +80,7 @@ class Requests(msgspec.Struct, gc=False):
         return message.SerializeToString()
 
     def _shard_call(
-        self, shard: int, kind: str, pieces: list[bytes], positions: Sequence[int]
+        self, shard: int, kind: Kind, pieces: list[bytes], positions: Sequence[int]
     ) -> ShardCall:
         request = b"".join([*pieces, self._options, _shard_piece(shard)])
         if len(request) > LARGEST_REQUEST:

@@ -11,7 +11,7 @@ import msgspec
 from grpc import StatusCode
 
 from asc_client.remote.replicas import Replica, ReplicaSet
-from asc_client.remote.stream import OK, Rpc
+from asc_client.remote.stream import OK, Kind, Rpc
 from asc_client.transport import Call
 from asc_contract.errors import (
     AscError,
@@ -50,20 +50,20 @@ class ShardCall(msgspec.Struct, eq=False, gc=False):
 
     shard: ReplicaSet
     generation: str
-    kind: str  # as in an Rpc
+    kind: Kind
     request: bytes
     positions: Sequence[int]  # of its queries among the call's, to name one that is refused
     response: Any = None
     failure: Failure | None = None
     next_check: float = 0.0
     _deadline: float = 0.0
-    _on_rpc_end: Callable[[bool], None] = id
+    _on_rpc_end: Callable[[bool], object] = bool  # until it starts
     _rpcs: dict[Rpc, Replica] = {}
     _tried: dict[Replica, int] = {}  # with each one's `times_up` when it was tried
     _rpcs_sent: int = 0
     _was_shed: bool = False
 
-    def start(self, now: float, deadline: float, on_rpc_end: Callable[[bool], None]) -> bool:
+    def start(self, now: float, deadline: float, on_rpc_end: Callable[[bool], object]) -> bool:
         """Sends it to a replica that is up, if there is one. If not, poll it at once."""
         self._deadline, self._on_rpc_end, shard = deadline, on_rpc_end, self.shard
         shard.earn()
@@ -94,7 +94,7 @@ class ShardCall(msgspec.Struct, eq=False, gc=False):
         """Returns True, as the call is over."""
         while self._rpcs:
             rpc, replica = self._rpcs.popitem()
-            replica.cancel(rpc)
+            replica.link.cancel(rpc)
         return True
 
     def _is_final(self, rpc: Rpc, code: StatusCode, replica: Replica, now: float) -> bool:
@@ -150,7 +150,7 @@ class ShardCall(msgspec.Struct, eq=False, gc=False):
         self._rpcs_sent += 1
         rpc = Rpc(self.kind, self.request, now, self._deadline, self._on_rpc_end)
         self._rpcs[rpc] = replica
-        replica.send(rpc)
+        replica.link.send(rpc)
         delay = self.shard.delays[self.kind].seconds
         self.next_check = min(now + delay, now + PROBE_AFTER_SECONDS, self._deadline)
 

@@ -1,28 +1,28 @@
 """One open stream to a daemon, which all of a client's calls to that daemon share.
 
-Callers only put work in a queue. gRPC is called from the stream's own threads, so a caller never
-waits for the network, and Ctrl-C cannot interrupt gRPC halfway.
+Callers only put work in its queue. The event loop sends and receives, and ends each RPC.
 """
 
+import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from queue import Empty, SimpleQueue
-from threading import Thread
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 import grpc
 import msgspec
 from grpc import StatusCode
 
 from asc_contract.limits import MAX_MESSAGE_CALLS
+from asc_protos.event_loop import doorbell, start_on_loop
 from asc_protos.v1 import search_pb2 as pb
 
-Open = Callable[[Iterator[pb.StreamRequest]], Iterator[pb.StreamResponse]]
+Kind = Literal["search", "batch", "get"]  # as the fields of a Call and a Reply are named
+GrpcStream = grpc.aio.StreamStreamCall[pb.StreamRequest, pb.StreamResponse]
 
-CODES = {code.value[0]: code for code in StatusCode}
+FAILURE_CODES = {code.value[0]: code for code in StatusCode if code is not StatusCode.OK}
 OK = StatusCode.OK  # looking up a member of an enum is slow
 NO_ID = 0
 
@@ -37,11 +37,11 @@ HOLD_SECONDS = 0.002
 class Rpc(msgspec.Struct, eq=False, gc=False):
     """One try of a request at one daemon. It has ended once it has a `code`."""
 
-    kind: str  # "search", "batch" or "get", as the fields of a Call and a Reply are named
+    kind: Kind
     request: bytes
     start: float
     deadline: float
-    on_end: Callable[[bool], None]  # told whether it succeeded, in the stream's thread
+    on_end: Callable[[bool], object]  # told whether it succeeded, on the event loop
     id: int = NO_ID
     code: StatusCode | None = None
     response: Any = None
@@ -65,75 +65,87 @@ class Stream:
 
     _ids = count(NO_ID + 1)  # shared, so that an RPC is never taken for another on a later stream
 
-    def __init__(self, open_: Open) -> None:
+    def __init__(self, open_: Callable[[], GrpcStream]) -> None:
         self.rpcs: dict[int, Rpc] = {}  # those that have not ended. Whoever pops one ends it.
         self.status: tuple[StatusCode, str] | None = None
-        # An RPC in this queue is to be sent, and an id is to be cancelled.
-        self._unsent: SimpleQueue[Rpc | int] = SimpleQueue()
-        self._is_holding, self._answered = False, SimpleQueue[None]()
-        Thread(target=self._receive, args=(open_,), name="asc-stream", daemon=True).start()
+        self._unsent: deque[Rpc | int] = deque()  # an RPC is to be sent, and an id to be cancelled
+        self._last_ids = deque([NO_ID], MESSAGES_IN_FLIGHT)  # one from each of the latest messages
+        self._is_holding, self._has_news, self._doorbell = False, asyncio.Event(), doorbell()
+        self._running = start_on_loop(self._run(open_))
 
     def send(self, rpc: Rpc) -> None:
         rpc.id = next(self._ids)
         self.rpcs[rpc.id] = rpc
-        self._unsent.put(rpc)
+        self._unsent.append(rpc)
         if self.status:
             self._fail_all(*self.status)
+        elif not self._is_holding:
+            self._doorbell.ring(self._has_news.set)
 
     def cancel(self, rpc: Rpc) -> None:
         if self.rpcs.pop(rpc.id, None):
-            self._unsent.put(rpc.id)
+            rpc.request = b""  # it may wait long in the queue of a stream that is stuck
+            self._unsent.append(rpc.id)
+            self._doorbell.ring(self._has_news.set)
 
-    def _messages(self) -> Iterator[pb.StreamRequest]:
-        """gRPC runs this in a thread of its own."""
-        last_ids: deque[int] = deque(maxlen=MESSAGES_IN_FLIGHT)  # of the latest messages' calls
-        waiting: deque[Rpc | int] = deque()
-        while not self.status:
-            if not waiting:
-                waiting.append(self._unsent.get())
-            if len(last_ids) == MESSAGES_IN_FLIGHT:
-                self._hold(last_ids)
-            while not self._unsent.empty():
-                waiting.append(self._unsent.get())
-            yield self._message_of(waiting, last_ids)
+    def close(self) -> None:
+        self._end(StatusCode.CANCELLED, "the connection is closed")
+        self._running.cancel()
 
-    def _message_of(self, waiting: deque[Rpc | int], last_ids: deque[int]) -> pb.StreamRequest:
-        """Takes from `waiting` as much as one message holds."""
-        message, size, now, last_id = pb.StreamRequest(), 0, monotonic(), NO_ID
-        for _ in range(min(len(waiting), MAX_MESSAGE_CALLS)):
-            if isinstance(item := waiting.popleft(), int):
-                message.cancelled.append(item)
-            elif size and size + len(item.request) > MESSAGE_BYTES:
-                waiting.appendleft(item)
-                break
-            elif item.id in self.rpcs:
-                call = message.calls.add(id=item.id, timeout=item.deadline - now)
-                getattr(call, item.kind).MergeFromString(item.request)
-                size, last_id = size + len(item.request), item.id
-        last_ids.append(last_id)
-        return message
-
-    def _hold(self, last_ids: deque[int]) -> None:
-        self._is_holding = True
-        if all(map(self.rpcs.__contains__, last_ids)):
-            with suppress(Empty):
-                self._answered.get(timeout=HOLD_SECONDS)
-        self._is_holding = False
-
-    def _receive(self, open_: Open) -> None:
-        status = StatusCode.UNAVAILABLE, "the daemon ended the stream"
+    async def _run(self, open_: Callable[[], GrpcStream]) -> None:
+        code, details, writing = StatusCode.UNAVAILABLE, "the daemon ended the stream", None
         try:
-            for response in open_(self._messages()):
+            # A refusal comes in place of the metadata. A write that raced it could hide its cause.
+            await (stream := open_()).initial_metadata()
+            writing = asyncio.create_task(self._write(stream))
+            async for response in stream:
                 self._deliver(response)
                 del response  # it may be large, and the next may be long in coming
-        except grpc.RpcError as error:
-            status = error.code(), error.details() or ""
-        except ValueError:  # gRPC refuses a call on a closed channel
-            status = StatusCode.CANCELLED, "the connection is closed"
+        except grpc.aio.AioRpcError as error:
+            # grpcio reports INTERNAL if a write finds that the stream has broken.
+            code = code if error.code() is StatusCode.INTERNAL else error.code()
+            details = error.details() or ""
+        except grpc.aio.UsageError:
+            code, details = StatusCode.CANCELLED, "the connection is closed"
         finally:
-            self.status = status
-            self._unsent.put(NO_ID)  # which wakes the sender, so that it ends
-            self._fail_all(*status)
+            self._end(code, details)
+            if writing:
+                writing.cancel()
+                stream.cancel()
+
+    async def _write(self, stream: GrpcStream) -> None:
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):  # `_run` reports why it has ended
+            while True:
+                if all(map(self.rpcs.__contains__, self._last_ids)):
+                    await self._hold()
+                while not self._unsent:
+                    self._has_news.clear()
+                    await self._has_news.wait()
+                await stream.write(self._next_message())
+
+    async def _hold(self) -> None:
+        """Lets calls gather until a response comes, or something is cancelled."""
+        self._is_holding = True
+        self._has_news.clear()
+        timer = self._doorbell.loop.call_later(HOLD_SECONDS, self._has_news.set)
+        await self._has_news.wait()
+        timer.cancel()
+        self._is_holding = False
+
+    def _next_message(self) -> pb.StreamRequest:
+        message, size, now, last_id = pb.StreamRequest(), 0, monotonic(), NO_ID
+        for _ in range(min(len(self._unsent), MAX_MESSAGE_CALLS)):
+            if isinstance(item := self._unsent.popleft(), int):
+                message.cancelled.append(item)
+            elif size and size + len(item.request) > MESSAGE_BYTES:
+                self._unsent.appendleft(item)
+                break
+            elif request := item.request:
+                call = message.calls.add(id=item.id, timeout=item.deadline - now)
+                getattr(call, item.kind).MergeFromString(request)
+                size, last_id = size + len(request), item.id
+        self._last_ids.append(last_id)
+        return message
 
     def _deliver(self, response: pb.StreamResponse) -> None:
         now, rpcs = monotonic(), self.rpcs
@@ -144,12 +156,14 @@ class Stream:
                 else:
                     failure = reply.failure
                     index = failure.query_index if failure.HasField("query_index") else None
-                    # OK is no failure, so it means that the reply has an outcome of the wrong kind.
-                    code = CODES.get(failure.code or None, StatusCode.UNKNOWN)
+                    code = FAILURE_CODES.get(failure.code, StatusCode.UNKNOWN)
                     rpc.fail(code, failure.details, index)
         if self._is_holding:
-            self._is_holding = False
-            self._answered.put(None)
+            self._has_news.set()
+
+    def _end(self, code: StatusCode, details: str) -> None:
+        self.status = self.status or (code, details)
+        self._fail_all(*self.status)
 
     def _fail_all(self, code: StatusCode, details: str) -> None:
         with suppress(KeyError):

@@ -11,7 +11,7 @@ from asc_client.remote.pool import SETTLING_SECONDS, Pool
 from asc_client.remote.requests import Requests
 from asc_client.remote.rounds import Round
 from asc_client.remote.shard_call import ShardCall, error_of
-from asc_client.remote.waiting import Doorbell, TaskWaiter, ThreadWaiter, Waiter
+from asc_client.remote.waiting import TaskWaiter, ThreadWaiter, Waiter
 from asc_client.transport import Call, Replies, ShardRequest
 from asc_contract import wire
 from asc_contract.answer import Document, Result
@@ -26,6 +26,7 @@ from asc_contract.errors import (
 )
 from asc_contract.query import Query
 from asc_contract.schema import Topology
+from asc_protos.event_loop import Doorbell
 from asc_protos.turns import Turns
 
 # gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
@@ -55,7 +56,7 @@ class RemoteTransport:
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
         self._doorbell: Doorbell | None = None
         # The pool's threads would keep a forgotten client's connections open. The garbage collector
-        # may run in one of gRPC's threads, which could not wait for its own channel to close.
+        # may run on the event loop, which could not wait for itself to close them.
         weakref.finalize(self, _close_in_background, pool).atexit = False
 
     @property

@@ -1,11 +1,12 @@
-"""How a thread or a task sleeps until the streams' threads have news of its RPCs."""
+"""How a thread or a task sleeps until there is news of its RPCs."""
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import deque
 from contextlib import suppress
 from itertools import repeat
 from queue import Empty, SimpleQueue
+
+from asc_protos.event_loop import Doorbell
 
 
 class Waiter(ABC):
@@ -44,25 +45,6 @@ class ThreadWaiter(Waiter):
         self._news.put(None)
 
 
-class Doorbell:
-    """Wakes many tasks of one event loop with one signal, as each signal is a system call."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop, self._waiters, self._has_rung = loop, deque["TaskWaiter"](), False
-
-    def ring(self, waiter: "TaskWaiter") -> None:
-        self._waiters.append(waiter)
-        if not self._has_rung:
-            self._has_rung = True
-            with suppress(RuntimeError):  # an RPC can outlive the loop
-                self.loop.call_soon_threadsafe(self._answer)
-
-    def _answer(self) -> None:
-        self._has_rung = False
-        while self._waiters:
-            self._waiters.popleft().resume()
-
-
 class TaskWaiter(Waiter):
     def __init__(self, doorbell: Doorbell) -> None:
         self._doorbell, self._news = doorbell, doorbell.loop.create_future()
@@ -72,7 +54,7 @@ class TaskWaiter(Waiter):
         if not seconds:
             await asyncio.sleep(0)
         else:
-            timer = loop.call_later(seconds, self.resume)
+            timer = loop.call_later(seconds, self._resume)
             try:
                 await self._news
             finally:
@@ -80,9 +62,10 @@ class TaskWaiter(Waiter):
             self._news = loop.create_future()
         self._ignored = Waiter._ignored
 
-    def resume(self) -> None:
+    def _resume(self) -> None:
         if not self._news.done():
             self._news.set_result(None)
 
     def _wake(self) -> None:
-        self._doorbell.ring(self)
+        with suppress(RuntimeError):  # an RPC can outlive the caller's loop
+            self._doorbell.ring(self._resume)

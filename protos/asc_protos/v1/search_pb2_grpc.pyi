@@ -192,8 +192,8 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
     as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
     its own, as if it were an RPC, and replies come in any order and any grouping.
     The stream itself fails only for a wrong token, or for a message that is malformed or past a
-    limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream
-    with UNAVAILABLE. While 4 MiB of replies are unread, the stream's other calls wait.
+    limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream:
+    send any others to another replica. While 4 MiB of replies are unread, the stream's calls wait.
     """
 
     Describe: _SearchServiceDescribeType
@@ -262,8 +262,8 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
         its own, as if it were an RPC, and replies come in any order and any grouping.
         The stream itself fails only for a wrong token, or for a message that is malformed or past a
-        limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream
-        with UNAVAILABLE. While 4 MiB of replies are unread, the stream's other calls wait.
+        limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream:
+        send any others to another replica. While 4 MiB of replies are unread, the stream's calls wait.
         """
 
     @abc.abstractmethod
