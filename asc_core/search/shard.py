@@ -119,7 +119,9 @@ class Shards:
             for id_ in ids:
                 if id_ not in keys and (address := shard.find(id_)):
                     part, rank = first_part + address[0], address[1]
-                    if selection.allows(part, self._parts[part].slots_by_rank.item(rank)):
+                    if not filter_ or selection.allows(
+                        part, self._parts[part].slots_by_rank.item(rank)
+                    ):
                         keys[id_] = part << 32 | rank
             first_part += len(shard.parts)
         by_part = [part.fields for part in self._parts]

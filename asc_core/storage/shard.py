@@ -49,8 +49,10 @@ class StoredShard:
         """Returns the part number and rank of the live document with this id, or None."""
         for number, (part, deleted) in enumerate(zip(self.parts, self.deleted, strict=True)):
             if (rank := part.ids.find(id_.encode())) is not None:
-                octet, lane = divmod(int(part.slots_by_rank[rank]), OCTET)
-                if deleted is None or not deleted[octet] >> lane & 1:
+                if deleted is None:
+                    return number, rank
+                octet, lane = divmod(part.slots_by_rank.item(rank), OCTET)
+                if not deleted.item(octet) >> lane & 1:
                     return number, rank
         return None
 

@@ -1,11 +1,14 @@
 """Searches all the shards: which to ask for what and when, and how to merge their results."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 from math import ceil, inf, sqrt
-from operator import neg
+from operator import attrgetter, neg
 from statistics import NormalDist
-from typing import cast
+from typing import TypeVar, cast
+
+import msgspec
 
 from asc_client.query_encoder import QueryEncoder
 from asc_client.transport import ALL_SHARDS, Call, Replies, ShardRequest, Snapshot
@@ -15,6 +18,7 @@ from asc_contract.limits import MAX_K
 from asc_contract.options import Options
 from asc_contract.query import Query
 
+Value = TypeVar("Value")
 # A fan-out takes a merge for each query, k and the number of shards, and yields rounds of requests.
 # It does no I/O: each round's results are in the merges by the time that it is asked for the next.
 Fanout = Callable[[Sequence["Merge"], int, int], Iterator[list[ShardRequest]]]
@@ -29,7 +33,7 @@ MOST_HITS_IN_THE_LOOP = 10_000
 async def search_shards(
     snapshot: Snapshot, encoder: QueryEncoder, queries: list[Query], k: int, fanout: Fanout | None
 ) -> list[Result]:
-    call, topology, count = snapshot.call, snapshot.topology, len(queries)
+    call, topology = snapshot.call, snapshot.topology
     if k > topology.documents:
         k = topology.documents + 1  # a larger k could return no more
     if k > MAX_K and snapshot.is_remote:
@@ -37,14 +41,14 @@ async def search_shards(
     if (encoder.name or topology.query_model) and any(q.vector is None for q in queries):
         with call.paused():
             queries = await call.offload(encoder.encode, queries, topology)
-    if not count:
+    if not queries:
         return []
     if snapshot.is_remote:
         shard = 0 if topology.shards == 1 and not call.allow_partial else None
     else:  # the core chains shards itself, which scores the fewest documents unless k is large
         shard = ALL_SHARDS if topology.shards == 1 or (k < LARGE_K and not fanout) else None
     if shard is not None:  # there is nothing to merge here
-        request = ShardRequest(shard, range(count), k, (0.0,) * count)
+        request = ShardRequest(shard, range(len(queries)), k, (0.0,) * len(queries))
         return (await snapshot.search(queries, (request,)))[0]  # type: ignore[return-value]
 
     merges, hits = [Merge(k, call.options) for _ in queries], 0
@@ -69,14 +73,14 @@ def _add(merges: Sequence["Merge"], requests: Sequence[ShardRequest], replies: R
 def quota(merges: Sequence["Merge"], k: int, shards: int) -> Iterator[list[ShardRequest]]:
     """Asks all shards at once, each for a little over its share of k."""
     share = quota_size(k, shards)
-    yield [_request(merges, shard, range(len(merges)), share) for shard in range(shards)]
+    yield _first_requests(len(merges), share, shards)
     if share < k:
-        unsettled = (
-            [i for i, merge in enumerate(merges) if merge.may_lack_hits_of(shard, share)]
-            for shard in range(shards)
-        )
-        if again := [_request(merges, n, these, k) for n, these in enumerate(unsettled) if these]:
-            yield again
+        unsettled: dict[int, list[int]] = {}
+        for position, merge in enumerate(merges):
+            for shard in merge.shards_with_more(share):
+                unsettled.setdefault(shard, []).append(position)
+        if unsettled:
+            yield [_request(merges, shard, these, k) for shard, these in unsettled.items()]
 
 
 def chain(merges: Sequence["Merge"], k: int, shards: int) -> Iterator[list[ShardRequest]]:
@@ -88,7 +92,7 @@ def chain(merges: Sequence["Merge"], k: int, shards: int) -> Iterator[list[Shard
 
 def broadcast(merges: Sequence["Merge"], k: int, shards: int) -> Iterator[list[ShardRequest]]:
     """Asks all shards at once, each for its own top k."""
-    yield [_request(merges, shard, range(len(merges)), k) for shard in range(shards)]
+    yield _first_requests(len(merges), k, shards)
 
 
 FANOUTS: dict[str, Fanout] = {"quota": quota, "chain": chain, "broadcast": broadcast}
@@ -113,23 +117,30 @@ def quota_size(k: int, shards: int) -> int:
     return min(k, ceil(mean + deviations * sqrt(mean * (1 - 1 / shards))) + 1)
 
 
+def _first_requests(queries: int, k: int, shards: int) -> list[ShardRequest]:
+    positions, thresholds = range(queries), (0.0,) * queries
+    return [ShardRequest(shard, positions, k, thresholds) for shard in range(shards)]
+
+
 def _request(
     merges: Sequence["Merge"], shard: int, positions: Sequence[int], k: int
 ) -> ShardRequest:
     return ShardRequest(shard, positions, k, [merges[i].threshold for i in positions])
 
 
-class Merge:
-    """Unites the shards' results for one query."""
+class Merge(msgspec.Struct, gc=False):
+    """Unites the shards' results for one query. It sorts only when a threshold or result is due."""
 
-    def __init__(self, k: int, options: Options) -> None:
-        self.k, self._options = k, options
-        self.threshold = 0.0  # the k-th score so far, or 0 until there are k hits
-        self.latest: dict[int, Result] = {}  # by shard
-        self._missing: list[int] = []
-        self._results: list[Result] = []
-        self._hits: list[tuple[float, str]] = []  # negated scores, so that they sort best first
-        self._top_scores: list[float] = []
+    k: int
+    options: Options
+    latest: dict[int, Result] = {}  # by shard
+    _missing: list[int] = []
+    _results: list[Result] = []
+    # A negated score, an id, and where the hit is among those of all the results. They sort best
+    # first: Python orders strings by code point, which is the order of their UTF-8 bytes.
+    _hits: list[tuple[float, str, int]] = []
+    _count: int = 0  # of the hits in all the results
+    _is_sorted: bool = True
 
     def add(self, shard: int, result: Result | None) -> None:
         """A shard's second result joins its first, since under mu < 1 it may lack the first's hits.
@@ -139,60 +150,72 @@ class Merge:
         if result is None:
             self._missing.append(shard)
             return
-        ids, scores = result.ids, result.scores
+        hits: Iterable[tuple[float, str, int]]
+        hits = zip(map(neg, result.scores), result.ids, count(self._count))
         if shard in self.latest:
             known = set(self.latest[shard].ids)
-            scores = [score for id_, score in zip(ids, scores, strict=True) if id_ not in known]
-            ids = [id_ for id_ in ids if id_ not in known]
-        self.latest[shard] = result
+            hits = [hit for hit in hits if hit[1] not in known]
+        self._hits += hits
         self._results.append(result)
-        self._hits += zip(map(neg, scores), ids, strict=True)
-        self._top_scores += scores
-        if len(self._top_scores) >= self.k:
-            self._top_scores.sort(reverse=True)
-            del self._top_scores[self.k :]
-            self.threshold = self._top_scores[-1]
+        self.latest[shard], self._is_sorted = result, False
+        self._count += len(result.ids)
 
-    def may_lack_hits_of(self, shard: int, asked_for: int) -> bool:
-        """Whether the shard filled its list, and its last hit still makes the merged one."""
-        scores = self.latest[shard].scores if shard in self.latest else []
-        return len(scores) == asked_for and scores[-1] >= self.threshold
+    @property
+    def threshold(self) -> float:
+        """The k-th score so far, or 0 until there are k hits."""
+        hits = self._hits
+        if not self._is_sorted:
+            hits.sort()  # which is quick, as it only has to merge sorted runs
+            del hits[self.k :]
+            self._is_sorted = True
+        return -hits[-1][0] if len(hits) == self.k else 0.0
+
+    def shards_with_more(self, asked_for: int) -> list[int]:
+        """The shards that filled their lists, and whose last hits still make the merged one."""
+        least, shards = self.threshold, []
+        for shard, result in self.latest.items():
+            if len(result.scores) == asked_for and result.scores[-1] >= least:
+                shards.append(shard)
+        return shards
 
     def result(self, generation: int) -> Result:
-        # Python orders strings by code point, which is the order of their UTF-8 bytes.
-        hits = sorted([hit for hit in self._hits if hit[0] <= -self.threshold])[: self.k]
-        ids = [id_ for _, id_ in hits]
-        missed = inf if self._missing else max([r.missed_bound for r in self.latest.values()])
+        least, results = self.threshold, self._results
+        negated, ids, positions = zip(*self._hits, strict=True) if self._hits else ((), (), ())
+        missed = inf if self._missing else max(map(_missed_bound, self.latest.values()))
         clusters = segments = documents = 0
-        for result in self._results:
-            clusters += result.stats.clusters_scored
-            segments += result.stats.segments_scored
-            documents += result.stats.documents_scored
+        stored: dict[str, list[str]] = {}
+        for result in results:
+            stats = result.stats
+            clusters += stats.clusters_scored
+            segments += stats.segments_scored
+            documents += stats.documents_scored
+        for name in self.options.fields:
+            stored[name] = _picked([result.stored[name] for result in results], positions)
         return Result(
-            ids,
-            sorted(self._top_scores, reverse=True),
-            missed if missed >= self.threshold else 0.0,
+            list(ids),
+            list(map(neg, negated)),
+            missed if missed >= least else 0.0,
             Stats(clusters, segments, documents),
             generation,
-            {name: self._column(name, ids) for name in self._options.fields},
-            self._explanation(ids) if self._options.explain else None,
+            stored,
+            self._explanation(positions) if self.options.explain else None,
             tuple(sorted(self._missing)),
         )
 
-    def _column(self, name: str, ids: list[str]) -> list[str]:
-        values: dict[str, str] = {}
-        for result in self._results:
-            values.update(zip(result.ids, result.stored[name], strict=True))
-        return [values[id_] for id_ in ids]
+    def _explanation(self, positions: Sequence[int]) -> Explanation:
+        each = [cast(Explanation, result.explanation) for result in self._results]
+        terms = each[0].terms if each else []
+        unmatched = set(terms).intersection(*(explanation.unmatched for explanation in each))
+        shares = _picked([explanation.shares for explanation in each], positions)
+        return Explanation(terms, [term for term in terms if term in unmatched], shares)
 
-    def _explanation(self, ids: list[str]) -> Explanation:
-        shares: dict[str, dict[str, float]] = {}
-        matched: set[str] = set()
-        terms: list[str] = []
-        for result in self._results:
-            explanation = cast(Explanation, result.explanation)
-            terms = explanation.terms
-            shares.update(zip(result.ids, explanation.shares, strict=True))
-            matched |= set(terms).difference(explanation.unmatched)
-        unmatched = [term for term in terms if term not in matched]
-        return Explanation(terms, unmatched, [shares[id_] for id_ in ids])
+
+_missed_bound = attrgetter("missed_bound")
+
+
+def _picked(lists: list[list[Value]], positions: Sequence[int]) -> list[Value]:
+    """The values at these positions of the lists, laid end to end."""
+    joined: list[Value] = []
+    for values in lists:
+        joined += values
+    return list(map(joined.__getitem__, positions))

@@ -1,6 +1,5 @@
 """What a search or a `get` returns."""
 
-import json
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, repeat
@@ -9,6 +8,7 @@ from typing import Any, overload
 import msgspec
 
 _NONES = repeat(None)
+_read_json = msgspec.json.decode
 
 
 class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
@@ -32,7 +32,7 @@ class Document(msgspec.Struct, frozen=True):
 
 def documents_of(ids: Iterable[str], columns: Mapping[str, Iterable[str]]) -> list[Document]:
     """Joins a shard's columns of stored fields into documents. Metadata comes as JSON."""
-    metadata = map(json.loads, columns["metadata"])
+    metadata = map(_read_json, columns["metadata"])
     return list(map(Document, ids, columns["title"], columns["text"], metadata))
 
 
@@ -80,7 +80,7 @@ class Result(msgspec.Struct, frozen=True):
         if not (stored := self.stored):
             return map(Hit, self.ids, self.scores)
         titles, texts = stored.get("title", _NONES), stored.get("text", _NONES)
-        metadata = map(json.loads, stored["metadata"]) if "metadata" in stored else _NONES
+        metadata = map(_read_json, stored["metadata"]) if "metadata" in stored else _NONES
         return map(Hit, self.ids, self.scores, titles, texts, metadata)
 
     @overload
@@ -92,7 +92,7 @@ class Result(msgspec.Struct, frozen=True):
             return [self[i] for i in range(len(self))[index]]
         stored: dict[str, Any] = {name: values[index] for name, values in self.stored.items()}
         if "metadata" in stored:
-            stored["metadata"] = json.loads(stored["metadata"])
+            stored["metadata"] = _read_json(stored["metadata"])
         return Hit(self.ids[index], self.scores[index], **stored)
 
     def __repr__(self) -> str:
