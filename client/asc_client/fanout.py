@@ -25,7 +25,6 @@ Fanout = Callable[[Sequence["Merge"], int, int], Iterator[list[ShardRequest]]]
 
 # The share of queries that may need a second round, if hits fall evenly on the shards.
 SECOND_ROUND_SHARE = 0.03
-LARGE_K = 100
 # Merging more hits than this would hold an event loop up for over 10 ms.
 MOST_HITS_IN_THE_LOOP = 10_000
 
@@ -45,8 +44,8 @@ async def search_shards(
         return []
     if snapshot.is_remote:
         shard = 0 if topology.shards == 1 and not call.allow_partial else None
-    else:  # the core chains shards itself, which scores the fewest documents unless k is large
-        shard = ALL_SHARDS if topology.shards == 1 or (k < LARGE_K and not fanout) else None
+    else:  # the core chains shards itself, which is quicker at any k than merging here
+        shard = ALL_SHARDS if topology.shards == 1 or not fanout else None
     if shard is not None:  # there is nothing to merge here
         request = ShardRequest(shard, range(len(queries)), k, (0.0,) * len(queries))
         return (await snapshot.search(queries, (request,)))[0]  # type: ignore[return-value]

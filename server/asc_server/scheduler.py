@@ -142,7 +142,7 @@ class Scheduler:
         try:
             seconds = WORKER_TURN_SECONDS if may_block else LOOP_TURN_SECONDS
             self._turn.take(calls, seconds, may_block)
-        except Exception as error:  # a fault of ours must not leave the queue stuck
+        except Exception as error:  # such as MemoryError, which must not leave the queue stuck
             for call in calls:
                 call.fail(failure_of(error))
 

@@ -140,22 +140,20 @@ cdef class Turn:
         if not group:
             return 0
         plans, self.group, self.plans, self.group_hits = tuple(self.plans), [], [], 0
-        try:
-            found = self.generation.shard.run(plans, self.until + OVERRUN_SECONDS / 2)
-        except Exception as error:  # such as MemoryError, with no telling whose fault it is
-            for planned in group:
-                planned.call.is_slow = True
-            if len(group) == 1:
-                planned.call.fail(failure_of(error))
-            self.until = -INFINITY
-            return 0
+        cdef double latest = self.until + OVERRUN_SECONDS / 2
+        cdef Py_ssize_t done = 0
+        found = self.generation.shard.run(plans, latest)
+        latest = max(latest, now() + OVERRUN_SECONDS / 2)
         for planned, hits in zip(group, found):
+            if done and now() > latest:
+                break
+            done += 1
             if not planned.call.is_over and planned.index == len(planned.call.responses):
                 self.respond(planned, hits)
-        if len(found) < len(group):
+        if done < len(group):
             self.until = -INFINITY
         cdef double end = now()
-        self.pace, self.group_start = max(LEAST_PACE, (end - self.group_start) / len(found)), end
+        self.pace, self.group_start = max(LEAST_PACE, (end - self.group_start) / max(1, done)), end
         return 0
 
     cdef int respond(self, Planned planned, Hits hits) except -1:

@@ -25,9 +25,10 @@ from arguments import existing_file, positive
 from processes import CouldNotRunError
 from results import describe_machine
 from served import tables, trials
-from served.cases import BASELINE, CONTENDERS, CURRENT, GROUPS, OPENSEARCH, Case
+from served.cases import BASELINE, CONTENDERS, CURRENT, ECHO, GROUPS, OPENSEARCH, Case
 from served.contender import Contender
 from served.dataset import Dataset
+from served.echo import Echo
 from served.opensearch import OpenSearch
 from served.release import Release
 
@@ -86,6 +87,8 @@ def measure(arguments: argparse.Namespace, main: Dataset, servers: ExitStack) ->
     contenders = list(_releases(arguments, servers))
     if OPENSEARCH in arguments.contenders and any(case.against == OPENSEARCH for case in cases):
         contenders.append(_opensearch(arguments, main, servers))
+    if ECHO in arguments.contenders and any(case.admits(ECHO) for case in cases):
+        contenders.append(Echo(servers))
     if not cases or not contenders:
         raise SystemExit("these cases and contenders leave nothing to run")
     about = "\n".join(f"- {contender.name}: {contender.describe()}" for contender in contenders)

@@ -17,6 +17,7 @@ METHODS = {
     "SearchBatch": pb.SearchBatchRequest,
     "Get": pb.GetRequest,
     "Describe": pb.DescribeRequest,
+    "SearchStream": pb.StreamRequest,
 }
 EXPECTED = {grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION}
 ODD_TEXTS = ["", "\0", "é" * 3000, "東京 w1", "$or", "../x", "0001-01-01T00:00+23:59", "9999-12-31"]
@@ -30,9 +31,10 @@ USUAL = {
     "eta": [1],
     "shard": [0],
     "generation_id": [""],
+    "timeout": [PATIENCE],
     "threshold": [0, 0.5, 3],
 }
-ALWAYS = {"query", "queries", "options", "field", "operator", "value"}
+ALWAYS = {"query", "queries", "options", "field", "operator", "value", "calls", "search"}
 
 
 @contextmanager
@@ -51,12 +53,16 @@ def cases(scratch):
 
 
 def _case(random, channel):
-    (method,) = random.choices(list(METHODS), (12, 4, 2, 1))
+    (method,) = random.choices(list(METHODS), (6, 4, 2, 1, 8))
     _fill(random, request := METHODS[method](), 0)
     content = request.SerializeToString()
     content = edited(random, content, WORDS) if random.random() < 0.2 else content
+    path = f"/asc.v1.SearchService/{method}"
     try:
-        channel.unary_unary(f"/asc.v1.SearchService/{method}")(content, PATIENCE)
+        if method == "SearchStream":
+            _check_replies(content, list(channel.stream_stream(path)(iter([content]), PATIENCE)))
+        else:
+            channel.unary_unary(path)(content, PATIENCE)
     except grpc.RpcError as error:
         if error.code() not in EXPECTED:
             try:
@@ -66,6 +72,14 @@ def _case(random, channel):
             raise
         return error.code().name
     return "OK"
+
+
+def _check_replies(request, responses):
+    calls = pb.StreamRequest.FromString(request).calls
+    replies = pb.StreamResponse.FromString(b"".join(responses)).replies
+    assert sorted(reply.id for reply in replies) == sorted(call.id for call in calls)
+    allowed = {grpc.StatusCode.OK, grpc.StatusCode.DEADLINE_EXCEEDED, *EXPECTED}
+    assert {reply.failure.code for reply in replies} <= {code.value[0] for code in allowed}
 
 
 def _fill(random, message, depth):

@@ -6,7 +6,7 @@ from itertools import product
 
 from served.load import Load
 
-CURRENT, BASELINE, OPENSEARCH = CONTENDERS = "asc", "baseline", "opensearch"
+CURRENT, BASELINE, OPENSEARCH, ECHO = CONTENDERS = "asc", "baseline", "opensearch", "echo"
 CALLERS = 16
 
 
@@ -17,6 +17,12 @@ class Case:
     load: Load
     against: Load | str  # another load on the same release, or this load on another contender
     is_cost: bool = False  # the ratio is of times, so less is better; otherwise it is of rates
+
+    def admits(self, contender: str) -> bool:
+        if contender == ECHO:  # it bounds only the loads in which each query is a message
+            has_own_client = self.load.callers == 1 or self.load.style == "clients"
+            return self.against == OPENSEARCH and self.load.text and has_own_client
+        return contender != OPENSEARCH or self.against == OPENSEARCH
 
 
 def _against_opensearch() -> Iterator[Case]:

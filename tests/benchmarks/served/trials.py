@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from processes import HERE, Worker
-from served.cases import OPENSEARCH, Case
+from served.cases import Case
 from served.contender import Contender
 from served.dataset import Dataset
 from served.load import Hit, Load, Target, Turn
@@ -57,7 +57,7 @@ def run(
 
 def _entrants(case: Case, contenders: list[Contender]) -> list[tuple[Contender, Load]]:
     loads = [case.load, case.against] if isinstance(case.against, Load) else [case.load]
-    able = [c for c in contenders if c.name != OPENSEARCH or case.against == OPENSEARCH]
+    able = [c for c in contenders if case.admits(c.name)]
     return [(contender, load) for contender in able for load in loads]
 
 
