@@ -12,7 +12,7 @@ from asc_contract.filter import Filter
 from asc_contract.options import ALGORITHMS, Options
 from asc_core.indexing.build import build
 from asc_core.search.follower import Follower, open_shard
-from asc_core.search.shard import Shard
+from asc_core.search.shard import Shard, Shards
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
 from asc_core.updating.writer import Commit, Writer
@@ -32,6 +32,7 @@ __all__ = [
     "Options",
     "QueryError",
     "Shard",
+    "Shards",
     "StorageError",
     "Writer",
     "build",

@@ -22,10 +22,9 @@ from asc_contract.errors import (
 )
 from asc_contract.query import Query
 from asc_contract.schema import Model, Topology
-from asc_core import Follower, Shard, build
+from asc_core import Follower, Shard, Shards, build
 from asc_core.encoder import Encoder
 from asc_core.model_threads import run_torch
-from asc_core.search.shard import Shards
 from asc_core.search.terms import WeightedTerms
 
 __all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]

@@ -54,7 +54,7 @@ small_options, large_options = lru_cache(256)(parse_options), lru_cache(4)(parse
 
 @cython.final
 cdef class Call:
-    """The first outcome stands, so the event loop may fail a call that another thread is running."""
+    """The first outcome stands, so the event loop may fail a call that the worker is running."""
 
     def __init__(self, str method, request, timeout, caller):
         self.method, self.request, self.caller = method, request, caller
@@ -81,7 +81,7 @@ cdef class Call:
     cdef int begin(self, generations) except -1:
         """Finds the generation, and reads the options. A batch's queries are read as they run."""
         if self.request is None:
-            raise InvalidQueryError("a call needs a search, a batch or a get that this daemon knows")
+            raise InvalidQueryError("a call has no request that this daemon knows")
         if self.deadline != self.deadline:
             raise InvalidQueryError("a call's timeout must be a number of seconds, not NaN")
         given = self.request.options

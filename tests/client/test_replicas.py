@@ -15,8 +15,8 @@ from asc_client import (
     TopologyError,
 )
 from asc_client.remote import replicas
+from asc_client.remote.turns import Turns
 from asc_core.indexing.partition import shard_of
-from asc_protos.turns import Turns
 from asc_protos.v1.search_pb2 import SearchRequest
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from support.corpora import Corpus

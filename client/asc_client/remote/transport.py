@@ -11,6 +11,7 @@ from asc_client.remote.pool import SETTLING_SECONDS, Pool
 from asc_client.remote.requests import Requests
 from asc_client.remote.rounds import Round
 from asc_client.remote.shard_call import ShardCall, error_of
+from asc_client.remote.turns import Turns
 from asc_client.remote.waiting import TaskWaiter, ThreadWaiter, Waiter
 from asc_client.transport import Call, Replies, ShardRequest
 from asc_contract import wire
@@ -27,7 +28,6 @@ from asc_contract.errors import (
 from asc_contract.query import Query
 from asc_contract.schema import Topology
 from asc_protos.event_loop import Doorbell
-from asc_protos.turns import Turns
 
 # gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
 FORKED = (

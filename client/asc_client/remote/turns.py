@@ -1,4 +1,4 @@
-"""A fair semaphore, which limits a client's concurrent calls and queues a daemon's calls."""
+"""A fair semaphore, which limits a client's concurrent calls."""
 
 from collections import deque
 from threading import Lock

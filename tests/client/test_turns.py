@@ -1,7 +1,7 @@
 import threading
 import time
 
-from asc_protos.turns import Turns
+from asc_client.remote.turns import Turns
 
 
 def test_one_who_leaves_and_returns_goes_to_the_back():
