@@ -40,7 +40,7 @@ def migrated_fields(arrays: Arrays, documents: int, path: str) -> Arrays | None:
     if len(blocks) >= SLOW_BYTES:
         logging.getLogger("asc_core").warning(
             "%s has format 1, which is slow to open. Once release 0.1.0 no longer needs to read "
-            "the index, `asc compact` stores it in the current format.",
+            "the index, `asc compact` or any commit stores it in the current format.",
             path,
         )
     with verifying(path):

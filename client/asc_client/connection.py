@@ -128,7 +128,8 @@ class RemoteOpener:
         with forks.postponed(forks.IMPORTING):
             from asc_client.remote.dialler import Dialler
             from asc_client.remote.pool import Pool
-            from asc_client.remote.transport import RemoteTransport, claim_grpc
+            from asc_client.remote.process import claim_grpc
+            from asc_client.remote.transport import RemoteTransport
 
         claim_grpc()
         dialler = Dialler(self._tls, self._token)

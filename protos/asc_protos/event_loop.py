@@ -7,8 +7,9 @@ than the calls themselves. Ctrl-C never interrupts this thread, so it cannot lea
 import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from contextvars import Context
 from functools import cache
+from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
@@ -20,8 +21,10 @@ except ImportError:
     from asyncio import new_event_loop  # type: ignore[assignment]
 
 Outcome = TypeVar("Outcome")
+OnEnd = Callable[[asyncio.Task[Any]], object]
 
 _starting = Lock()
+_tasks: set[asyncio.Task[Any]] = set()  # the loop itself refers to its tasks only weakly
 
 
 class Doorbell:
@@ -47,13 +50,27 @@ class Doorbell:
             self._callbacks.popleft()()
 
 
-def start_on_loop(coroutine: Coroutine[Any, Any, Outcome]) -> Future[Outcome]:
-    return asyncio.run_coroutine_threadsafe(coroutine, doorbell().loop)
+def start_on_loop(coroutine: Coroutine[Any, Any, object], on_end: OnEnd | None = None) -> None:
+    """Starts it from any thread. `on_end` gets its task, on the loop."""
+
+    def start() -> None:
+        # In its caller's context, a long task would keep that caller's variables alive.
+        _tasks.add(task := asyncio.create_task(coroutine, context=Context()))
+        task.add_done_callback(_tasks.discard)
+        if on_end:
+            task.add_done_callback(on_end)
+
+    doorbell().ring(start)
 
 
 def on_loop(coroutine: Coroutine[Any, Any, Outcome]) -> Outcome:
-    """Runs it from another thread, and waits for it."""
-    return start_on_loop(coroutine).result()
+    """Runs it from another thread, and waits for it.
+
+    A concurrent Future would not do: Ctrl-C can leave its lock held, and the loop waiting for that.
+    """
+    ended: SimpleQueue[asyncio.Task[Outcome]] = SimpleQueue()
+    start_on_loop(coroutine, ended.put)
+    return ended.get().result()
 
 
 def doorbell() -> Doorbell:
@@ -64,8 +81,13 @@ def doorbell() -> Doorbell:
 
 @cache
 def _start() -> Doorbell:
-    loop = new_event_loop()
+    started: SimpleQueue[Doorbell] = SimpleQueue()
+
+    def run() -> None:
+        started.put(Doorbell(loop := new_event_loop()))
+        loop.run_forever()
+
+    Thread(target=run, name="asc-grpc", daemon=True).start()
     # This keeps gRPC's poller alive. Otherwise the garbage collector would stop it, in any thread.
-    loop.call_soon(grpc.aio.init_grpc_aio)
-    Thread(target=loop.run_forever, name="asc-grpc", daemon=True).start()
-    return Doorbell(loop)
+    (bell := started.get()).ring(grpc.aio.init_grpc_aio)
+    return bell

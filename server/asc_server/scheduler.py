@@ -20,10 +20,11 @@ BATCH_SHARE = 0.75
 # event loop. They are short there, so that a client reads some answers while the next are found.
 LOOP_TURN_SECONDS = 0.0005
 # The loop reads nothing during a turn, so under heavy work it could neither shed load nor answer
-# probes. A worker thread takes over once the queue has not been empty for BUSY_SECONDS, and for a
+# probes. A worker thread takes over after BUSY_SECONDS without a rest, and for a
 # spell after a slow query. A spell is a multiple of that query's time, so few are started in vain.
 WORKER_TURN_SECONDS = 0.002
 BUSY_SECONDS = 0.005
+SHORTEST_REST_SECONDS = 0.0001  # a call that comes sooner was already waiting inside gRPC
 SLOW_QUERY_SECONDS = 0.001
 SPELL_MULTIPLE = 20
 LONGEST_SPELL_SECONDS = 1.0
@@ -55,7 +56,7 @@ class Scheduler:
         self._queue: dict[Call, None] = {}
         self._turn, self._has_turn = Turn(generations), False  # whether one is due or under way
         self._for_worker: SimpleQueue[list[Call] | None] = SimpleQueue()
-        self._busy_since = self._worker_until = 0.0
+        self._busy_since = self._idle_since = self._worker_until = 0.0
         monitor.queue_limit.set(limit)
         monitor.queue_depth.set_function(self._queue.__len__)
 
@@ -116,21 +117,23 @@ class Scheduler:
     def _wake(self) -> None:
         """The turn comes after the loop's other events, so all the calls that are here share it."""
         if not self._has_turn:
-            self._has_turn, self._busy_since = True, monotonic()
+            self._has_turn = True
+            if (now := monotonic()) > self._idle_since + SHORTEST_REST_SECONDS:
+                self._busy_since = now
             self._loop.call_soon(self._start_turn)
 
     def _start_turn(self) -> None:
         if not (calls := list(self._queue)):
             self._has_turn = False
-        elif (
-            calls[0].is_slow
-            or not calls[0].caller.may_run_on_loop
-            or not self._worker_until < monotonic() < self._busy_since + BUSY_SECONDS
-        ):
-            self._for_worker.put(calls)
-        else:
+        elif self._suits_loop(calls[0]):
             self._take_turn(calls, may_block=False)
             self._end_turn(calls)
+        else:
+            self._for_worker.put(calls)
+
+    def _suits_loop(self, first: Call) -> bool:
+        is_quiet = self._worker_until < monotonic() < self._busy_since + BUSY_SECONDS
+        return is_quiet and first.caller.may_run_on_loop and not first.is_slow
 
     def _work(self) -> None:
         while calls := self._for_worker.get():
@@ -142,7 +145,7 @@ class Scheduler:
         try:
             seconds = WORKER_TURN_SECONDS if may_block else LOOP_TURN_SECONDS
             self._turn.take(calls, seconds, may_block)
-        except Exception as error:  # such as MemoryError, which must not leave the queue stuck
+        except Exception as error:  # a fault of ours must not leave the queue stuck
             for call in calls:
                 call.fail(failure_of(error))
 
@@ -161,7 +164,7 @@ class Scheduler:
         if queue:
             self._loop.call_soon(self._start_turn)
         else:
-            self._has_turn = False
+            self._has_turn, self._idle_since = False, monotonic()
 
     def _end(self, call: Call) -> None:
         self._queue.pop(call, None)

@@ -51,7 +51,8 @@ class SearchService:
             SEARCH_STREAM: grpc.stream_stream_rpc_method_handler(self._search_stream),
             DESCRIBE: unary(self._describe),
         }
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
+        # gRPC accepts each registered method apart, so a flood of searches cannot delay a probe.
+        server.add_registered_method_handlers(SERVICE, handlers)
 
     def drain(self) -> None:
         """Ends each stream, once it has answered the calls that it has taken."""
@@ -60,7 +61,7 @@ class SearchService:
             stream.end()
 
     def is_busy(self) -> bool:
-        return self._scheduler.is_busy() or any(stream.calls for stream in self._streams)
+        return self._scheduler.is_busy() or any(map(Stream.is_catching_up, self._streams))
 
     async def _search_stream(self, _: object, context: Context) -> None:
         self._streams.add(stream := Stream(context, self._scheduler))

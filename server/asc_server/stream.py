@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from time import monotonic
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -18,6 +19,8 @@ Context = grpc.aio.ServicerContext[bytes, bytes]
 MESSAGE_BYTES = 1 << 20
 # With more than this unsent, the client is not reading, and its stream gets no more work done.
 MOST_UNSENT_BYTES = 4 << 20
+# A daemon that is stopping waits this long for such a client.
+CATCHING_UP_SECONDS = 1.0
 
 
 class Stream(Caller):
@@ -30,6 +33,7 @@ class Stream(Caller):
         self._unsent_bytes = 0  # in those, and in the message that is being written
         self._has_news, self._client_keeps_up = asyncio.Event(), asyncio.Event()
         self._client_keeps_up.set()
+        self._fell_behind_at = 0.0
         self._is_ending = False  # it ends as soon as its calls have been answered
         self._failure: CallError | None = None
 
@@ -49,12 +53,17 @@ class Stream(Caller):
         self._is_ending, self._failure = True, self._failure or failure
         self._has_news.set()
 
+    def is_catching_up(self) -> bool:
+        """Whether its calls are set aside, but may well be resumed."""
+        return bool(self.calls) and monotonic() < self._fell_behind_at + CATCHING_UP_SECONDS
+
     def deliver(self, call: Call) -> None:
         if call.failure is not CANCELLED:
             self._replies.append(reply := call.as_reply())
             self._unsent_bytes += len(reply)
             if self._unsent_bytes > MOST_UNSENT_BYTES:
                 self._client_keeps_up.clear()
+                self._fell_behind_at = monotonic()
                 self._scheduler.set_aside(self)
         self._has_news.set()
 

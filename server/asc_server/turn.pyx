@@ -17,6 +17,8 @@ from asc_server.responses import encode_documents, encode_response
 # A query that runs this far past its turn is abandoned, and starts again in a turn of its own. So
 # it holds up neither the answers that are ready nor the quick queries behind it.
 cdef double OVERRUN_SECONDS = 0.003
+# A query with a time budget up to this gets its budget as well, or it would spend much of it twice.
+cdef double SHORT_BUDGET_SECONDS = 0.05
 # The queries that are planned and then run together. Their hits are bounded as well as their
 # number, because reading and writing those can take longer than finding them.
 cdef size_t GROUP_QUERIES = 64, GROUP_HITS = 2048
@@ -41,7 +43,7 @@ cdef class Turn:
     cdef readonly double pace  # the seconds that each query of the last group took
     # What the latest turn did.
     cdef readonly size_t queries, segments_scored, segments_skipped
-    cdef readonly list postponed  # the calls that it began and did not end
+    cdef readonly list postponed  # the calls that go to the back of the queue
     # The state of the turn under way.
     cdef double until, group_start
     cdef bint may_be_patient
@@ -51,6 +53,7 @@ cdef class Turn:
 
     def __init__(self, generations):
         self.generations, self.pace = generations, LEAST_PACE
+        self.postponed = []
 
     def take(self, list calls, double seconds, bint may_block):
         """Answers calls in order, and starts no query after `seconds`.
@@ -58,26 +61,25 @@ cdef class Turn:
         Only if it `may_block` can the first query take any time.
         """
         cdef Call call
-        cdef bint is_first = True
+        cdef list begun = []
         self.queries = self.segments_scored = self.segments_skipped = self.group_hits = 0
-        self.postponed, self.group, self.plans, self.generation = [], [], [], None
+        self.group, self.plans, self.generation = [], [], None
         self.group_start = now()
         self.until = self.group_start + seconds
         for call in calls:
             if call.is_over:
                 continue
-            if not is_first and (call.is_slow or now() >= self.until):
+            if begun and (call.is_slow or now() >= self.until):
                 break
-            self.may_be_patient = (is_first and may_block
+            self.may_be_patient = (not begun and may_block
                                    and (call.is_slow or self.pace > OVERRUN_SECONDS / 2))
-            is_first = False
-            self.postponed.append(call)
+            begun.append(call)
             self.start(call)
         self.run_group()
         self.generation = None
         # Calls that only ran out of turn before their first answer keep their place in the queue.
         self.postponed = [
-            call for call in self.postponed if not call.is_over and (call.is_slow or call.responses)
+            call for call in begun if not call.is_over and (call.is_slow or call.responses)
         ]
 
     cdef int start(self, Call call) except -1:
@@ -106,6 +108,9 @@ cdef class Turn:
         cdef size_t count = len(self.group)
         return (count == GROUP_QUERIES or self.group_hits >= GROUP_HITS
                 or self.group_start + count * self.pace >= self.until)
+
+    cdef void end_early(self) noexcept:
+        self.until = -INFINITY
 
     cdef int get(self, Call call) except -1:
         cdef double deadline = self.limit(call, self.may_be_patient)
@@ -142,7 +147,12 @@ cdef class Turn:
         plans, self.group, self.plans, self.group_hits = tuple(self.plans), [], [], 0
         cdef double latest = self.until + OVERRUN_SECONDS / 2
         cdef Py_ssize_t done = 0
-        found = self.generation.shard.run(plans, latest)
+        try:
+            found = self.generation.shard.run(plans, latest)
+        except Exception as error:  # such as MemoryError, with no telling which query caused it
+            for planned in group:
+                planned.call.fail(failure_of(error))
+            return 0
         latest = max(latest, now() + OVERRUN_SECONDS / 2)
         for planned, hits in zip(group, found):
             if done and now() > latest:
@@ -151,7 +161,7 @@ cdef class Turn:
             if not planned.call.is_over and planned.index == len(planned.call.responses):
                 self.respond(planned, hits)
         if done < len(group):
-            self.until = -INFINITY
+            self.end_early()
         cdef double end = now()
         self.pace, self.group_start = max(LEAST_PACE, (end - self.group_start) / max(1, done)), end
         return 0
@@ -172,15 +182,18 @@ cdef class Turn:
         self.segments_skipped += max(0, generation.segments - hits.segments_scored)
         return 0
 
-    cdef double limit(self, Call call, bint is_patient) noexcept:
+    cdef double limit(self, Call call, bint is_patient) except? -1:
         if is_patient:
             return call.deadline
-        return min(call.deadline, max(self.until, now()) + OVERRUN_SECONDS)
+        cdef double budget = call.options.time_budget or 0
+        cdef double allowed = OVERRUN_SECONDS + (budget if budget <= SHORT_BUDGET_SECONDS else 0)
+        return min(call.deadline, max(self.until, now()) + allowed)
 
     cdef int stop(self, Call call, error, query_index) except -1:
         """Fails the call, unless it has only outlasted the turn."""
         if isinstance(error, TimeoutError) and now() < call.deadline:
-            call.is_slow, self.until = True, -INFINITY
+            call.is_slow = True
+            self.end_early()
         else:
             call.fail(failure_of(error, query_index))
         return 0

@@ -59,8 +59,7 @@ def test_a_store_works_in_a_child_or_is_refused(kind, folder, s3, monkeypatch):
 
 
 def test_daemons_work_in_a_child_or_are_refused(kind, folder, fleet, monkeypatch):
-    # gRPC's own fork handlers now and then break the parent's calls, whatever the child does.
-    monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
+    monkeypatch.delenv("GRPC_ENABLE_FORK_SUPPORT", raising=False)
     address = fleet.start(folder).address
     play("daemons", kind, address, kind.connect(address))
 

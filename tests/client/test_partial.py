@@ -7,7 +7,9 @@ import pytest
 
 from asc_client import AsyncClient, Client
 from asc_client.remote import pool
+from asc_contract.schema import Description
 from asc_core import Writer, build
+from asc_protos.event_loop import on_loop
 from support.daemons import eventually
 from support.fleet import addresses
 
@@ -33,7 +35,9 @@ def commit_and_restart(fleet, folder, node, shard):
 
 def await_connections(client):
     for shard in client._connection.open().pool.shards:
-        eventually(lambda s=shard: any(r.describe(1).exception() is None for r in s.replicas))
+        eventually(
+            lambda s=shard: any(isinstance(on_loop(r.describe(1)), Description) for r in s.replicas)
+        )
 
 
 def summary(result):

@@ -1,6 +1,5 @@
 """The rules for retries and hedges, with no sockets and a clock that each test moves by hand."""
 
-from concurrent.futures import Future
 from types import SimpleNamespace
 
 import pytest
@@ -45,10 +44,9 @@ class Shard(ReplicaSet):
         self.replicas = tuple(map(self._replica, names))
 
     def _replica(self, name):
-        def describe(*_):
-            self.probes.append(probe := Future())
-            probe.replica = replica
-            return probe
+        def probe():
+            self.probes.append(SimpleNamespace(replica=replica))
+            replica._is_probing = True
 
         def send(rpc):
             rpcs[rpc] = sent = Sent(rpc, replica, rpcs)
@@ -59,7 +57,7 @@ class Shard(ReplicaSet):
 
         rpcs, dialler = {}, SimpleNamespace(metadata=None, dial=id)
         replica = Replica(name, dialler, [], None)
-        replica.describe = describe
+        replica._probe = probe
         replica.link = SimpleNamespace(send=send, cancel=cancel, rpcs=rpcs.__len__)
         replica.generations = {"g": None}
         replica.mark_up()
@@ -79,6 +77,7 @@ class Shard(ReplicaSet):
 @pytest.fixture(autouse=True)
 def no_clock(monkeypatch):
     assert not hasattr(shard_call, "monotonic")
+    monkeypatch.setattr(replicas, "start_on_loop", id)
     monkeypatch.setattr(replicas, "monotonic", lambda: pytest.fail("a real clock was read"))
 
 

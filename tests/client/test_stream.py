@@ -1,11 +1,13 @@
 """How the SDK uses its streams."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from asc_client import (
@@ -101,11 +103,35 @@ def test_closing_ends_the_calls_under_way(fleet, one_shard, kind):
     asyncio.run(main())
 
 
-def test_a_daemon_without_streams_is_named_as_too_old(fleet, one_shard, monkeypatch):
+@pytest.mark.parametrize("allow_partial", [False, True])
+def test_a_daemon_without_streams_is_named_as_too_old(fleet, one_shard, monkeypatch, allow_partial):
     monkeypatch.setattr(service, "SEARCH_STREAM", "Absent")
     refused = pytest.raises(ShardUnavailableError, match="older than this client; upgrade daemons")
     with Client.connect(fleet.start(one_shard).address) as client, refused:
-        client.search(QUERIES[0])
+        client.search(QUERIES[0], allow_partial=allow_partial)
+
+
+def test_closing_frees_the_socket_without_a_collection(fleet, one_shard):
+    def sockets():
+        return [
+            each for each in psutil.Process().net_connections() if each.raddr[1:] == (node.port,)
+        ]
+
+    node = fleet.start(one_shard)
+    gc.disable()
+    try:
+        with Client.connect(node.address) as client:
+            assert client.search(QUERIES[0]) and sockets()
+        eventually(lambda: not sockets())
+    finally:
+        gc.enable()
+
+
+def test_green_threads_are_refused(monkeypatch):
+    """gevent and eventlet replace this function. gRPC would hang under them."""
+    monkeypatch.setattr("_thread.start_new_thread", lambda *_: None)
+    with pytest.raises(AscError, match="needs real threads"):
+        Client.connect("127.0.0.1:1")
 
 
 INTERRUPTED = """
@@ -143,6 +169,12 @@ async def beside_its_own_use_of_grpc():
             assert result.ids == expected
 
 asyncio.run(beside_its_own_use_of_grpc())
+
+def closes_as_the_interpreter_ends():
+    with Client.connect(sys.argv[1]) as other:
+        yield other.search({"w1": 1})
+
+next(unfinished := closes_as_the_interpreter_ends())
 """
 
 

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from math import nan
 from queue import SimpleQueue
+from unittest.mock import Mock
 
 import grpc
 import psutil
@@ -16,6 +17,7 @@ from asc_contract.limits import MAX_MESSAGE_CALLS, MAX_REQUEST_BYTES
 from asc_core import Shard, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+from asc_server import daemon
 from support.daemons import PATIENCE, asc_serve, eventually, free_port
 from support.scan import hits, ranked, scan
 from support.scraping import metrics
@@ -204,6 +206,37 @@ def test_a_client_that_stops_reading_holds_neither_the_queue_nor_much_memory(sta
     assert deaf.outcomes(40) == dict.fromkeys(range(40), "OK")
 
 
+def test_stopping_does_not_wait_for_a_client_that_has_stopped_reading(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(daemon, "DRAIN_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(daemon, "LAST_REPLIES_SECONDS", 0.1)
+    build([{"id": "long", "text": "x" * (4 << 20), "vector": {"w1": 1}}], tmp_path)
+    node, long = start(tmp_path), ONE | {"options": {"fields": ["text"]}}
+    node.open().send(*({"id": id_, "search": long} for id_ in range(40)))
+    eventually(lambda: node.metrics()["asc_calls_total OK Search"] and node.depth() == 0)
+    (stopping := threading.Thread(target=node.stop, daemon=True)).start()
+    eventually(lambda: not stopping.is_alive())
+
+
+def test_a_fault_in_a_search_fails_its_batch_once(start, monkeypatch):
+    stream, run = start().open(), Mock(side_effect=MemoryError)
+    monkeypatch.setattr(Shard, "run", run)
+    stream.send({"id": 1, "batch": MANY})
+    assert stream.outcomes(1) == {1: "INTERNAL"} and run.call_count == 1
+
+
+def test_a_short_time_budget_is_not_cut_off_to_be_spent_again(start, monkeypatch):
+    stream, plan, allowed = start().open(), Shard.plan, []
+
+    def noted(shard, *arguments):
+        allowed.append(arguments[-1] - sent)
+        return plan(shard, *arguments)
+
+    monkeypatch.setattr(Shard, "plan", noted)
+    sent = time.monotonic()
+    stream.send({"id": 1, "search": ONE | {"options": {"time_budget": 0.04}}})
+    assert stream.outcomes(1) == {1: "OK"} and allowed[0] > 0.04
+
+
 def test_stopping_answers_the_calls_that_were_taken_and_no_more(start):
     node = start()
     busy, idle = node.open(), node.open()
@@ -251,9 +284,9 @@ def test_a_bad_message_ends_only_its_own_stream(start, content, code, cause):
 def test_500_idle_clients_cost_the_daemon_no_threads(one_shard, corpus):
     expected = ranked(scan(corpus.documents, {"w1": 1}))[:10]
     with asc_serve(one_shard, "--shard", 0) as (process, addresses), ExitStack() as stack:
-        daemon, clients = psutil.Process(process.pid), []
+        server, clients = psutil.Process(process.pid), []
         for _ in range(500):
             clients.append(stack.enter_context(Client.connect(addresses)))
             assert hits(clients[-1].search({"w1": 1})) == expected
-        assert len(daemon.net_connections()) > 500 and daemon.num_threads() < 100
+        assert len(server.net_connections()) > 500 and server.num_threads() < 100
         assert all(hits(client.search({"w1": 1})) == expected for client in clients[::50])

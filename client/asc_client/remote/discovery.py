@@ -1,19 +1,19 @@
 """Learns from the daemons which shard each serves, and which generation they can all search."""
 
+import asyncio
 from collections.abc import Collection, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from itertools import combinations
 from operator import attrgetter
-from queue import Empty, SimpleQueue
-from time import monotonic
 from typing import NamedTuple
 
 import grpc
 
+from asc_client.remote.link import RpcError
 from asc_client.remote.replicas import Held, Replica
 from asc_contract.errors import AuthenticationError, ShardUnavailableError, TopologyError
 from asc_contract.schema import Description, Topology
+from asc_protos.event_loop import on_loop
 
 Described = dict[Replica, Description]
 
@@ -25,7 +25,7 @@ def discover(
     replicas: Collection[Replica], failures: list[str], timeout: float, allow_partial: bool
 ) -> Described:
     """Describes the replicas that answer. `failures` are messages about names with no address."""
-    described, errors = _ask(replicas, timeout, allow_partial)
+    described, errors = on_loop(_ask(replicas, timeout, allow_partial))
     _check_one_index(described)
     if described and not _missing(described):
         return described
@@ -64,25 +64,23 @@ def _check_one_index(described: Described) -> None:
         raise TopologyError(f"the daemons are of different indexes: {', '.join(served)}")
 
 
-def _ask(
+async def _ask(
     replicas: Collection[Replica], timeout: float, allow_partial: bool
-) -> tuple[Described, dict[Replica, grpc.aio.AioRpcError]]:
-    calls = {replica.describe(timeout): replica for replica in replicas}
-    ended: SimpleQueue[Future[Description]] = SimpleQueue()
-    described, errors, end = {}, {}, None
-    for call in calls:
-        call.add_done_callback(ended.put)
-    with suppress(Empty):
-        for _ in calls:
-            call = ended.get(timeout=None if end is None else max(0, end - monotonic()))
-            try:
-                described[calls[call]] = call.result()
-            except grpc.aio.AioRpcError as error:
-                errors[calls[call]] = error
-            if not end and described and (allow_partial or not _missing(described)):
-                end = monotonic() + STRAGGLER_SECONDS
-    for call in calls:
-        call.cancel()
+) -> tuple[Described, dict[Replica, RpcError]]:
+    described: Described = {}
+    errors: dict[Replica, RpcError] = {}
+
+    async def ask(replica: Replica) -> None:
+        if not isinstance(outcome := await replica.describe(timeout), Description):
+            errors[replica] = outcome
+            return
+        described[replica] = outcome
+        if patience.when() is None and (allow_partial or not _missing(described)):
+            patience.reschedule(asyncio.get_running_loop().time() + STRAGGLER_SECONDS)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as patience:
+            await asyncio.gather(*map(ask, replicas))
     return described, errors
 
 
@@ -91,7 +89,7 @@ def _missing(described: Described) -> list[int]:
     return sorted(set(range(count)) - {daemon.shard for daemon in described.values()})
 
 
-def _cause(error: grpc.aio.AioRpcError) -> str:
+def _cause(error: RpcError) -> str:
     details = error.details() or ""
     return "nothing listens there" if "Connection refused" in details else details
 

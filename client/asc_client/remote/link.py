@@ -1,9 +1,9 @@
 """A client's connection to one daemon: its stream for searches, and its Describe calls."""
 
-from concurrent.futures import CancelledError, Future
+import asyncio
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 import grpc
 
@@ -11,16 +11,15 @@ from asc_client.remote.dialler import Dialler, Endpoint
 from asc_client.remote.stream import GrpcStream, Rpc, Stream
 from asc_contract.schema import Description
 from asc_contract.wire import read_description
-from asc_protos.event_loop import start_on_loop
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 
-# What a future of `describe` raises: the daemon's refusal, or that the link has been closed.
-NO_DESCRIPTION = (grpc.aio.AioRpcError, grpc.aio.UsageError, CancelledError)
+RpcError = grpc.aio.AioRpcError
+CLOSED = RpcError(grpc.StatusCode.CANCELLED, grpc.aio.Metadata(), grpc.aio.Metadata(), "closed")
 
 
 class Link:
-    """Any thread may use it. Only its private methods call gRPC, and they run on the event loop."""
+    """Any thread may send and cancel. Its coroutines, which call gRPC, are for the event loop."""
 
     def __init__(self, endpoint: Endpoint, dialler: Dialler) -> None:
         self._dial, self._metadata = dialler.dial(endpoint), dialler.metadata
@@ -42,12 +41,24 @@ class Link:
         """How many are in flight."""
         return len(self._stream.rpcs) if self._stream else 0
 
-    def describe(self, generation_ids: list[str], timeout: float) -> Future[Description]:
+    async def describe(self, generation_ids: list[str], timeout: float) -> Description | RpcError:
         request = pb.DescribeRequest(generation_ids=generation_ids)
-        return start_on_loop(self._describe(request, timeout))
+        try:
+            response = await self._stub.Describe(request, timeout=timeout, metadata=self._metadata)
+        except RpcError as error:
+            return error.with_traceback(None)  # whose frames would keep the connection open
+        except grpc.aio.UsageError:
+            return CLOSED
+        except asyncio.CancelledError:
+            if cast(asyncio.Task[Any], asyncio.current_task()).cancelling():
+                raise
+            return CLOSED  # closing the channel cancels its calls
+        return read_description(response)
 
-    def close(self) -> Future[None]:
-        return start_on_loop(self._close())
+    async def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+        await self._channel.close()
 
     @cached_property
     def _channel(self) -> grpc.aio.Channel:
@@ -60,12 +71,3 @@ class Link:
     def _open_stream(self) -> GrpcStream:
         stream: GrpcStream = self._stub.SearchStream(metadata=self._metadata)
         return stream
-
-    async def _describe(self, request: pb.DescribeRequest, timeout: float) -> Description:
-        response = await self._stub.Describe(request, timeout=timeout, metadata=self._metadata)
-        return read_description(response)
-
-    async def _close(self) -> None:
-        if self._stream:
-            self._stream.close()
-        await self._channel.close()

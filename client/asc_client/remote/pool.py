@@ -1,7 +1,8 @@
 """The daemons behind some names, kept up to date as they come, go and change shards."""
 
-from collections.abc import Callable, Sequence
-from concurrent import futures
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from itertools import chain
 from threading import Event, Lock, Thread
@@ -9,10 +10,10 @@ from time import monotonic
 
 from asc_client.remote.dialler import Dialler, Endpoint, Name
 from asc_client.remote.discovery import Identity, discover, follows, latest_in_common, next_in_reach
-from asc_client.remote.link import NO_DESCRIPTION
 from asc_client.remote.replicas import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, ReplicaSet, log
 from asc_contract.errors import AuthenticationError, TopologyError
 from asc_contract.schema import Description, Topology
+from asc_protos.event_loop import Outcome, on_loop
 
 RESOLVE_INTERVAL = 1.0
 # Daemons that are up are asked this often for new generations, which also keeps ours in service.
@@ -82,10 +83,11 @@ class Pool:
         end = monotonic() + timeout
         while True:
             wait = min(PROBE_TIMEOUT, end - monotonic())
-            calls = {r: r.describe(wait) for r in self._replicas.copy().values()}
-            for replica, call in calls.items():
-                with suppress(*NO_DESCRIPTION):
-                    self._assign(replica, call.result())
+            replicas = list(self._replicas.copy().values())
+            outcomes = on_loop(_all([replica.describe(wait) for replica in replicas]))
+            for replica, outcome in zip(replicas, outcomes, strict=True):
+                if isinstance(outcome, Description):
+                    self._assign(replica, outcome)
             if self._is_settled or monotonic() >= end or self._closed.wait(SETTLING_PAUSE):
                 return self._is_settled
 
@@ -93,7 +95,8 @@ class Pool:
         with self._lock:
             self._closed.set()
             replicas = [*self._replicas.values(), *self._retired]
-        futures.wait([replica.link.close() for replica in replicas])
+        if not sys.is_finalizing():  # by then the event loop's thread has stopped for good
+            on_loop(_all([replica.link.close() for replica in replicas]))
 
     def _connect(self, timeout: float, allow_partial: bool) -> None:
         failures = self._resolve()
@@ -225,7 +228,7 @@ class Pool:
                     self._retired.append(self._replicas.pop(target))
                     self._unassign(replica)
         for replica in idle:
-            replica.link.close()
+            on_loop(replica.link.close())
 
     def _is_needed(self, replica: Replica) -> bool:
         """A replica that DNS has dropped stays until its shard has another, or is lost."""
@@ -242,3 +245,7 @@ class Pool:
                 action()
 
         Thread(target=run, name="asc-client", daemon=True).start()
+
+
+async def _all(awaitables: Sequence[Awaitable[Outcome]]) -> list[Outcome]:
+    return await asyncio.gather(*awaitables)

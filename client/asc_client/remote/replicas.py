@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from itertools import count
 from math import inf
 from threading import Lock
@@ -12,8 +11,9 @@ from time import monotonic
 import grpc
 
 from asc_client.remote.dialler import Dialler, Endpoint
-from asc_client.remote.link import NO_DESCRIPTION, Link
+from asc_client.remote.link import CLOSED, Link, RpcError
 from asc_contract.schema import Description, Topology
+from asc_protos.event_loop import start_on_loop
 
 Held = dict[str, Topology]  # the generations that one daemon holds, by id, with the latest last
 
@@ -57,7 +57,7 @@ class Replica:
         self.generations: Held = {}
         self.probed_at = -inf
         self._wanted, self._on_described = wanted, on_described
-        self._probe: Future[Description] | None = None
+        self._is_probing = False
 
     def load(self, now: float) -> int:
         return self.link.rpcs() + SLOW_HANDICAP * (now < self.slow_until)
@@ -79,25 +79,26 @@ class Replica:
     def mark_slow(self, now: float) -> None:
         self.slow_until = now + SLOW_SECONDS
 
-    def describe(self, timeout: float) -> Future[Description]:
-        return self.link.describe(self._wanted[:], timeout)
+    async def describe(self, timeout: float) -> Description | RpcError:
+        return await self.link.describe(self._wanted[:], timeout)
 
     def probe(self, now: float) -> None:
         """Asks in the background what the daemon serves, at most once in PROBE_INTERVAL."""
-        last = self._probe
-        if now >= self.probed_at + PROBE_INTERVAL and (last is None or last.done()):
+        if now >= self.probed_at + PROBE_INTERVAL and not self._is_probing:
             self.probed_at = now
-            self._probe = call = self.describe(PROBE_TIMEOUT)
-            call.add_done_callback(self._note_probe)
+            start_on_loop(self._probe())
 
-    def _note_probe(self, call: Future[Description]) -> None:
+    async def _probe(self) -> None:
+        self._is_probing = True
         try:
-            self._on_described(self, call.result())
-        except grpc.aio.AioRpcError as error:
-            if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:  # a busy daemon is still alive
-                self.mark_down(error.code().name, monotonic())
-        except NO_DESCRIPTION:
-            pass
+            outcome = await self.describe(PROBE_TIMEOUT)
+        finally:
+            self._is_probing = False
+        if isinstance(outcome, Description):
+            self._on_described(self, outcome)
+        # A busy daemon is still alive.
+        elif outcome is not CLOSED and outcome.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
+            self.mark_down(outcome.code().name, monotonic())
 
 
 class HedgeDelay:

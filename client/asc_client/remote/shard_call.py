@@ -73,29 +73,32 @@ class ShardCall(msgspec.Struct, eq=False, gc=False):
 
     def poll(self, now: float, is_optional: bool) -> bool:
         """Whether the call is over. An optional one does not wait for a shard that is lost."""
+        if (is_over := self._advance(now, is_optional)) and self._rpcs:
+            self.cancel()
+        return is_over
+
+    def cancel(self) -> None:
+        while self._rpcs:
+            rpc, replica = self._rpcs.popitem()
+            replica.link.cancel(rpc)
+
+    def _advance(self, now: float, is_optional: bool) -> bool:
         rpcs = self._rpcs
         for rpc in tuple(rpcs):
             if rpc.code and self._is_final(rpc, rpc.code, rpcs.pop(rpc), now):
-                return not rpcs or self.cancel()
+                return True
         if rpcs and now >= self._deadline:
             self.failure = Failure(next(iter(rpcs.values())), StatusCode.DEADLINE_EXCEEDED)
-            return self.cancel()
+            return True
         if rpcs and now < self.next_check:
             return False
         if is_optional and self.shard.is_lost(now):
-            return self.cancel()
+            return True
         self.next_check = min(now + CHECK_INTERVAL, self._deadline)
         if not rpcs:
             return not self._try_next_replica(now)
         self._consider_hedging(now)
         return False
-
-    def cancel(self) -> bool:
-        """Returns True, as the call is over."""
-        while self._rpcs:
-            rpc, replica = self._rpcs.popitem()
-            replica.link.cancel(rpc)
-        return True
 
     def _is_final(self, rpc: Rpc, code: StatusCode, replica: Replica, now: float) -> bool:
         """Records how an RPC ended, and says whether that ends the call."""

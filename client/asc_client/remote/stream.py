@@ -24,7 +24,9 @@ GrpcStream = grpc.aio.StreamStreamCall[pb.StreamRequest, pb.StreamResponse]
 
 FAILURE_CODES = {code.value[0]: code for code in StatusCode if code is not StatusCode.OK}
 OK = StatusCode.OK  # looking up a member of an enum is slow
+CLOSED = StatusCode.CANCELLED, "the connection is closed"
 NO_ID = 0
+ID_BYTES = 10  # at most, as a varint
 
 # Requests are joined into messages of up to this size.
 MESSAGE_BYTES = 1 << 20
@@ -41,7 +43,7 @@ class Rpc(msgspec.Struct, eq=False, gc=False):
     request: bytes
     start: float
     deadline: float
-    on_end: Callable[[bool], object]  # told whether it succeeded, on the event loop
+    on_end: Callable[[bool], object]  # told whether it succeeded; it must not block
     id: int = NO_ID
     code: StatusCode | None = None
     response: Any = None
@@ -71,7 +73,9 @@ class Stream:
         self._unsent: deque[Rpc | int] = deque()  # an RPC is to be sent, and an id to be cancelled
         self._last_ids = deque([NO_ID], MESSAGES_IN_FLIGHT)  # one from each of the latest messages
         self._is_holding, self._has_news, self._doorbell = False, asyncio.Event(), doorbell()
-        self._running = start_on_loop(self._run(open_))
+        self._writing: asyncio.Task[None] | None = None
+        self._grpc_stream: GrpcStream | None = None
+        start_on_loop(self._run(open_))
 
     def send(self, rpc: Rpc) -> None:
         rpc.id = next(self._ids)
@@ -89,16 +93,17 @@ class Stream:
             self._doorbell.ring(self._has_news.set)
 
     def close(self) -> None:
-        self._end(StatusCode.CANCELLED, "the connection is closed")
-        self._running.cancel()
+        """Only the event loop may call this."""
+        self._end(*CLOSED)
 
     async def _run(self, open_: Callable[[], GrpcStream]) -> None:
-        code, details, writing = StatusCode.UNAVAILABLE, "the daemon ended the stream", None
+        code, details = StatusCode.UNAVAILABLE, "the daemon ended the stream"
         try:
+            self._grpc_stream = stream = open_()
             # A refusal comes in place of the metadata. A write that raced it could hide its cause.
-            await (stream := open_()).initial_metadata()
-            writing = asyncio.create_task(self._write(stream))
-            async for response in stream:
+            await stream.initial_metadata()
+            self._writing = asyncio.create_task(self._write(stream))
+            while isinstance(response := await stream.read(), pb.StreamResponse):
                 self._deliver(response)
                 del response  # it may be large, and the next may be long in coming
         except grpc.aio.AioRpcError as error:
@@ -106,22 +111,23 @@ class Stream:
             code = code if error.code() is StatusCode.INTERNAL else error.code()
             details = error.details() or ""
         except grpc.aio.UsageError:
-            code, details = StatusCode.CANCELLED, "the connection is closed"
+            code, details = CLOSED
         finally:
             self._end(code, details)
-            if writing:
-                writing.cancel()
-                stream.cancel()
 
     async def _write(self, stream: GrpcStream) -> None:
         with suppress(grpc.RpcError, asyncio.InvalidStateError):  # `_run` reports why it has ended
             while True:
-                if all(map(self.rpcs.__contains__, self._last_ids)):
+                if self._has_enough_in_flight():
                     await self._hold()
                 while not self._unsent:
                     self._has_news.clear()
                     await self._has_news.wait()
                 await stream.write(self._next_message())
+
+    def _has_enough_in_flight(self) -> bool:
+        """A message counts as unanswered while its last call is."""
+        return all(map(self.rpcs.__contains__, self._last_ids))
 
     async def _hold(self) -> None:
         """Lets calls gather until a response comes, or something is cancelled."""
@@ -135,15 +141,18 @@ class Stream:
     def _next_message(self) -> pb.StreamRequest:
         message, size, now, last_id = pb.StreamRequest(), 0, monotonic(), NO_ID
         for _ in range(min(len(self._unsent), MAX_MESSAGE_CALLS)):
-            if isinstance(item := self._unsent.popleft(), int):
-                message.cancelled.append(item)
-            elif size and size + len(item.request) > MESSAGE_BYTES:
-                self._unsent.appendleft(item)
+            item = self._unsent[0]
+            request = b"" if isinstance(item, int) else item.request
+            if size and size + len(request) > MESSAGE_BYTES:
                 break
-            elif request := item.request:
+            self._unsent.popleft()
+            size += ID_BYTES + len(request)
+            if isinstance(item, int):
+                message.cancelled.append(item)
+            elif request:
                 call = message.calls.add(id=item.id, timeout=item.deadline - now)
                 getattr(call, item.kind).MergeFromString(request)
-                size, last_id = size + len(request), item.id
+                last_id = item.id
         self._last_ids.append(last_id)
         return message
 
@@ -164,6 +173,12 @@ class Stream:
     def _end(self, code: StatusCode, details: str) -> None:
         self.status = self.status or (code, details)
         self._fail_all(*self.status)
+        if self._writing:
+            self._writing.cancel()
+        if self._grpc_stream:
+            self._grpc_stream.cancel()
+        # The connection stays open for as long as anything refers to gRPC's stream.
+        self._writing = self._grpc_stream = None
 
     def _fail_all(self, code: StatusCode, details: str) -> None:
         with suppress(KeyError):

@@ -1,13 +1,14 @@
 """Reaches the shards through their daemons."""
 
 import asyncio
-import os
 import weakref
 from collections.abc import Sequence
-from threading import Thread
 from typing import NoReturn
 
+from grpc import StatusCode
+
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
+from asc_client.remote.process import FORKED, close_forgotten
 from asc_client.remote.requests import Requests
 from asc_client.remote.rounds import Round
 from asc_client.remote.shard_call import ShardCall, error_of
@@ -29,24 +30,6 @@ from asc_contract.query import Query
 from asc_contract.schema import Topology
 from asc_protos.event_loop import Doorbell
 
-# gRPC's own support for forks is not enough: now and then a child that connects crashes or hangs.
-FORKED = (
-    "this process was forked from one that had connected to daemons, and gRPC does not survive a "
-    "fork. Connect only after forking (in gunicorn, without --preload or from post_fork), or use "
-    "multiprocessing's 'spawn' method"
-)
-
-_grpc_owner: int | None = None  # the process that first connected
-_inherited_pools: list[Pool] = []
-
-
-def claim_grpc() -> None:
-    """Call this before connecting. It raises in a child that was forked after a connection."""
-    global _grpc_owner
-    _grpc_owner = _grpc_owner or os.getpid()
-    if _grpc_owner != os.getpid():
-        raise AscError(FORKED)
-
 
 class RemoteTransport:
     """At most `concurrency` rounds run at once, so that one client cannot fill a daemon's queue."""
@@ -55,9 +38,8 @@ class RemoteTransport:
         self.pool = pool
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
         self._doorbell: Doorbell | None = None
-        # The pool's threads would keep a forgotten client's connections open. The garbage collector
-        # may run on the event loop, which could not wait for itself to close them.
-        weakref.finalize(self, _close_in_background, pool).atexit = False
+        # The pool's threads would keep a forgotten client's connections open.
+        weakref.finalize(self, close_forgotten, pool).atexit = False
 
     @property
     def topology(self) -> Topology:
@@ -188,13 +170,7 @@ class RemoteSnapshot:
             raise error  # the shard may just have a newer generation, to start again on
         if isinstance(error, ShardUnavailableError) and not isinstance(error, OverloadedError):
             error = self._pool.change_of_index() or error
-        is_tolerated = self.call.allow_partial and not self._pool.is_all_down()
+        is_too_old = shard_call.failure and shard_call.failure.code is StatusCode.UNIMPLEMENTED
+        is_tolerated = self.call.allow_partial and not (is_too_old or self._pool.is_all_down())
         if not is_tolerated or isinstance(error, InvalidQueryError | AuthenticationError):
             raise error
-
-
-def _close_in_background(pool: Pool) -> None:
-    if _grpc_owner == os.getpid():
-        Thread(target=pool.close, daemon=True).start()
-    else:  # in a forked child, even collecting a channel would close the parent's connection
-        _inherited_pools.append(pool)

@@ -91,8 +91,9 @@ class SearchServiceServicer(object):
 
     def SearchStream(self, request_iterator, context):
         """The three calls above, many at a time on one stream that stays open, which is several times
-        as fast. Send whatever calls are waiting as one message. Each is queued, refused or answered on
-        its own, as if it were an RPC, and replies come in any order and any grouping.
+        as fast. Send whatever calls are waiting as one message: a daemon reads only some thousands of
+        messages a second, and sheds no call before it has read it. Each is queued, refused or answered
+        on its own, like an RPC, and replies come in any order and any grouping.
         The stream itself fails only for a wrong token, or for a message that is malformed or past a
         limit. A daemon that is stopping answers the calls that it has taken, and then ends the stream:
         send any others to another replica. While 4 MiB of replies are unread, the stream's calls wait.
