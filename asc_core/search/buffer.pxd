@@ -1,10 +1,6 @@
 cimport cython
 
 
-cdef enum:
-    CACHE_LINE = 64
-
-
 @cython.final
 cdef class Buffer:
     cdef void *data

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
 
-from asc_core.simd.kernels cimport SLACK
+from asc_core.simd.kernels cimport CACHE_LINE, SLACK
 from asc_core.storage.postings cimport aligned
 
 

@@ -8,8 +8,7 @@ from libc.stdlib cimport qsort
 
 from asc_core.ordering cimport float_bits, sort
 from asc_core.reading.weights cimport checked_weight
-from asc_core.search.buffer cimport CACHE_LINE
-from asc_core.simd.kernels cimport WINDOW, prefetch
+from asc_core.simd.kernels cimport CACHE_LINE, WINDOW, prefetch
 from asc_core.storage.postings cimport Header, bucket_of, hash_name, read_postings
 from asc_core.storage.strings cimport String, compare
 

@@ -2,6 +2,10 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 
+cdef enum:
+    CACHE_LINE = 64
+
+
 cdef extern from "scalar.h" nogil:
     enum:
         SLACK "ASC_SLACK"

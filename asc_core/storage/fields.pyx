@@ -10,7 +10,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from asc_core.deadlines cimport check_deadline, now
-from asc_core.simd.kernels cimport prefetch
+from asc_core.simd.kernels cimport CACHE_LINE, prefetch
 from asc_core.storage.symbols cimport (
     BYTE_SYMBOLS, FIRST_REPEAT, LONGEST_SYMBOL, Symbol, decode, decoded_size,
 )
@@ -27,7 +27,6 @@ from asc_contract.options import STORED_FIELDS
 from asc_core.storage.container import private_memory, require, unpack, verifying
 
 cdef enum:
-    CACHE_LINE = 64
     LONGEST_SIZE = 5  # the bytes of a size in a record's header
     # About a millisecond's work. The deadline is checked this often. A smaller read keeps the GIL,
     # because under load getting it back would take longer than the read.

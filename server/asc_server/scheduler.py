@@ -20,8 +20,8 @@ BATCH_SHARE = 0.75
 # event loop. They are short there, so that a client reads some answers while the next are found.
 LOOP_TURN_SECONDS = 0.0005
 # The loop reads nothing during a turn, so under heavy work it could neither shed load nor answer
-# probes. A worker thread takes over after BUSY_SECONDS without a rest, and for a
-# spell after a slow query. A spell is a multiple of that query's time, so few are started in vain.
+# probes. A worker thread takes over after BUSY_SECONDS without a rest, and for a spell after a
+# slow query. A spell is a multiple of that query's time, so few are started in vain.
 WORKER_TURN_SECONDS = 0.002
 BUSY_SECONDS = 0.005
 SHORTEST_REST_SECONDS = 0.0001  # a call that comes sooner was already waiting inside gRPC
@@ -70,14 +70,14 @@ class Scheduler:
     def is_busy(self) -> bool:
         return bool(self._queue)
 
-    def is_full(self, method: str, caller: Caller | None = None) -> bool:
-        """Whether a call would be refused."""
-        return self._lacks_room(method) and not self._displaced_by(method, caller)
+    def is_full(self, method: str) -> bool:
+        """Whether a new caller's first call would be refused."""
+        return self._lacks_room(method) and not self._displaced_by(method, 0)
 
     def submit(self, call: Call) -> None:
         caller = call.caller
         if self._lacks_room(call.method):
-            displaced = self._displaced_by(call.method, caller)
+            displaced = self._displaced_by(call.method, len(caller.calls))
             self.fail(displaced or call, QUEUE_IS_FULL)
             if not displaced:
                 return
@@ -105,14 +105,12 @@ class Scheduler:
     def _lacks_room(self, method: str) -> bool:
         return len(self._queue) >= self._limit * (BATCH_SHARE if method == SEARCH_BATCH else 1)
 
-    def _displaced_by(self, method: str, caller: Caller | None) -> Call | None:
+    def _displaced_by(self, method: str, own_calls: int) -> Call | None:
         """In a full queue, a caller with few calls takes a place from the one with the most."""
         if not self._queue or (method == SEARCH_BATCH and len(self._queue) >= self._limit):
             return None
         most = max([call.caller.calls for call in self._queue], key=len)
-        return (
-            next(reversed(most)) if len(most) > 1 + (len(caller.calls) if caller else 0) else None
-        )
+        return next(reversed(most)) if len(most) > own_calls + 1 else None
 
     def _wake(self) -> None:
         """The turn comes after the loop's other events, so all the calls that are here share it."""

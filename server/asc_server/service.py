@@ -76,10 +76,8 @@ class SearchService:
             await abort(context, failure)
 
     async def _answer(self, method: str, content: bytes, context: Context) -> bytes:
-        request, caller = (
-            await self._parsed(method, REQUESTS[method], content, context),
-            UnaryCaller(),
-        )
+        request = await self._parsed(method, REQUESTS[method], content, context)
+        caller = UnaryCaller()
         self._scheduler.submit(call := Call(method, request, context.time_remaining(), caller))
         try:
             await caller.is_answered.wait()

@@ -26,15 +26,11 @@ class Round(msgspec.Struct, gc=False):
         """For one call to each shard. The caller sleeps until all are answered, or one fails."""
         if len(shard_calls) > 1:
             self.waiter.ignore(len(shard_calls) - 1)
-        try:
-            for each in shard_calls:
-                self._send(each)
-            while self._in_flight:
-                await self.waiter.wait(self._time_to_next_check())
-                self._poll()
-        finally:
-            for each in self._in_flight:
-                each.cancel()
+        for each in shard_calls:
+            self._send(each)
+        while self._in_flight:
+            await self.waiter.wait(self._time_to_next_check())
+            self._poll()
 
     async def pipeline(
         self,
@@ -43,22 +39,23 @@ class Round(msgspec.Struct, gc=False):
     ) -> None:
         """For any number of shard calls, which are made only as they are about to be sent."""
         answered: deque[ShardCall] = deque()
-        try:
-            while True:
-                # Every daemon gets its next request before any time is spent on reading responses.
-                while len(answered) <= PIPELINE * len(unsent) and self._feed(unsent):
-                    pass
-                if answered:
-                    on_response(answered.popleft())
-                    await self.waiter.wait(0)  # an event loop can do its other work
-                elif self._in_flight:
-                    await self.waiter.wait(self._time_to_next_check())
-                else:
-                    return
-                answered += self._poll()
-        finally:
-            for each in self._in_flight:
-                each.cancel()
+        while True:
+            # Every daemon gets its next request before any time is spent on reading responses.
+            while len(answered) <= PIPELINE * len(unsent) and self._feed(unsent):
+                pass
+            if answered:
+                on_response(answered.popleft())
+                await self.waiter.wait(0)  # an event loop can do its other work
+            elif self._in_flight:
+                await self.waiter.wait(self._time_to_next_check())
+            else:
+                return
+            answered += self._poll()
+
+    def cancel(self) -> None:
+        """Drops the shard calls that an error or an interrupt has left in flight."""
+        for each in self._in_flight:
+            each.cancel()
 
     def _feed(self, unsent: dict[ReplicaSet, Iterator[ShardCall]]) -> bool:
         """Takes a shard call for each shard that has room, and says whether there were any."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import weakref
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
 from grpc import StatusCode
@@ -107,14 +107,15 @@ class RemoteSnapshot:
     async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
         if len(queries) > 1:
             return await self._search_batch(queries, requests)
-        await self._send_all(shard_calls := self._requests.singles(queries[0], requests))
+        shard_calls = self._requests.singles(queries[0], requests)
+        await self._run_round(Round.send_all, shard_calls)
         replies: list[tuple[Result | None]] = []
         for each in shard_calls:
             replies.append((None if each.response is None else wire.read_result(each.response),))
         return replies
 
     async def get(self, ids: list[str]) -> list[Document]:
-        await self._send_all(shard_calls := self._requests.gets(ids))
+        await self._run_round(Round.send_all, shard_calls := self._requests.gets(ids))
         return [found for each in shard_calls for found in wire.read_documents(each.response)]
 
     async def successor(self, error: Exception) -> "RemoteSnapshot | None":
@@ -133,18 +134,22 @@ class RemoteSnapshot:
             return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
         return None
 
-    async def _send_all(self, shard_calls: list[ShardCall]) -> None:
+    async def _run_round(self, run: Callable[..., Awaitable[None]], *arguments: object) -> None:
         call, transport = self.call, self._transport
+        round_ = Round(call, transport.new_waiter(call), self._on_failure)
         turn = await transport.take_turn(call)
         try:
-            await Round(call, transport.new_waiter(call), self._on_failure).send_all(shard_calls)
+            await run(round_, *arguments)
         finally:
-            turn.release()
+            try:
+                round_.cancel()
+            finally:
+                turn.release()
 
     async def _search_batch(
         self, queries: Sequence[Query], requests: Sequence[ShardRequest]
     ) -> Replies:
-        call, transport, shards = self.call, self._transport, self._pool.shards
+        shards = self._pool.shards
         unsent = {shards[each.shard]: self._requests.batches(queries, each) for each in requests}
         results: dict[int, dict[int, Result]] = {each.shard: {} for each in requests}
 
@@ -156,11 +161,7 @@ class RemoteSnapshot:
             found = zip(positions, map(wire.read_result, responses), strict=True)
             results[shard_call.shard.shard].update(found)
 
-        turn = await transport.take_turn(call)
-        try:
-            await Round(call, transport.new_waiter(call), self._on_failure).pipeline(unsent, store)
-        finally:
-            turn.release()
+        await self._run_round(Round.pipeline, unsent, store)
         return [list(map(results[each.shard].get, each.positions)) for each in requests]
 
     def _on_failure(self, shard_call: ShardCall) -> None:
