@@ -4,7 +4,8 @@ Each kind of transport is slow to import, so only the one in use is imported.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
@@ -20,6 +21,9 @@ from asc_contract.options import checked_count
 
 File = str | os.PathLike[str]
 Opener = Callable[[], Transport]
+
+FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
+_changing_environment = Lock()
 
 
 class Tls(msgspec.Struct, frozen=True, kw_only=True):
@@ -125,13 +129,13 @@ class RemoteOpener:
                 "this client was pickled without its token. Connect again in this process or, "
                 "if its pickles stay private, make it with connect(..., pickle_token=True)"
             )
-        with forks.postponed(forks.IMPORTING):
+        with forks.postponed(forks.IMPORTING), _without_grpc_fork_handlers():
             from asc_client.remote.dialler import Dialler
             from asc_client.remote.pool import Pool
             from asc_client.remote.process import claim_grpc
             from asc_client.remote.transport import RemoteTransport
 
-        claim_grpc()
+            claim_grpc()
         dialler = Dialler(self._tls, self._token)
         pool = Pool(self._addresses, dialler, self._timeout, self._allow_partial)
         return RemoteTransport(pool, self._concurrency)
@@ -147,6 +151,23 @@ class RemoteOpener:
 
     def __str__(self) -> str:
         return ",".join(self._addresses)
+
+
+@contextmanager
+def _without_grpc_fork_handlers() -> Iterator[None]:
+    """They can crash a forked child that never uses gRPC.
+
+    Some versions read the variable as they are imported, and others as they start. None reads it
+    again, so other programs that this one starts need not inherit it.
+    """
+    with _changing_environment:
+        is_chosen = FORK_SUPPORT in os.environ
+        os.environ.setdefault(FORK_SUPPORT, "0")
+        try:
+            yield
+        finally:
+            if not is_chosen:
+                os.environ.pop(FORK_SUPPORT, None)
 
 
 def _with_absolute_paths(tls: Tls) -> Tls:

@@ -37,6 +37,7 @@ def play(scenario, kind, target, client=None):
         timeout=2 * PATIENCE,
     )
     assert played.returncode == 0, played.stderr.decode()
+    assert b"fork() handlers" not in played.stderr  # gRPC says so if it still has them
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ GREEN_THREADS = (
     "eventlet do. With gevent, call monkey.patch_all(thread=False, queue=False); in gunicorn, use "
     "the gthread or uvicorn worker"
 )
-FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
 
 _grpc_owner: int | None = None  # the process that first connected
 _inherited_pools: list[Pool] = []
@@ -35,7 +34,7 @@ def claim_grpc() -> None:
         raise AscError(GREEN_THREADS)
     if not _grpc_owner:
         _grpc_owner = os.getpid()
-        _start_grpc()
+        on_loop(asyncio.sleep(0))  # the loop starts gRPC before it runs anything else
     if _grpc_owner != os.getpid():
         raise AscError(FORKED)
 
@@ -46,17 +45,3 @@ def close_forgotten(pool: Pool) -> None:
         Thread(target=pool.close, daemon=True).start()
     else:  # in a forked child, even collecting a channel would close the parent's connection
         _inherited_pools.append(pool)
-
-
-def _start_grpc() -> None:
-    """Starts it without its fork handlers, which can crash a child that never uses gRPC.
-
-    gRPC reads the variable once, so other programs that this one starts need not inherit it.
-    """
-    is_chosen = FORK_SUPPORT in os.environ
-    os.environ.setdefault(FORK_SUPPORT, "0")
-    try:
-        on_loop(asyncio.sleep(0))  # the loop starts gRPC before it runs anything else
-    finally:
-        if not is_chosen:
-            os.environ.pop(FORK_SUPPORT, None)
