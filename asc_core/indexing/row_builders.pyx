@@ -64,7 +64,8 @@ cdef class TextRowBuilder(RowBuilder):
 
     def add(self, record):
         if record.length is None:
-            self.row_lengths.append(self.add_text(f"{record.title} {record.text}"))
+            self.row_lengths.append(self.add_text(
+                self.analyser.unwrapped(f"{record.title} {record.text}")))
         else:
             RowBuilder.add(self, record)
             self.row_lengths.append(record.length)
@@ -96,10 +97,10 @@ cdef class TextRowBuilder(RowBuilder):
         self.word_terms, self.word_lengths = array.array("I"), array.array("I")
 
     cdef analyse(self, str word):
-        cdef list terms = self.analyser.terms(word)
-        self.word_lengths.append(len(terms))
-        terms += self.analyser.extra_terms(word)
-        self.terms.add_all(" ".join(terms).encode(), ord(" "), self.word_terms)
+        cdef list words = self.analyser.words(word)
+        self.word_lengths.append(sum([each.length for each in words]))
+        terms = [token.term.encode() for each in words for token in each.tokens]
+        self.terms.add_all(bytes([TERM_END]).join(terms), TERM_END, self.word_terms)
         self.word_offsets.append(len(self.word_terms))
         while <size_t>len(self.latest) < self.terms.count:
             self.latest.append(-1)
