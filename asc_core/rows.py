@@ -14,6 +14,9 @@ class Rows:
     columns: NDArray[np.uint32]
     weights: NDArray[np.float32]
     width: int
+    # For text with positions: each posting's occurrences in turn, as many as its weight says.
+    # storage/positions.pxd says what one holds.
+    occurrences: NDArray[np.uint32] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

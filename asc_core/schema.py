@@ -1,21 +1,24 @@
 """What is settled when an index is built, and holds for every document that it will ever have."""
 
-from typing import Literal
-
 import msgspec
 
-from asc_contract.schema import Analysis, Model
+from asc_contract.limits import MAX_SEARCH_FIELDS
+from asc_contract.schema import Analysis, Model, SearchField
 from asc_core.analysis.settings import checked_analysis
 from asc_core.bm25 import Bm25
 from asc_core.clustering import Layout
 from asc_core.reading.options import FieldNames
 from asc_core.static_pruning import StaticPruning
 
-Kind = Literal["text", "vector"]
+# By kind, the one field of an index that names none.
+SOLE_FIELDS = {
+    "text": SearchField("text", "text", "title and text"),
+    "vector": SearchField("vector", "vector", "vector"),
+}
 
 
-class Schema(msgspec.Struct, frozen=True, kw_only=True):
-    bm25: Bm25 | None  # None in an index of vectors
+class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    bm25: Bm25 | None  # None if no field holds text
     analysis: Analysis | None  # an index of vectors may have one, which it applies only to queries
     document_model: Model | None
     query_model: Model | None
@@ -23,16 +26,30 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
     layout: Layout
     store_fields: bool
     field_names: FieldNames
+    search_fields: tuple[SearchField, ...] = ()  # as the build named them; see `fields`
+    positions: bool = False  # whether the text fields keep them
 
     def __post_init__(self) -> None:
         if self.analysis:
             checked_analysis(self.analysis)
         elif self.bm25:
             raise ValueError("an index of text needs an analysis")
+        if len(self.fields) > MAX_SEARCH_FIELDS or (self.text_fields and not self.bm25):
+            raise ValueError("its search fields do not fit its other settings")
 
     @property
-    def kind(self) -> Kind:
-        return "text" if self.bm25 else "vector"
+    def fields(self) -> tuple[SearchField, ...]:
+        """The search fields. A field's number is its position here."""
+        return self.search_fields or (SOLE_FIELDS["text" if self.bm25 else "vector"],)
+
+    @property
+    def text_fields(self) -> list[int]:
+        return [number for number, field in enumerate(self.fields) if field.kind == "text"]
+
+    @property
+    def kind(self) -> str:
+        kinds = {field.kind for field in self.fields}
+        return "hybrid" if len(kinds) > 1 else kinds.pop()
 
     def differences(self, other: "Schema") -> list[str]:
         names = (

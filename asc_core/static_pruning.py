@@ -10,9 +10,12 @@ import numpy as np
 from asc_contract.errors import InputError
 from asc_contract.limits import MAX_WEIGHT
 from asc_core.clustering.shape import checked_integer
-from asc_core.reading.records import Record
+from asc_core.reading.records import Content, Record
 from asc_core.reading.weights import join_terms, split_terms
 
+ONLY_VECTORS = (
+    "this is text, and only vectors can be pruned: a BM25 weight depends on the whole collection"
+)
 WEIGHT_BYTES = 4
 ROUNDING = 1 - 2e-7  # float32 tolerance: a weight of 0.7, in a sum of 1, must meet mass=0.7
 
@@ -76,18 +79,18 @@ class StaticPruner:
         self._rules = rules
         self.dropped = 0  # postings
 
-    def prune(self, records: Iterable[Record]) -> Iterator[Record]:
+    def prune(self, records: Iterable[Record], allows_text: bool = False) -> Iterator[Record]:
         kept = 0
         for record in records:
-            if record.terms is None or record.kind == "text":
-                raise record.error(
-                    "this is text, and only vectors can be pruned: a BM25 weight depends on the "
-                    "whole collection"
-                )
-            before = len(record.weights) // WEIGHT_BYTES
-            record.terms, record.weights = self._rules.apply(record.terms, record.weights)
-            kept += (after := len(record.weights) // WEIGHT_BYTES)
-            self.dropped += before - after
+            if record.kind == "text" and not allows_text:
+                raise record.error(ONLY_VECTORS)
+            vectors: list[Record | Content] = [record, *record.contents.values()]
+            for vector in vectors:
+                if vector.terms is not None:
+                    before = len(vector.weights) // WEIGHT_BYTES
+                    vector.terms, vector.weights = self._rules.apply(vector.terms, vector.weights)
+                    kept += (after := len(vector.weights) // WEIGHT_BYTES)
+                    self.dropped += before - after
             yield record
         if self.dropped and not kept:
             raise InputError(f"to keep only {self._rules} would leave no posting at all")

@@ -147,8 +147,8 @@ def test_promises_hold(case):
 def test_a_bound_that_is_too_low_breaks_them(kind, monkeypatch):
     real = sharing.Part
 
-    def with_low_bounds(arrays, shape, norms=None, term_weights=None, bound_stretch=1.0):
-        return real(arrays, shape, norms, term_weights, 0.97 * bound_stretch)
+    def with_low_bounds(stored, norms=(), bound_stretches=(), term_weights=None):
+        return real(stored, norms, [0.97 * each for each in bound_stretches], term_weights)
 
     case = Case(seed=1, size=3000, kind=kind)
     check_promises(case)

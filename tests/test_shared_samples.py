@@ -31,7 +31,7 @@ def test_anserini(samples, tmp_path):
 def test_ciff(suffix, samples, tmp_path):
     options = {"ciff": "frequencies", "tokeniser": "lucene", "stemmer": "porter"}
     manifest = build(samples / f"ciff/toy-complete-20200309.{suffix}", tmp_path, **options)
-    assert (manifest.documents, manifest.tokens) == (3, 16)
+    assert (manifest.documents, manifest.tokens) == (3, [16])
     (hit,) = Client.open(tmp_path).search("very")
     expected = log(1 + 2.5 / 1.5) * 2.5 / (1 + 1.5 * (0.25 + 0.75 * 4 / (16 / 3)))
     assert (hit.id, hit.score) == ("TREC_DOC_1", pytest.approx(expected))

@@ -4,4 +4,6 @@ from numpy.typing import NDArray
 from asc_core.rows import Rows
 
 class Features:
-    def __init__(self, vectors: Rows, norms: NDArray[np.float32] | None) -> None: ...
+    def __init__(
+        self, fields: list[tuple[Rows, NDArray[np.float32] | None, list[int]]]
+    ) -> None: ...

@@ -10,7 +10,6 @@ import xxhash
 
 from asc_contract.errors import InputError
 from asc_core.reading.records import Record
-from asc_core.schema import Kind
 
 # The total buffer of all spools. A spool opens its file only to flush, so there can be any number.
 BUFFER_BYTES = 16 << 20
@@ -72,19 +71,10 @@ def deal(records: Iterable[Record], spools: list[Spool]) -> Iterator[tuple[Recor
         yield record, spool.count - 1
 
 
-def partition(records: Iterable[Record], shards: int, folder: Path) -> tuple[Kind, list[Spool]]:
-    """Returns the kind of the records, and a spool for each shard."""
+def partition(records: Iterable[Record], shards: int, folder: Path) -> list[Spool]:
     spools = [Spool.of(folder, shard) for shard in range(shards)]
-    first = None
-    for record, _ in deal(records, spools):
-        first = first or record
-        if record.kind != first.kind:
-            raise record.error(
-                f"a {record.kind} record, but the corpus began with a {first.kind} record "
-                f"({first.origin}); an index holds one kind"
-            )
-    if first is None:
+    if not sum(1 for _ in deal(records, spools)):
         raise InputError("the corpus has no records")
     for spool in spools:
         spool.flush()
-    return first.kind, spools
+    return spools

@@ -19,11 +19,12 @@ from asc_core.filtering.catalogue import Catalogue
 from asc_core.indexing.frequencies import count_frequencies, vocabulary_path, write_vocabulary
 from asc_core.indexing.part import PartBuilder
 from asc_core.indexing.partition import Spool, partition
-from asc_core.indexing.preparing import Preparer
+from asc_core.indexing.preparing import NO_WORDS, Preparer, synonyms_for
 from asc_core.indexing.recipe import Recipe
 from asc_core.reading.corpus import Corpus, read_corpus
 from asc_core.reading.options import Conventions
 from asc_core.reading.roots import RootEntry
+from asc_core.reading.synonyms import Rule
 from asc_core.schema import Schema
 from asc_core.storage.container import FORMAT_VERSION, check_version
 from asc_core.storage.folder import Folder
@@ -31,6 +32,7 @@ from asc_core.storage.locking import FileLock
 from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import StoredPart
 from asc_core.storage.publishing import check_is_no_url, write_durably
+from asc_core.storage.synonyms import write_synonyms
 
 T = TypeVar("T")
 
@@ -47,6 +49,7 @@ class BuildPlan(msgspec.Struct, frozen=True):
     documents: list[int]  # by shard
     spool_digests: list[str]
     roots: list[RootEntry]
+    synonyms: list[Rule] = []
 
     @staticmethod
     def read(work: Path) -> "BuildPlan":
@@ -78,22 +81,26 @@ def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool)
 def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> BuildPlan:
     encoder = Encoder(recipe.encoder, "document") if recipe.encoder else None
     query_encoder = recipe.query_encoder or recipe.encoder
-    schemas = recipe.schemas(
+    draft = recipe.draft(
         encoder.model if encoder else None,
         Encoder(query_encoder, "query").model if query_encoder else None,
     )
-    preparer = Preparer(schemas["vector"], encoder)
+    synonyms = synonyms_for(draft, recipe.synonyms, recipe.encoding)
+    preparer = Preparer(draft, encoder, is_new=True)
     conventions = Conventions.of(recipe)
     records = preparer.prepare(read_corpus(source, recipe, progress, conventions))
-    kind, spools = partition(records, int(recipe.shards), work)
-    recipe.check_suits(kind)
+    spools = partition(records, int(recipe.shards), work)
+    schema = recipe.settled(draft, preparer.fields.found())
+    if synonyms and not schema.analysis:
+        raise InputError(NO_WORDS)
     return BuildPlan(
         FORMAT_VERSION,
-        schemas[kind],
+        schema,
         preparer.pruned_postings,
         [spool.count for spool in spools],
         [_digest(spool.path) for spool in spools],
         conventions.file_ids.roots,
+        synonyms,
     )
 
 
@@ -138,7 +145,10 @@ def assemble(work: Path, plan: BuildPlan) -> Manifest:
         catalogue = Catalogue([], plan.schema.store_fields)
         catalogue.add(field for each in built for field in each.fields)
         catalogue_files = catalogue.write(work)
-    return Manifest.of(plan.schema, entries, catalogue_files, plan.pruned_postings, plan.roots)
+        synonyms = write_synonyms(work, plan.synonyms)
+    return Manifest.of(
+        plan.schema, entries, catalogue_files, synonyms, plan.pruned_postings, plan.roots
+    )
 
 
 def _check_unused(work: Path) -> None:

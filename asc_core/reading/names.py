@@ -80,7 +80,9 @@ class Roles:
             raise ValueError(
                 f"no id ({', '.join(usual.ids)}) among {shown(names)}; name one with --id-field"
             )
-        if not (texts or vectors or indices):
+        searched = {plain(name.partition(".")[0]) for name in listed(reading.search_fields)}
+        is_searched = searched and not searched.isdisjoint(map(plain, names))
+        if not (texts or vectors or indices or is_searched or (searched and "metadata" in unused)):
             raise ValueError(
                 f"no text ({', '.join(usual.texts)}) and no vector among {shown(names)}; name one "
                 "with --text-field or --vector-field"

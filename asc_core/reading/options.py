@@ -68,6 +68,7 @@ class ReadOptions:
     title_field: str | None = None
     text_field: str | Sequence[str] | None = None
     vector_field: str | None = None  # "" ignores vectors and indexes the text
+    search_fields: str | Sequence[str] | None = None  # a record with one of these needs no text
     columns: str | Sequence[str] | None = None
     quoting: bool | None = None
     keep_strings: bool = False

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from asc_contract.errors import InputError
+from asc_contract.query import Query
 from asc_core.reading.files import read_file
 from asc_core.reading.folders import beir_file
 from asc_core.reading.names import QUERY_NAMES
@@ -14,7 +15,7 @@ from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.streams import name_of
 from asc_core.reading.weights import unpack_vector
 
-TextOrVector = str | dict[str, float]
+TextOrVector = str | dict[str, float] | Query
 
 TOKENS = "tokens"  # Anserini's format, in which a token is repeated as often as its weight
 _DEFAULTS = ReadOptions()
@@ -23,7 +24,7 @@ _DEFAULTS = ReadOptions()
 def read_queries(
     path: Path, kind: str, reading: ReadOptions = _DEFAULTS
 ) -> dict[str, TextOrVector]:
-    """Queries by id. Where a query has both text and a vector, the index's `kind` picks one."""
+    """Queries by id. Of a query's text and vector, it keeps what the index's `kind` takes."""
     if path.is_dir() and not (path := beir_file(path, "queries") or path).is_file():
         raise InputError(f"{path} is a folder, and not a BEIR dataset with a queries.jsonl")
     is_stated, are_tokens = bool(reading.format), reading.format == TOKENS
@@ -45,7 +46,8 @@ def read_queries(
 def _query(record: Record, kind: str) -> TextOrVector:
     if record.terms is None or (record.full_text and kind == "text"):
         return record.full_text
-    return unpack_vector(record.terms, record.weights)
+    vector = unpack_vector(record.terms, record.weights)
+    return Query(record.full_text, vector) if kind == "hybrid" else vector
 
 
 def _mostly_repeats(texts: list[str]) -> bool:

@@ -21,6 +21,17 @@ from asc_core.reading.values import from_numpy, iso_duration
 from asc_core.reading.weights import pack_vector
 
 
+class Content(msgspec.Struct, array_like=True, gc=False):
+    """A document's value in one search field: texts, or else terms and weights."""
+
+    texts: list[str] = []
+    terms: bytes | None = None  # as pack_vector gives them
+    weights: bytes = b""
+    # For text that is analysed already, whose weights are term frequencies.
+    length: int = 0
+    occurrences: bytes = b""  # as Rows holds them
+
+
 class Record(msgspec.Struct, array_like=True, gc=False):
     origin: str
     id: str
@@ -30,6 +41,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     terms: bytes | None = None  # as pack_vector gives them; None unless there is a vector
     weights: bytes = b""
     length: int | None = None  # the text's length, if the vector holds its term frequencies
+    contents: dict[str, Content] = {}  # by search field, in place of what its source holds
 
     @property
     def kind(self) -> Literal["text", "vector"]:
@@ -102,7 +114,7 @@ class RecordParser:
             vector = {"indices": fields[roles.indices[0]], "values": fields[roles.values[0]]}
         if vector is not None:
             record.terms, record.weights = pack_vector(weights_by_term(_object("vector", vector)))
-        elif not roles.texts:
+        elif not (roles.texts or self._reading.search_fields):
             raise ValueError("its vector is missing")
         if roles.others or roles.metadata:
             # Anserini's layout, like any table's, has metadata at the top level.

@@ -1,6 +1,9 @@
-# The documents of a part that may be hits: those that are not deleted and that pass any filter.
+# The documents of a part that may be hits: those that are not deleted, and that pass any filter
+# and clauses.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from asc_core.search.phrases cimport Phrases, passes_phrases
+from asc_core.search.rules cimport Rules
 from asc_core.simd.kernels cimport load64, lowest_bit
 from asc_core.storage.cursor cimport END
 from asc_core.storage.postings cimport OCTET
@@ -10,6 +13,7 @@ cdef struct Allowed:
     const uint8_t *masks  # a byte per octet, a bit per slot, then 8 zero bytes; NULL allows all
     size_t octets
     size_t open_octets  # how many octets have an allowed document
+    Phrases *phrases  # which the masks do not cover; or NULL
 
 
 cdef inline uint8_t mask_of(const Allowed *allowed, size_t octet) noexcept nogil:
@@ -18,6 +22,12 @@ cdef inline uint8_t mask_of(const Allowed *allowed, size_t octet) noexcept nogil
 
 cdef inline bint allows(const Allowed *allowed, uint32_t slot) noexcept nogil:
     return allowed.masks == NULL or allowed.masks[slot // OCTET] >> slot % OCTET & 1
+
+
+cdef inline bint confirms(const Allowed *allowed, uint32_t slot, Rules *rules) noexcept nogil:
+    """The last test before a document is offered. It reads positions, so ask it only of one that
+    the masks allow and that reaches the threshold."""
+    return allowed.phrases == NULL or passes_phrases(allowed.phrases, slot, rules)
 
 
 cdef inline bint allows_any(const Allowed *allowed, size_t first, size_t end) noexcept nogil:

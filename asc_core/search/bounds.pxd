@@ -37,6 +37,7 @@ cdef class Bounds:
 
     cdef int reserve(self, size_t terms) except -1 nogil
     cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil
+    cdef uint32_t share_out(self, QueryTerms terms) noexcept nogil
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil
     cdef void fill_shares(self, QueryTerms terms) noexcept nogil
     cdef void add_window(self, size_t window) noexcept nogil

@@ -49,8 +49,7 @@ cdef class Bounds:
         The bounds are unusable if the search expires meanwhile.
         """
         cdef size_t run = self.part.segments_per_cluster, window, ready, done = 0
-        self.choose_unit(terms)
-        self.fill_shares(terms)
+        self.share_out(terms)
         for window in range(round_up(self.part.segments, WINDOW) // WINDOW):
             if expires(rules, terms.count * WORK_PER_WINDOW):
                 return
@@ -63,12 +62,22 @@ cdef class Bounds:
             done = ready
         self.kernels.run_maxima(self.clusters, self.part.clusters, 1, &self.highest)
 
+    cdef uint32_t share_out(self, QueryTerms terms) noexcept nogil:
+        """Sets `unit` and `shares`, and returns the bound that holds for any segment."""
+        cdef uint32_t most = 0
+        cdef size_t i
+        self.choose_unit(terms)
+        self.fill_shares(terms)
+        for i in range(terms.count):
+            most += self.shares[CODES * i + TOP_CODE]
+        return most
+
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil:
         """Picks the smallest unit at which a row's shares fit 8 bits and any bound fits 16."""
         cdef double total = 0, top_row = 0, top
         cdef size_t i
         for i in range(terms.count):
-            top = top_share(terms.postings + i, self.part.bound_stretch)
+            top = top_share(terms.postings + i)
             total += top
             if terms.postings[i].segments.row != NULL:
                 top_row = max(top_row, top)
@@ -82,7 +91,7 @@ cdef class Bounds:
         cdef int code
         self.row_count = self.list_count = 0
         for i in range(terms.count):
-            step = top_share(terms.postings + i, self.part.bound_stretch) / (self.unit * TOP_CODE)
+            step = top_share(terms.postings + i) / (self.unit * TOP_CODE)
             shares = self.shares + CODES * i
             shares[0] = 0
             for code in range(1, CODES):
@@ -167,8 +176,8 @@ cdef uint16_t bisect(const Kernels *kernels, const uint16_t *values, size_t coun
     return least
 
 
-cdef inline double top_share(const Postings *postings, double stretch) noexcept nogil:
-    return MARGIN * stretch * postings.weights.query_weight * postings.top
+cdef inline double top_share(const Postings *postings) noexcept nogil:
+    return MARGIN * postings.bound_stretch * postings.weights.query_weight * postings.top
 
 
 cdef inline void add_piece(uint16_t *sums, ListCursor *cursor, size_t window) noexcept nogil:

@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t
 
 from asc_core.search.part cimport Part
 from asc_core.search.terms cimport QueryTerms
-from asc_core.storage.postings cimport Postings
+from asc_core.storage.postings cimport Header, Postings
 
 
 cdef struct Impacts:
@@ -36,6 +36,6 @@ cdef class Derived:
     cdef dict unfinished
     cdef list buffers
 
-    cdef int cover(self, const Postings *postings, double deadline) except -1
+    cdef int cover(self, const Header *header, double deadline) except -1
     cdef int cover_query(self, QueryTerms terms, double deadline) except -1
     cdef int cover_all(self) except -1

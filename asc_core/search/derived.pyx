@@ -13,7 +13,7 @@ from libc.stdlib cimport free, malloc, realloc
 from asc_core.deadlines cimport check_deadline, now
 from asc_core.search.buffer cimport fixed
 from asc_core.storage.cursor cimport END, Cursor, advance, impact, start
-from asc_core.storage.postings cimport OCTET, Header, read_postings
+from asc_core.storage.postings cimport OCTET
 
 cdef float LEAST = 1e-45
 # Postings per chunk. The slowest derivation, vbmw's, takes about 15 ms on one. It is a multiple of
@@ -57,7 +57,7 @@ cdef class Derivation:
                 raise MemoryError
             with nogil:
                 while self.passes_left:
-                    decode(&self.postings, self.part.norms, self.next_slot, &impacts)
+                    decode(&self.postings, self.next_slot, &impacts)
                     self.take(&impacts)
                     self.next_slot = 0 if impacts.following == END else impacts.following
                     self.passes_left -= impacts.following == END
@@ -88,13 +88,14 @@ cdef class Derived:
         for term in range(self.room):
             free(self.by_term[term])
 
-    cdef int cover(self, const Postings *postings, double deadline) except -1:
+    cdef int cover(self, const Header *header, double deadline) except -1:
         """Derives one term's data. `by_term` stays NULL for it only if the deadline has passed."""
-        cdef size_t term = postings.header.number
+        cdef size_t term = header.number
         cdef Derivation work = self.unfinished.pop(term, None)
         if work is None:
             work = self.kind()
-            work.part, work.postings = self.part, postings[0]
+            work.part = self.part
+            self.part.read(header, &work.postings)  # under this part's statistics, not a search's
         work.resume(deadline)
         if self.by_term[term] != NULL:  # another thread finished the same term meanwhile
             return 0
@@ -110,28 +111,25 @@ cdef class Derived:
         cdef size_t term
         for term in range(terms.count):
             while self.by_term[terms.postings[term].header.number] == NULL:
-                self.cover(terms.postings + term, deadline)
+                self.cover(terms.postings[term].header, deadline)
                 check_deadline(deadline)
         return 0
 
     cdef int cover_all(self) except -1:
         cdef const Header *header
-        cdef Postings postings
         cdef size_t bucket
         if self.is_complete:
             return 0
         for bucket in range(self.part.buckets):
             header = self.part.header_in(bucket)
             if self.part.term_table[bucket] and self.by_term[header.number] == NULL:
-                read_postings(header, self.part.octets, self.part.segments, &postings)
-                self.cover(&postings, INFINITY)
+                self.cover(header, INFINITY)
                 PyErr_CheckSignals()
         self.is_complete = True
         return 0
 
 
-cdef void decode(const Postings *postings, const float *norms, uint32_t slot,
-                 Impacts *impacts) noexcept nogil:
+cdef void decode(const Postings *postings, uint32_t slot, Impacts *impacts) noexcept nogil:
     """Decodes the chunk that starts at `slot`."""
     cdef Cursor cursor
     cdef size_t count = 0
@@ -139,7 +137,7 @@ cdef void decode(const Postings *postings, const float *norms, uint32_t slot,
     start(&cursor, postings, slot)
     while cursor.slot != END and count < CHUNK:
         # Opening a part does not verify its weights, and a NaN must not become an index.
-        value = impact(&cursor, norms)
+        value = impact(&cursor)
         impacts.values[count] = min(value, FLT_MAX) if value > LEAST else LEAST
         impacts.slots[count] = cursor.slot
         count += 1

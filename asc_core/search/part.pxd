@@ -1,7 +1,15 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 
-from asc_core.storage.postings cimport Header, find_term, record_at
+from asc_core.storage.positions cimport Positions
+from asc_core.storage.postings cimport (
+    Header, Postings, field_of, find_term, read_postings, record_at,
+)
+
+
+cdef struct FieldStatistics:
+    const float *norms  # by slot; NULL for a vector
+    double bound_stretch
 
 
 @cython.final
@@ -12,10 +20,10 @@ cdef class Part:
     cdef const uint32_t *term_table
     cdef size_t buckets
     cdef const uint32_t *ranks  # by slot: the document's position in id order
-    # BM25 under the collection's statistics; NULL, NULL and 1 for vectors.
-    cdef const float *norms  # by slot
+    cdef Positions positions
+    # BM25 under the collection's statistics.
+    cdef const FieldStatistics *fields
     cdef const float *term_weights  # by term number
-    cdef double bound_stretch
     cdef list owners
 
     cdef const void *address(self, array) except? NULL
@@ -26,8 +34,12 @@ cdef class Part:
 
     cdef inline void borrow_statistics(self, Part other) noexcept nogil:
         """Points at the BM25 statistics of `other`, which must outlive their use."""
-        self.norms, self.term_weights = other.norms, other.term_weights
-        self.bound_stretch = other.bound_stretch
+        self.fields, self.term_weights = other.fields, other.term_weights
+
+    cdef inline void read(self, const Header *header, Postings *postings) noexcept nogil:
+        cdef const FieldStatistics *field = self.fields + field_of(header)
+        read_postings(header, self.octets, self.segments, postings)
+        postings.norms, postings.bound_stretch = field.norms, field.bound_stretch
 
     cdef inline const Header *header_in(self, size_t bucket) noexcept nogil:
         return record_at(self.records, self.term_table[bucket])

@@ -1,15 +1,15 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_core.clustering import Shape
-from asc_core.storage.container import Arrays
+from asc_core.storage.part import StoredPart
 
 class Part:
     def __init__(
         self,
-        arrays: Arrays,
-        shape: Shape,
-        norms: NDArray[np.float32] | None = None,
+        stored: StoredPart,
+        norms: Sequence[NDArray[np.float32] | None] = (),
+        bound_stretches: Sequence[float] = (),
         term_weights: NDArray[np.float32] | None = None,
-        bound_stretch: float = 1.0,
     ) -> None: ...

@@ -3,12 +3,16 @@
 cimport cython
 from libc.stdint cimport uintptr_t
 
+from asc_core.search.buffer cimport fixed
+from asc_core.storage.positions cimport positions_in
 from asc_core.storage.postings cimport BUCKETS_PER_TERM, OCTET
 
 
 @cython.final
 cdef class Part:
-    def __init__(self, arrays, shape, norms=None, term_weights=None, bound_stretch=1.0):
+    def __init__(self, stored, norms=(), bound_stretches=(), term_weights=None):
+        """`norms` and `bound_stretches` are by search field."""
+        arrays, shape = stored.arrays, stored.shape
         self.documents = shape.documents
         self.clusters = shape.clusters
         self.segments = shape.segments
@@ -17,15 +21,19 @@ cdef class Part:
         self.segments_per_cluster = shape.layout.segments
         self.octets_per_segment = shape.octets_per_segment
         self.slots_per_cluster = self.segments_per_cluster * self.octets_per_segment * OCTET
-        self.owners = []
+        self.owners = [stored.positions]
         self.records = <const uint8_t *>self.address(arrays["term_records"])
         self.term_table = <const uint32_t *>self.address(arrays["term_table"])
         self.buckets = len(arrays["term_table"])
         self.terms = self.buckets // BUCKETS_PER_TERM
         self.ranks = <const uint32_t *>self.address(arrays["ranks"])
-        self.norms = <const float *>self.address(norms)
+        self.positions = positions_in(stored.positions)
         self.term_weights = <const float *>self.address(term_weights)
-        self.bound_stretch = bound_stretch
+        cdef FieldStatistics *fields = <FieldStatistics *>fixed(
+            self.owners, len(norms) * sizeof(FieldStatistics))
+        for number, (each, stretch) in enumerate(zip(norms, bound_stretches)):
+            fields[number] = FieldStatistics(<const float *>self.address(each), stretch)
+        self.fields = fields
 
     cdef const void *address(self, array) except? NULL:
         """Returns the array's data pointer, and keeps the array alive as long as this part."""

@@ -1,6 +1,7 @@
 cimport cython
 
 from asc_core.search.allowed cimport Allowed
+from asc_core.search.clauses cimport Clauses
 from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport WeightedTerms
 
@@ -16,6 +17,7 @@ cdef class Selection:
 cdef class Plan:
     cdef WeightedTerms terms  # what to score
     cdef Selection selection  # which documents may be hits
+    cdef Clauses clauses  # and which of those; or None
     # What the collector keeps: the best k of the documents that score `least` or more.
     cdef size_t k
     cdef float least

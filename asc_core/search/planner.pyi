@@ -2,6 +2,7 @@ from asc_contract.filter import Filter
 from asc_contract.options import Options
 from asc_contract.query import QueryLike
 from asc_core.filtering.catalogue import Catalogue
+from asc_core.search.synonyms import Synonyms
 from asc_core.search.terms import WeightedTerms
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.shard import StoredShard
@@ -14,7 +15,11 @@ class Plan: ...
 class Planner:
     live: Selection
     def __init__(
-        self, manifest: Manifest, shards: list[StoredShard], catalogue: Catalogue
+        self,
+        manifest: Manifest,
+        shards: list[StoredShard],
+        catalogue: Catalogue,
+        synonyms: Synonyms | None,
     ) -> None: ...
     def plan(
         self,

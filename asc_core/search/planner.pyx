@@ -4,32 +4,20 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
 
-from asc_core.deadlines cimport TimedLock, check_deadline
+from asc_core.deadlines cimport TimedLock
 from asc_core.search.allowed cimport allows
 from asc_core.search.buffer cimport fixed
+from asc_core.search.interpreter cimport Boosts, Interpreter
 from asc_core.search.rules cimport WORK_PER_CLOCK_READING
 
 import numpy as np
 
 from asc_contract.errors import InvalidQueryError, OptionError
-from asc_contract.limits import MAX_QUERY_CHARACTERS
-from asc_contract.query import Query, as_query, too_long
-from asc_core.analysis import Analyser
+from asc_contract.query import Query, as_query
 from asc_core.filtering.evaluation import evaluator_of
-from asc_core.reading.weights import pack_vector, unpack_vector
 from asc_core.search.scratch import KINDS
 
 FILTERS_KEPT = 64  # each costs one bit per document
-
-ENCODE_FIRST = (
-    "this index holds vectors, and a shard loads no model: send the query's terms and weights, or "
-    "let the SDK encode it"
-)
-NO_ENCODER = (
-    "this index holds vectors and has no encoder, so it cannot take text. Send the query's terms "
-    "and weights, or name the model that encoded the documents with --encoder (encoder= in "
-    "Python). For a file of repeated tokens, pass --query-format tokens"
-)
 
 
 @cython.final
@@ -42,10 +30,10 @@ cdef class Selection:
         self.by_part = <Allowed *>fixed(self.owners, len(parts) * sizeof(Allowed))
         for number, ((shard, n), bitmap) in enumerate(zip(parts, bitmaps)):
             octets = shard.parts[n].shape.octets
-            self.by_part[number] = Allowed(NULL, octets, octets)
+            self.by_part[number] = Allowed(NULL, octets, octets, NULL)
             if bitmap is not None:
                 masks = bitmap
-                self.by_part[number] = Allowed(&masks[0], octets, np.count_nonzero(bitmap))
+                self.by_part[number] = Allowed(&masks[0], octets, np.count_nonzero(bitmap), NULL)
 
     def allows(self, size_t part, uint32_t slot):
         return allows(self.by_part + part, slot)
@@ -62,17 +50,16 @@ cdef class Planner:
     """Plans for some shards of one generation. Raises InvalidQueryError and TimeoutError."""
 
     cdef readonly Selection live
-    cdef object manifest, catalogue, analyser
+    cdef object manifest, catalogue
+    cdef Interpreter interpreter
     cdef list parts  # of all the shards, each as (its shard, its number there)
-    cdef bint holds_text
     cdef dict selections  # by filter, the least recently used first
     cdef TimedLock selecting
 
-    def __init__(self, manifest, list shards, catalogue):
+    def __init__(self, manifest, list shards, catalogue, synonyms):
         self.manifest, self.catalogue = manifest, catalogue
         self.parts = [(shard, n) for shard in shards for n in range(len(shard.parts))]
-        self.holds_text = manifest.schema.kind == "text"
-        self.analyser = manifest.schema.analysis and Analyser(manifest.schema.analysis)
+        self.interpreter = Interpreter(manifest.schema, synonyms)
         live = [None if shard.deleted[n] is None else shard.live(n) for shard, n in self.parts]
         self.live = Selection(self.parts, live)
         self.selections, self.selecting = {}, TimedLock()
@@ -84,7 +71,8 @@ cdef class Planner:
         if not threshold >= 0:
             raise InvalidQueryError(f"threshold must be 0 or more, not {threshold}")
         plan.selection = self.select(options.filter, deadline)
-        plan.terms = self.weigh(query, deadline) if terms is None else terms
+        plan.terms = terms
+        self.interpret(plan, query, options, deadline)
         plan.k, plan.least = min(k, SIZE_MAX), threshold
         plan.algorithm, plan.rules = KINDS[options.algorithm], rules_of(options, deadline)
         return plan
@@ -114,39 +102,22 @@ cdef class Planner:
         bitmaps = [filter_.admitted(s.parts[n], s.live(n), deadline) for s, n in self.parts]
         return Selection(self.parts, bitmaps)
 
-    cdef WeightedTerms weigh(self, query, double deadline):
+    cdef int interpret(self, Plan plan, query, options, double deadline) except -1:
+        cdef Interpreter interpreter = self.interpreter
+        cdef Boosts boosts = interpreter.usual_boosts
+        if options.boosts:
+            boosts = interpreter.boosts(options.boosts)
         if type(query) is not Query:
             query = as_query(query)
-        weights = query.vector
+        synonyms = interpreter.synonyms if interpreter.synonyms and options.synonyms else None
         try:
-            if weights is None:
-                weights = self.count_words(query.text)
-            elif self.holds_text:
-                weights = self.count_weighted_words(weights, deadline)
-            return WeightedTerms.__new__(WeightedTerms, weights)
+            if plan.terms is None:
+                plan.terms = interpreter.weigh(query, boosts, synonyms, deadline)
+            if query.must or query.must_not or query.min_match is not None:
+                plan.clauses = interpreter.restrict(query, boosts, synonyms, deadline)
         except ValueError as error:
             raise InvalidQueryError(str(error)) from None
-
-    cdef dict count_words(self, text):
-        cdef dict counts = {}
-        if self.analyser is not None:
-            for term in self.analyser.terms(text):
-                counts[term] = counts[term] + 1.0 if term in counts else 1.0
-        elif text.strip():
-            raise ValueError(ENCODE_FIRST if self.manifest.schema.query_model else NO_ENCODER)
-        return counts
-
-    cdef dict count_weighted_words(self, dict texts, double deadline):
-        """In an index of text, each key is text whose words count as often as its weight says."""
-        cdef dict counts = {}
-        size = sum([len(str(text)) for text in texts])
-        if size > MAX_QUERY_CHARACTERS:
-            raise too_long(size)
-        for text, weight in sorted(unpack_vector(*pack_vector(texts)).items()):
-            check_deadline(deadline)
-            for term in self.analyser.terms(text):
-                counts[term] = counts.get(term, 0.0) + weight
-        return counts
+        return 0
 
 
 cdef Rules rules_of(options, double deadline) except *:

@@ -43,6 +43,7 @@ cdef class Scorer:
     cdef list buffers
 
     cdef void flush(self) noexcept nogil
+    cdef void prefetch_norms(self) noexcept nogil
     cdef void apply_masks(self) noexcept nogil
     cdef size_t step_end(self, size_t first) noexcept nogil
     cdef void add_terms(self, size_t first, size_t last) noexcept nogil

@@ -16,9 +16,10 @@ from libc.string cimport memset
 
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport MARGIN
+from asc_core.search.offering cimport offer_hits
 from asc_core.search.rules cimport expires
 from asc_core.simd.dispatch cimport chosen_kernels
-from asc_core.simd.kernels cimport GROUP, WINDOW, list_key, narrow, prefetch
+from asc_core.simd.kernels cimport GROUP, WINDOW, list_key, lowest_bit, narrow, prefetch
 from asc_core.storage.postings cimport CODES, OCTET, TOP_CODE, Piece, Postings, round_up
 
 cdef enum:
@@ -46,13 +47,11 @@ cdef class Scorer:
         self.hits = <Hit *>fixed(self.buffers, BATCH * OCTET * sizeof(Hit))
 
     cdef void flush(self) noexcept nogil:
-        cdef size_t i, last, first = 0
+        cdef size_t last, first = 0
         memset(self.batch.sums, 0, self.batch.count * OCTET * sizeof(double))
         if self.allowed.masks != NULL:
             self.apply_masks()
-        if self.part.norms != NULL:
-            for i in range(self.batch.count):
-                prefetch(self.part.norms + <size_t>self.batch.octets[i] * OCTET)
+        self.prefetch_norms()
         while self.batch.count:
             last = self.step_end(first)
             if expires(self.rules, self.batch.count * (last - first)):
@@ -66,6 +65,15 @@ cdef class Scorer:
                     self.cap_unspent(last)
                 self.sift()
             first = last
+
+    cdef void prefetch_norms(self) noexcept nogil:
+        cdef uint64_t fields = self.terms.text_fields
+        cdef const float *norms
+        cdef size_t i
+        while fields:
+            norms, fields = self.part.fields[lowest_bit(fields)].norms, fields & fields - 1
+            for i in range(self.batch.count):
+                prefetch(norms + <size_t>self.batch.octets[i] * OCTET)
 
     cdef void apply_masks(self) noexcept nogil:
         """Starts excluded documents' sums at -infinity, so that they never reach the threshold."""
@@ -101,7 +109,8 @@ cdef class Scorer:
                                  refs[term + 1] - refs[term], self.batch.unspent)
         for term in range(last - first):
             self.kernels.add_weights(&postings[term].weights, refs[term],
-                                     refs[term + 1] - refs[term], self.part.norms, &self.batch)
+                                     refs[term + 1] - refs[term], postings[term].norms,
+                                     &self.batch)
 
     cdef void split_by_window(self) noexcept nogil:
         cdef const uint32_t *octets = self.batch.octets
@@ -184,10 +193,6 @@ cdef class Scorer:
 
     cdef void harvest(self) noexcept nogil:
         cdef float least = max(self.collector.threshold, FLT_MIN)  # a score of 0 is no match
-        cdef size_t i, found
-        found = self.kernels.harvest(&self.batch, least, self.hits, &self.documents_scored)
-        for i in range(found):
-            prefetch(self.part.ranks + self.hits[i].slot)
-        for i in range(found):
-            self.collector.offer(self.hits[i].score, self.part.ranks[self.hits[i].slot])
+        cdef size_t found = self.kernels.harvest(&self.batch, least, self.hits, &self.documents_scored)
+        offer_hits(self.collector, self.hits, found, self.part.ranks, &self.allowed, self.rules)
         self.batch.count = 0

@@ -15,6 +15,7 @@ class Searcher:
     def add_shares(
         self,
         terms: WeightedTerms,
+        labels: dict[bytes, str],
         hits: list[dict[int, int]],
         live: Selection,
         first_part: int,

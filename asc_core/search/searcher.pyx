@@ -3,7 +3,6 @@
 cimport cython
 from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint32_t
 
 from asc_core.deadlines cimport check_deadline, now
@@ -94,6 +93,11 @@ cdef class Searcher:
             (<PartScratch>each).use(<void *>plan.algorithm)
         cdef PyObject *algorithm = <PyObject *>(<PartScratch>each).algorithm
         (<Algorithm>algorithm).allowed = plan.selection.by_part[part]
+        if plan.clauses is not None:
+            (<PartScratch>each).matcher.narrow(&(<Algorithm>algorithm).allowed, plan.clauses, rules)
+            raise_if_expired(rules)
+            if not (<Algorithm>algorithm).allowed.open_octets:
+                return 0
         (<Algorithm>algorithm).derived = NULL
         if (<Algorithm>algorithm).derivation is not None:
             self.derive(number, <Algorithm>algorithm, plan)
@@ -135,11 +139,12 @@ cdef class Searcher:
             if derived is not None:
                 derived.cover_all()
 
-    def add_shares(self, WeightedTerms terms, list hits, Selection live, size_t first_part,
-                   list shares, double deadline):
+    def add_shares(self, WeightedTerms terms, dict labels, list hits, Selection live,
+                   size_t first_part, list shares, double deadline):
         """Puts in `shares` each term's share of each hit's score. Returns the terms that match.
 
-        `hits` holds, for each part, a dict from each hit's slot to its position in the list.
+        `labels` maps the terms' stored names to those that are shown. `hits` holds, for each part,
+        a dict from each hit's slot to its position in the list.
         """
         cdef list names
         cdef set matched = set()
@@ -149,7 +154,7 @@ cdef class Searcher:
         try:
             self.look_up(terms)
             for number, each in enumerate(self.part_scratches, first_part):
-                names = held_names(each.terms, live.by_part + number, deadline)
+                names = held_names(each.terms, labels, live.by_part + number, deadline)
                 matched.update([name for name in names if name is not None])
                 add_shares(each.terms, names, hits[number], shares, deadline)
         finally:
@@ -164,13 +169,20 @@ cdef int run_algorithm(Algorithm algorithm, Rules *rules, size_t shard_documents
     algorithm.rules = share_of(rules[0], algorithm.part.documents, shard_documents)
     algorithm.scored = Counters(0, 0, 0)
     algorithm.collector.reset(min(hits.k, algorithm.part.documents + 1), hits.least)
+    if algorithm.allowed.phrases != NULL:  # a higher threshold spares reading positions
+        algorithm.collector.tighten_often()
     algorithm.run()
-    if algorithm.rules.has_expired:
-        with gil:
-            raise TimeoutError
+    raise_if_expired(&algorithm.rules)
     algorithm.collector.finish()
     rules.work_left = algorithm.rules.work_left  # the work on small parts adds up
     return hits.add(part, algorithm.collector, algorithm.scored)
+
+
+cdef inline int raise_if_expired(const Rules *rules) except -1 nogil:
+    if rules.has_expired:
+        with gil:
+            raise TimeoutError
+    return 0
 
 
 cdef bint is_held(const Postings *postings, const Allowed *allowed) noexcept:
@@ -181,19 +193,18 @@ cdef bint is_held(const Postings *postings, const Allowed *allowed) noexcept:
     return cursor.slot != END
 
 
-cdef str name_in(const Postings *postings):
-    return PyUnicode_DecodeUTF8(<const char *>name_of(postings.header),
-                                postings.header.name_length, NULL)
+cdef bytes name_in(const Postings *postings):
+    return (<const char *>name_of(postings.header))[:postings.header.name_length]
 
 
-cdef list held_names(QueryTerms terms, const Allowed *live, double deadline):
+cdef list held_names(QueryTerms terms, dict labels, const Allowed *live, double deadline):
     """Each term's name, or None if only deleted documents have it."""
     cdef list names = []
     cdef size_t term
     for term in range(terms.count):
         check_deadline(deadline)
-        names.append(name_in(terms.postings + term) if is_held(terms.postings + term, live)
-                     else None)
+        names.append(labels[name_in(terms.postings + term)]
+                     if is_held(terms.postings + term, live) else None)
     return names
 
 
@@ -214,7 +225,7 @@ cdef int add_shares(QueryTerms terms, list names, dict positions, list shares,
         for hit, slot in enumerate(positions):
             start(&cursor, terms.postings + term, slot)
             if cursor.slot == slot:
-                matrix[term * hits + hit] = contribution(&cursor, terms.part.norms)
+                matrix[term * hits + hit] = contribution(&cursor)
     for hit, position in enumerate(positions.values()):
         check_deadline(deadline)
         shares[position] = by_term = {}

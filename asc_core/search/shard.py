@@ -9,18 +9,21 @@ from asc_contract.filter import Filter
 from asc_contract.limits import MAX_EXPLAINED
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
 from asc_contract.query import QueryLike
+from asc_core.analysis.words import STOP_MARK
 from asc_core.deadlines import check_deadline, deadline_after
 from asc_core.filtering.catalogue import Catalogue, read_catalogue
 from asc_core.search.hits import Documents, Hits
 from asc_core.search.planner import Plan, Planner
 from asc_core.search.searcher import Searcher, run
 from asc_core.search.sharing import Workspace
+from asc_core.search.synonyms import Synonyms, open_synonyms
 from asc_core.search.terms import WeightedTerms
 from asc_core.simd.dispatch import simd_path
 from asc_core.storage.fields import Columns, read_keys
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 from asc_core.storage.shard import OpenParts, StoredShard
+from asc_core.storage.term_names import field_and_term
 
 
 class Shards:
@@ -34,24 +37,24 @@ class Shards:
         self,
         manifest: Manifest,
         catalogue: Catalogue,
+        synonyms: Synonyms | None,
         stored: list[StoredShard],
         searchers: list[Searcher],
     ) -> None:
-        self.manifest, self._catalogue = manifest, catalogue
+        self.manifest, self._catalogue, self._synonyms = manifest, catalogue, synonyms
         self._stored, self._searchers = stored, tuple(searchers)
         self._parts = [part for shard in stored for part in shard.parts]
-        self._documents, self._planner = (
-            Documents(self._parts),
-            Planner(manifest, stored, catalogue),
-        )
+        self._documents = Documents(self._parts)
+        self._planner = Planner(manifest, stored, catalogue, synonyms)
 
     @staticmethod
     def joined(shards: Sequence["Shards"]) -> "Shards":
         """A search of these goes through them in turn, carrying its threshold along."""
-        first = shards[0]
+        first, *others = shards
         stored = [each for shard in shards for each in shard._stored]
         searchers = [each for shard in shards for each in shard._searchers]
-        return Shards(first.manifest, first._catalogue, stored, searchers) if shards[1:] else first
+        shared = first.manifest, first._catalogue, first._synonyms
+        return Shards(*shared, stored, searchers) if others else first
 
     def search(
         self,
@@ -148,11 +151,27 @@ class Shards:
             slots = part.slots_by_rank[list(by_rank)].tolist() if by_rank else []
             by_slot.append(dict(zip(slots, by_rank.values(), strict=True)))
         shares: list[dict[str, float]] = [{}] * count
+        labels, fields = self._labels(names)
         live, matched, first_part = self._planner.live, set(), 0
         for searcher in self._searchers:
-            matched |= searcher.add_shares(terms, by_slot, live, first_part, shares, deadline)
+            matched |= searcher.add_shares(
+                terms, labels, by_slot, live, first_part, shares, deadline
+            )
             first_part += searcher.part_count
-        return Explanation(list(names), [name for name in names if name not in matched], shares)
+        unmatched = [label for label in labels.values() if label not in matched]
+        return Explanation(list(labels.values()), unmatched, shares, fields)
+
+    def _labels(self, names: list[bytes]) -> tuple[dict[bytes, str], list[str]]:
+        """How an explanation shows each of these stored names, and the search field of each."""
+        fields, labels, field_names = self.manifest.schema.fields, {}, []
+        for name in names:
+            number, term = field_and_term(name)
+            field = fields[number]
+            if field.kind == "text" and term.endswith(STOP_MARK):
+                term = f"({term.removesuffix(STOP_MARK)})"
+            labels[name] = f"{field.name}:{term}" if len(fields) > 1 else term
+            field_names.append(field.name)
+        return labels, field_names
 
 
 class Shard(Shards):
@@ -162,4 +181,5 @@ class Shard(Shards):
         self.number, self.simd_path = number, simd_path()
         stored = StoredShard(place, manifest, number, known)
         searcher = Searcher(workspace.scratch, workspace.views(manifest, stored))
-        super().__init__(manifest, read_catalogue(place, manifest), [stored], [searcher])
+        catalogue, synonyms = read_catalogue(place, manifest), open_synonyms(place, manifest)
+        super().__init__(manifest, catalogue, synonyms, [stored], [searcher])

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from asc_core.bm25 import Bm25, bound_stretch, mean_length
+from asc_core.bm25 import Bm25, bound_stretch
 from asc_core.search.derived import Derivation, Derived
 from asc_core.search.part import Part
 from asc_core.search.scratch import PartScratch, Scratch
@@ -27,9 +27,11 @@ MEAN_BITS = 8
 # One for the generation in service, and one for the generation that is about to replace it.
 MEANS_KEPT = 2
 
+Means = tuple[float, ...]  # each search field's mean length
+
 
 class Basis:
-    """What has been derived from one part for one mean length."""
+    """What has been derived from one part for one set of mean lengths."""
 
     def __init__(self, make_part: Callable[[], Part]) -> None:
         self.generation = 0  # the latest generation that uses this basis
@@ -46,33 +48,29 @@ class Basis:
         self._by_kind = {}
 
 
-Bases = MutableMapping[tuple[Bm25 | None, float], Basis]
+Bases = MutableMapping[tuple[Bm25 | None, Means], Basis]
 
 
 class SharedPart:
     """One part's scratch space and derived data, kept while any open generation has the part."""
 
     def __init__(self, stored: StoredPart, scratch: Scratch) -> None:
-        self.scratch = PartScratch(Part(stored.arrays, stored.shape), scratch)
+        self.scratch = PartScratch(Part(stored), scratch)
         self._stored = stored
         self._for_bounds: Bases = WeakValueDictionary()
         self._for_scores: Bases = WeakValueDictionary()
 
     def bases(self, manifest: Manifest) -> tuple[Basis, Basis | None]:
         """A generation's bases for bounds and for scores. Vectors need none for scores."""
+        means = manifest.mean_lengths
+        for_bounds = self._basis(self._for_bounds, manifest, tuple(map(_rounded_up, means)))
         if not manifest.schema.bm25:
-            return self._basis(self._for_bounds, manifest, 0.0), None
-        mean = mean_length(manifest.tokens, manifest.documents)
-        return (
-            self._basis(self._for_bounds, manifest, _rounded_up(mean)),
-            self._basis(self._for_scores, manifest, mean),
-        )
+            return for_bounds, None
+        return for_bounds, self._basis(self._for_scores, manifest, means)
 
-    def _basis(self, known: Bases, manifest: Manifest, mean: float) -> Basis:
-        bm25 = manifest.schema.bm25
-        basis = known.setdefault(
-            (bm25, mean), Basis(partial(_searchable, self._stored, bm25, mean))
-        )
+    def _basis(self, known: Bases, manifest: Manifest, means: Means) -> Basis:
+        make_part = partial(_searchable, self._stored, means)
+        basis = known.setdefault((manifest.schema.bm25, means), Basis(make_part))
         basis.generation = max(basis.generation, manifest.generation)
         for earlier in sorted(known.values(), key=lambda each: each.generation)[:-MEANS_KEPT]:
             earlier.forget()
@@ -100,7 +98,7 @@ class Workspace:
         self._parts: WeakValueDictionary[StoredPart, SharedPart] = WeakValueDictionary()
 
     def views(self, manifest: Manifest, shard: StoredShard) -> list[PartView]:
-        bm25, mean = manifest.schema.bm25, mean_length(manifest.tokens, manifest.documents)
+        bm25, means = manifest.schema.bm25, manifest.mean_lengths
         views = []
         for number, stored in enumerate(shard.parts):
             weights = (
@@ -108,21 +106,15 @@ class Workspace:
             )
             shared = self._parts.get(stored) or SharedPart(stored, self.scratch)
             self._parts[stored] = shared
-            views.append(PartView(_searchable(stored, bm25, mean, weights), shared, manifest))
+            views.append(PartView(_searchable(stored, means, weights), shared, manifest))
         return views
 
 
 def _searchable(
-    stored: StoredPart,
-    bm25: Bm25 | None,
-    mean: float,
-    term_weights: NDArray[np.float32] | None = None,
+    stored: StoredPart, means: Means, term_weights: NDArray[np.float32] | None = None
 ) -> Part:
-    if not bm25:
-        return Part(stored.arrays, stored.shape)
-    norms = bm25.norms(stored.arrays["lengths"], mean)
-    stretch = bound_stretch(mean, mean_length(stored.entry.tokens, stored.entry.documents))
-    return Part(stored.arrays, stored.shape, norms, term_weights, stretch)
+    stretches = list(map(bound_stretch, means, stored.mean_lengths))
+    return Part(stored, stored.norms(means), stretches, term_weights)
 
 
 def _rounded_up(mean: float) -> float:

@@ -1,2 +1,2 @@
 class WeightedTerms:
-    names: tuple[str, ...]
+    names: list[bytes]

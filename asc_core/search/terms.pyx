@@ -9,20 +9,44 @@ from libc.stdlib cimport qsort
 from asc_core.ordering cimport float_bits, sort
 from asc_core.reading.weights cimport checked_weight
 from asc_core.simd.kernels cimport CACHE_LINE, WINDOW, prefetch
-from asc_core.storage.postings cimport Header, bucket_of, hash_name, read_postings
+from asc_core.storage.postings cimport Header, bucket_of, field_of, hash_name
 from asc_core.storage.strings cimport String, compare
 
 from asc_contract import limits
+from asc_core.storage.term_names import field_prefix
 
 cdef size_t MAX_TERMS = limits.MAX_QUERY_TERMS
+cdef list PREFIXES = [field_prefix(field) for field in range(limits.MAX_SEARCH_FIELDS)]
+
+
+cdef Name name_in_field(str term, size_t field, list owners) except *:
+    """Appends to `owners` the one object that the name points into."""
+    cdef Py_ssize_t length
+    cdef const char *text
+    cdef bytes prefixed
+    if field:
+        prefixed = PREFIXES[field] + term.encode()
+        text, length = prefixed, len(prefixed)
+        owners.append(prefixed)
+    else:
+        text = PyUnicode_AsUTF8AndSize(term, &length)
+        owners.append(term)
+    return Name(text, length, hash_name(<const uint8_t *>text, length))
 
 
 @cython.final
 @cython.no_gc
 cdef class WeightedTerms:
-    def __cinit__(self, dict weights not None):
-        """Drops the terms whose weight is 0. Raises ValueError for a bad term or weight."""
-        cdef size_t i, count = 0, room = min(<size_t>len(weights), MAX_TERMS)
+    def __cinit__(self, list by_field not None):
+        """Takes each field's number, boost and weights by term, and drops the terms that weigh 0.
+
+        Raises ValueError for a bad term or weight.
+        """
+        cdef size_t i, field, count = 0, room = 0
+        cdef double boost
+        cdef dict weights
+        for _, _, weights in by_field:
+            room = min(room + len(weights), MAX_TERMS)
         # One allocation holds the sorted terms, the terms as given, and the keys that sort them.
         self.terms = <WeightedTerm *>PyMem_Malloc(
             room * (2 * sizeof(WeightedTerm) + sizeof(uint64_t)))
@@ -30,26 +54,31 @@ cdef class WeightedTerms:
             raise MemoryError
         cdef WeightedTerm *given = self.terms + room
         cdef uint64_t *keys = <uint64_t *>(given + room)
-        cdef Py_ssize_t length
-        cdef const char *name
         cdef float weight
-        cdef list names = []
-        for term, value in weights.items():
-            weight = checked_weight(term, value)
-            if weight > 0 and count < room:
-                names.append(term)
-                name = PyUnicode_AsUTF8AndSize(term, &length)
-                given[count] = WeightedTerm(name, length, hash_name(<const uint8_t *>name, length),
-                                            weight)
-                keys[count] = <uint64_t>float_bits(weight) << 32 | count
-            count += weight > 0
+        self.owners = []
+        for field, boost, weights in by_field:
+            for term, value in weights.items():
+                weight = checked_weight(term, value)
+                if boost != 1:
+                    weight = checked_weight(term, boost * weight)
+                if weight > 0 and count < room:
+                    given[count].name = name_in_field(<str>term, field, self.owners)
+                    given[count].weight = weight
+                    keys[count] = <uint64_t>float_bits(weight) << 32 | count
+                count += weight > 0
         if count > room:
-            raise ValueError(f"a query has {count} terms; the limit is {MAX_TERMS}")
+            scope = " in all its fields" * (len(by_field) > 1)
+            raise ValueError(f"a query has {count} terms{scope}; the limit is {MAX_TERMS}")
         sort(keys, count)
         for i in range(count):
             self.terms[i] = given[<uint32_t>keys[i]]
         order_ties(self.terms, count)
-        self.names, self.count = tuple(names), count
+        self.count = count
+
+    @property
+    def names(self):
+        """As parts store them, in the query's own order."""
+        return [each if type(each) is bytes else each.encode() for each in self.owners]
 
     def __dealloc__(self):
         PyMem_Free(self.terms)
@@ -65,10 +94,9 @@ cdef void order_ties(WeightedTerm *terms, size_t count) noexcept:
 
 
 cdef int by_name(const void *left, const void *right) noexcept nogil:
-    cdef const WeightedTerm *first = <const WeightedTerm *>left
-    cdef const WeightedTerm *second = <const WeightedTerm *>right
-    return compare(String(first.name, first.length, False),
-                   String(second.name, second.length, False))
+    cdef Name first = (<const WeightedTerm *>left).name, second = (<const WeightedTerm *>right).name
+    return compare(String(first.text, first.length, False),
+                   String(second.text, second.length, False))
 
 
 @cython.final
@@ -81,14 +109,15 @@ cdef class QueryTerms:
     cdef void prefetch_buckets(self, WeightedTerms query) noexcept nogil:
         cdef size_t i
         for i in range(query.count):
-            prefetch(self.part.term_table + bucket_of(query.terms[i].hash, self.part.buckets))
+            prefetch(self.part.term_table
+                     + bucket_of(query.terms[i].name.hash, self.part.buckets))
 
     cdef void prefetch_records(self, WeightedTerms query) noexcept nogil:
         """In a small part, cache misses on records dominate a search, so it prefetches more."""
         cdef size_t i, bucket, more = self.part.segments <= WINDOW
         cdef const char *record
         for i in range(query.count):
-            bucket = bucket_of(query.terms[i].hash, self.part.buckets)
+            bucket = bucket_of(query.terms[i].name.hash, self.part.buckets)
             record = <const char *>self.part.header_in(bucket)
             prefetch(record)
             if more:
@@ -101,15 +130,17 @@ cdef class QueryTerms:
         cdef Postings *postings
         cdef size_t i
         self.postings = <Postings *>self.buffer.reserve(query.count * sizeof(Postings))
-        self.count = 0
+        self.count = self.text_fields = 0
         for i in range(query.count):
             term, postings = query.terms + i, self.postings + self.count
-            header = self.part.find(term.name, term.length, bucket_of(term.hash, self.part.buckets))
+            header = self.part.find(term.name.text, term.name.length,
+                                    bucket_of(term.name.hash, self.part.buckets))
             if header == NULL:
                 continue
-            read_postings(header, self.part.octets, self.part.segments, postings)
+            self.part.read(header, postings)
             postings.weights.query_weight = term.weight
-            if self.part.term_weights != NULL:
+            if postings.norms != NULL:
+                self.text_fields |= 1ULL << field_of(header)
                 postings.weights.query_weight *= self.part.term_weights[header.number]
             self.count += 1
         return 0

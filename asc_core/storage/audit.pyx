@@ -8,9 +8,9 @@ from asc_core.simd.kernels cimport (
     weight_at,
 )
 from asc_core.storage.postings cimport (
-    OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Codes, Header, Piece, Postings, bucket_of,
-    count_bits, find_term, group_bytes, hash_name, name_of, read_postings, record_at, round_up,
-    row_bytes, row_stripes,
+    OCTET, PREFIX_BYTES, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Codes, Header, Piece, Postings,
+    bucket_of, count_bits, field_of, find_term, group_bytes, hash_name, name_of, read_postings,
+    record_at, round_up, row_bytes, row_stripes,
 )
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from asc_contract import limits
 
 cdef float MAX_WEIGHT = limits.MAX_WEIGHT
-cdef size_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES
+cdef size_t MAX_NAME_BYTES = limits.MAX_TERM_BYTES + PREFIX_BYTES
 # Tolerance for rounding, far below the MARGIN that a search applies to every bound.
 cdef double ROUNDING = 1 + 1e-12
 
@@ -30,10 +30,10 @@ cdef class Auditor:
     cdef const uint8_t[::1] records
     cdef const uint32_t[::1] term_table
     cdef const uint32_t[::1] offsets  # by term number
-    cdef size_t octets, segments, at
+    cdef size_t octets, segments, fields, at
 
-    def __init__(self, records, term_table, shape):
-        self.records, self.term_table = records, term_table
+    def __init__(self, records, term_table, shape, fields):
+        self.records, self.term_table, self.fields = records, term_table, fields
         self.offsets = np.sort(term_table[term_table != 0])
         self.octets, self.segments = shape.octets, shape.segments
 
@@ -48,11 +48,10 @@ cdef class Auditor:
                 raise ValueError(f"term number {number} {error}") from None
         return postings
 
-    def check_content(self, const uint8_t[::1] live, const uint8_t[::1] occupied,
-                      const float[::1] norms):
+    def check_content(self, const uint8_t[::1] live, const uint8_t[::1] occupied, list norms):
         """Verifies names, weights and bounds. `check_structure` must have passed first.
 
-        Returns how many live documents hold each term.
+        `norms` are by field. Returns how many live documents hold each term.
         """
         cdef int64_t[::1] counts = np.zeros(self.offsets.shape[0], np.int64)
         cdef CodeList octets = CodeList(self.octets), segments = CodeList(self.segments)
@@ -68,7 +67,8 @@ cdef class Auditor:
                 require(self.find(name) == postings.header, "is not in the term table")
                 octets.read(&postings.octets)
                 segments.read(&postings.segments)
-                counts[number] = check_bounds(&postings, octets, segments, live, occupied, norms)
+                counts[number] = check_bounds(&postings, octets, segments, live, occupied,
+                                              norms[field_of(postings.header)])
             except ValueError as error:
                 raise ValueError(f"term {name.decode(errors='replace')!r} {error}") from None
             last = name
@@ -91,10 +91,11 @@ cdef class Auditor:
         self.at = <size_t>self.offsets[number] * RECORD_ALIGNMENT
         cdef const Header *header = <const Header *>self.take(sizeof(Header))
         require(header.number == number, "has the wrong number in its header")
-        require(header.name_length <= MAX_TERM_BYTES, "has too long a name")
+        require(header.name_length <= MAX_NAME_BYTES, "has too long a name")
         require(1 <= header.bits <= 16 or header.bits == FLOAT_BITS, "has no known weight width")
         require(0 < header.top <= MAX_WEIGHT, "has no valid maximum")
         self.take(header.name_length)
+        require(field_of(header) < self.fields, "is in no field of the index")
         cdef size_t entries = self.check_codes(self.octets)
         if self.segments != self.octets:
             self.check_codes(self.segments)

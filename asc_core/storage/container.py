@@ -23,7 +23,8 @@ HEADER = struct.Struct("<8sII")  # magic, version, bytes in the table of content
 CHECKSUM_BYTES = 8
 ALIGNMENT = 64
 DATA_FILE = re.compile(
-    r"(shard\d+|index)-[0-9a-f]{16}\.(postings|fields|attributes|deletions|frequencies|catalogue)"
+    r"(shard\d+|index)-[0-9a-f]{16}\."
+    r"(postings|positions|fields|attributes|deletions|frequencies|catalogue|synonyms)"
 )
 
 # The arrays of each kind of file, and their dtypes. All other kinds hold PACKED.
@@ -36,6 +37,7 @@ CONTENTS = {
         "id_cells": "<u8",
         "id_overflow": "|u1",
     },
+    "positions": {"starts": "<u4", "blocks": "|u1"},
     "fields": {"starts": "|u1", "records": "|u1", "pairs": "<u2", "packed": "|u1"},
     "attributes": {"key_cells": "<u8", "key_overflow": "|u1", "offsets": "<i8", "slots": "<u4"},
 }

@@ -52,14 +52,15 @@ cdef inline void seek(Cursor *cursor, uint32_t slot) noexcept nogil:
         settle(cursor)
 
 
-cdef inline float impact(const Cursor *cursor, const float *norms) noexcept nogil:
+cdef inline float impact(const Cursor *cursor) noexcept nogil:
+    cdef const float *norms = cursor.postings.norms
     cdef float weight = weight_at(&cursor.postings.weights, cursor.posting)
     return weight / (weight + norms[cursor.slot]) if norms != NULL else weight
 
 
-cdef inline float contribution(const Cursor *cursor, const float *norms) noexcept nogil:
+cdef inline float contribution(const Cursor *cursor) noexcept nogil:
     """What the term adds to the current document's score, rounded as the kernels round it."""
-    return cursor.postings.weights.query_weight * impact(cursor, norms)
+    return cursor.postings.weights.query_weight * impact(cursor)
 
 
 cdef inline void settle(Cursor *cursor) noexcept nogil:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from asc_contract.errors import CorruptIndexError, StorageError
 from asc_contract.limits import MAX_SHARDS
 from asc_contract.schema import Topology
+from asc_core.bm25 import mean_length
 from asc_core.caching import cached_property
 from asc_core.clustering import Shape
 from asc_core.reading.roots import RootEntry
@@ -24,33 +25,46 @@ MANIFEST = "manifest.json"
 FORMAT = "asc-index"
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**48)]
+Tokens = Count | tuple[Count, ...]  # by search field. Format 1 had one field, and so one number.
 
 
 def shard_stem(shard: int) -> str:
     return f"shard{shard}"
 
 
-class PartEntry(msgspec.Struct, frozen=True):
+def _by_field(tokens: Tokens) -> tuple[int, ...]:
+    return tokens if isinstance(tokens, tuple) else (tokens,)
+
+
+class PartEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     """A part's files, and its counts when it was built. Deletions do not change them."""
 
     documents: Count
     terms: Count
     postings: Count
-    tokens: Count  # the sum of the documents' lengths; 0 for vectors
+    tokens: Tokens  # the sum of the documents' lengths; 0 for vectors
     postings_file: FileEntry
     fields_file: FileEntry | None
     attributes_file: FileEntry | None
+    positions_file: FileEntry | None = None
 
     def __post_init__(self) -> None:
-        _check_kinds(
-            postings=self.postings_file, fields=self.fields_file, attributes=self.attributes_file
-        )
+        _check_kinds(**self.files)
+
+    @property
+    def files(self) -> dict[str, FileEntry | None]:
+        kinds = ("postings", "positions", "fields", "attributes")
+        return {kind: getattr(self, f"{kind}_file") for kind in kinds}
+
+    @property
+    def field_tokens(self) -> tuple[int, ...]:
+        return _by_field(self.tokens)
 
 
 class ShardEntry(msgspec.Struct, frozen=True):
     parts: Annotated[list[PartEntry], msgspec.Meta(min_length=1)]  # the largest first
     documents: Count  # this and `tokens` count live documents only
-    tokens: Count
+    tokens: Tokens
     deletions_file: FileEntry | None
     frequencies_file: FileEntry | None  # only in an index of text
 
@@ -59,7 +73,7 @@ class ShardEntry(msgspec.Struct, frozen=True):
 
     @property
     def files(self) -> list[FileEntry]:
-        files = [f for p in self.parts for f in (p.postings_file, p.fields_file, p.attributes_file)]
+        files = [file for part in self.parts for file in part.files.values()]
         return [file for file in (*files, self.deletions_file, self.frequencies_file) if file]
 
 
@@ -82,6 +96,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     index_id: str = ""  # the same in all the generations that follow each other in one place
     generation: Count = 1
     later_catalogue_files: list[FileEntry] = []  # for fields added once the first file was large
+    synonyms_file: FileEntry | None = None
     origin: Origin = Origin()
     version: int = FORMAT_VERSION  # of the format; a copy keeps it, as it keeps the files
 
@@ -90,15 +105,14 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         schema: Schema,
         shards: list[ShardEntry],
         catalogue_files: list[FileEntry],
+        synonyms_file: FileEntry | None,
         pruned_postings: int,
         roots: list[RootEntry],
     ) -> "Manifest":
         """A manifest without an index id or a generation number yet. `after` gives it both."""
         first, later = next(iter(catalogue_files), None), catalogue_files[1:]
-        origin = Origin(roots=roots)
-        return Manifest(
-            schema, shards, first, pruned_postings, later_catalogue_files=later, origin=origin
-        )
+        content = Manifest(schema, shards, first, pruned_postings, origin=Origin(roots=roots))
+        return replace(content, later_catalogue_files=later, synonyms_file=synonyms_file)
 
     def __post_init__(self) -> None:
         for file in self.catalogue_files:
@@ -107,14 +121,25 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
             raise ValueError("text, and only text, has frequencies")
         if any(bool(part.fields_file) != self.schema.store_fields for part in self.parts):
             raise ValueError("every part must store fields, or none")
+        if any(bool(part.positions_file) != self.schema.positions for part in self.parts):
+            raise ValueError("every part must have positions, or none")
+        _check_kinds(synonyms=self.synonyms_file)
+        counted = [*(shard.tokens for shard in self.shards), *(part.tokens for part in self.parts)]
+        if any(len(_by_field(tokens)) != len(self.schema.fields) for tokens in counted):
+            raise ValueError("tokens must be counted for each search field")
 
     @property
     def documents(self) -> int:
         return sum(shard.documents for shard in self.shards)
 
     @property
-    def tokens(self) -> int:
-        return sum(shard.tokens for shard in self.shards)
+    def tokens(self) -> list[int]:
+        """By search field."""
+        return list(map(sum, zip(*(_by_field(each.tokens) for each in self.shards), strict=True)))
+
+    @property
+    def mean_lengths(self) -> tuple[float, ...]:
+        return tuple(mean_length(tokens, self.documents) for tokens in self.tokens)
 
     @property
     def parts(self) -> list[PartEntry]:
@@ -141,8 +166,9 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         """
         content = msgspec.structs.asdict(self)
         del content["origin"], content["version"]
-        if not self.later_catalogue_files:  # so that daemons that lack the field agree on the id
-            del content["later_catalogue_files"]
+        for optional in ("later_catalogue_files", "synonyms_file"):
+            if not content[optional]:  # so that daemons that lack the field agree on the id
+                del content[optional]
         return msgspec.json.encode(content)
 
     @property
@@ -174,6 +200,8 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
             schema.query_model,
             schema.store_fields,
             self.origin.lineage,
+            schema.fields,
+            schema.positions,
         )
 
     def shard(self, number: int) -> ShardEntry:
@@ -183,7 +211,8 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
 
     def files_of(self, *shards: int) -> list[FileEntry]:
         files = [file for number in shards for file in self.shard(number).files]
-        return list(dict.fromkeys(files + self.catalogue_files))
+        files += filter(None, (*self.catalogue_files, self.synonyms_file))
+        return list(dict.fromkeys(files))
 
     def shapes(self, *shards: int) -> list[Shape]:
         """The shapes of these shards' parts. With no shard named, of every part."""

@@ -1,5 +1,7 @@
 """An open part. All the generations that contain the part can share one StoredPart."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ from asc_core.storage.format_1 import migrated_fields
 from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
 from asc_core.storage.strings import Strings
+from asc_core.storage.walk import Walker
 
 Bitmap = NDArray[np.uint8]  # a bit per slot, and then PADDING
 Marks = NDArray[np.bool_]  # a bool per slot
@@ -29,7 +32,7 @@ class StoredPart:
 
     def __init__(self, place: Place, entry: PartEntry, schema: Schema) -> None:
         self.entry, self.shape = entry, Shape(schema.layout, entry.documents)
-        self._bm25, self._bitmap_size = schema.bm25, self.shape.octets + PADDING
+        self._schema, self._bitmap_size = schema, self.shape.octets + PADDING
         self._name = f"{place.name}/{entry.postings_file.name}"
         self.arrays = place.load(entry.postings_file)
         with verifying(self._name):
@@ -37,7 +40,11 @@ class StoredPart:
             self.ids = Strings(self.arrays["id_cells"], self.arrays["id_overflow"], is_text=True)
             postings = self._auditor().check_structure()
             require(postings == entry.postings, f"it has {postings} postings, not {entry.postings}")
-        self.fields = self.attributes = None
+        self.fields = self.attributes = self.positions = None
+        if file := entry.positions_file:  # a search checks the offsets in it as it reads them
+            self.positions = place.load(file)
+            with verifying(f"{place.name}/{file.name}"):
+                require(len(self.positions["starts"]) == entry.terms, "it does not fit its part")
         self.migrated_fields: Arrays | None = None  # in memory only, until a commit stores them
         if file := entry.fields_file:
             stored, path = place.load(file), f"{place.name}/{file.name}"
@@ -48,17 +55,43 @@ class StoredPart:
                 self.attributes = Attributes(place.load(file), self.shape.slots)
 
     def check_content(self, live: Marks) -> NDArray[np.int64]:
-        """Verifies every weight, bound and stored document. Returns live documents per term."""
-        mean = mean_length(self.entry.tokens, self.entry.documents)
-        norms = self._bm25.norms(self.arrays["lengths"], mean) if self._bm25 else None
+        """Verifies every weight, bound, position and stored document.
+
+        Returns how many live documents hold each term.
+        """
         for _ in self.fields.read(range(self.entry.documents)) if self.fields else ():
             pass
         if self.attributes and (file := self.entry.attributes_file):
             with verifying(file.name):
                 list(self.attributes.fields())
         with verifying(self._name):
-            occupied = self.marks(self.occupied).view(np.uint8)
-            return self._auditor().check_content(live.view(np.uint8), occupied, norms)
+            occupied, norms = self.marks(self.occupied), self.norms(self.mean_lengths)
+            auditor = self._auditor()
+            counts = auditor.check_content(live.view(np.uint8), occupied.view(np.uint8), norms)
+        if file := self.entry.positions_file:
+            with verifying(file.name):
+                walker = Walker(self)
+                for field in self._schema.text_fields:
+                    walker.check_positions(walker.terms_of(field))
+        return counts
+
+    @cached_property
+    def lengths(self) -> list[NDArray[np.uint32] | None]:
+        """By search field and then by slot. A vector has none."""
+        texts = self._schema.text_fields
+        rows = iter(self.arrays["lengths"].reshape(len(texts), self.shape.slots))
+        return [next(rows) if n in texts else None for n in range(len(self._schema.fields))]
+
+    @property
+    def mean_lengths(self) -> tuple[float, ...]:
+        """By search field, among the documents that the part was built with."""
+        return tuple(mean_length(each, self.entry.documents) for each in self.entry.field_tokens)
+
+    def norms(self, mean_lengths: Sequence[float]) -> list[NDArray[np.float32] | None]:
+        bm25, pairs = self._schema.bm25, zip(self.lengths, mean_lengths, strict=True)
+        return [
+            bm25.norms(each, mean) if bm25 and each is not None else None for each, mean in pairs
+        ]
 
     @cached_property
     def slots_by_rank(self) -> NDArray[np.uint32]:
@@ -87,11 +120,13 @@ class StoredPart:
         return np.unpackbits(bitmap, count=self.shape.slots, bitorder="little").view(bool)
 
     def _auditor(self) -> Auditor:
-        return Auditor(self.arrays["term_records"], self.arrays["term_table"], self.shape)
+        records, table = self.arrays["term_records"], self.arrays["term_table"]
+        return Auditor(records, table, self.shape, len(self._schema.fields))
 
     def _verify_sizes(self) -> None:
         arrays, entry, slots = self.arrays, self.entry, self.shape.slots
-        sizes = {"ranks": slots, "lengths": slots if self._bm25 else 0, "id_cells": entry.documents}
+        lengths = slots * len(self._schema.text_fields)
+        sizes = {"ranks": slots, "lengths": lengths, "id_cells": entry.documents}
         for name, size in (sizes | {"term_table": 2 * entry.terms + 1}).items():
             require(len(arrays[name]) == size, f"it has {len(arrays[name])} {name}, not {size}")
         require(np.count_nonzero(arrays["term_table"]) == entry.terms, "a term is missing")

@@ -12,6 +12,8 @@ cdef enum:
     RECORD_ALIGNMENT = 4  # and the unit of the offsets in the term table
     ROW_ALIGNMENT = 64
     BUCKETS_PER_TERM = 2  # the term table has this many buckets per term, plus one
+    FIELD_MARK = 0xfe  # see term_names.py
+    PREFIX_BYTES = 2
 
 
 cdef packed struct Header:
@@ -44,6 +46,9 @@ cdef struct Postings:
     Codes octets
     Codes segments
     Weights weights
+    # From the statistics of the term's field. `read_postings` sets those of a vector.
+    const float *norms  # BM25's, by slot; or NULL
+    double bound_stretch  # the most by which impacts have grown since the part was built
 
 
 cdef inline size_t round_up(size_t value, size_t step) noexcept nogil:
@@ -76,6 +81,11 @@ cdef inline unsigned count_bits(uint64_t bits) noexcept nogil:
 
 cdef inline const uint8_t *name_of(const Header *header) noexcept nogil:
     return <const uint8_t *>(header + 1)
+
+
+cdef inline size_t field_of(const Header *header) noexcept nogil:
+    cdef const uint8_t *name = name_of(header)
+    return name[1] if header.name_length >= PREFIX_BYTES and name[0] == FIELD_MARK else 0
 
 
 cdef inline uint32_t hash_name(const uint8_t *name, size_t length) noexcept nogil:
@@ -130,6 +140,7 @@ cdef inline void read_postings(const Header *header, size_t octets, size_t segme
                                Postings *postings) noexcept nogil:
     cdef const uint8_t *at = name_of(header) + header.name_length
     postings.header, postings.top = header, header.top
+    postings.norms, postings.bound_stretch = NULL, 1
     at = read_codes(at, octets, &postings.octets)
     if segments == octets:
         postings.segments = postings.octets

@@ -6,6 +6,7 @@ from libc.stdint cimport UINT16_MAX, UINT32_MAX, int64_t, uint8_t, uint16_t, uin
 from libc.string cimport memcpy, memset
 
 from asc_core.simd.kernels cimport FLOAT_BITS, GROUP, SLACK, STRIPE, WINDOW, Group
+from asc_core.storage.bits cimport Packer, finish_packing, pack, width_of
 from asc_core.storage.postings cimport (
     BUCKETS_PER_TERM, OCTET, RECORD_ALIGNMENT, ROW_ALIGNMENT, TOP_CODE, Header, Piece, aligned,
     bucket_of, count_bits, group_bytes, hash_name, round_up, row_bytes, row_stripes,
@@ -138,64 +139,76 @@ cdef class TermWriter:
 
 cdef uint8_t narrowest_bits(const float[::1] weights) noexcept:
     cdef uint32_t seen = 0
-    cdef uint8_t bits = 0
     cdef Py_ssize_t i
     for i in range(weights.shape[0]):
         if weights[i] > UINT16_MAX or weights[i] != <uint32_t>weights[i]:
             return FLOAT_BITS
         seen |= <uint32_t>weights[i]
-    while seen >> bits:
-        bits += 1
-    return bits
+    return width_of(seen)
 
 
 cdef uint8_t *write_weights(uint8_t *at, const float[::1] weights, uint8_t bits) noexcept:
-    cdef uint32_t pending = 0, pending_bits = 0
+    cdef Packer packer = Packer(at, 0, 0)
     cdef Py_ssize_t i
     if bits == FLOAT_BITS:
         memcpy(at, &weights[0], weights.shape[0] * sizeof(float))
         return at + weights.shape[0] * sizeof(float)
     for i in range(weights.shape[0]):
-        pending |= <uint32_t>weights[i] << pending_bits
-        pending_bits += bits
-        while pending_bits >= 8:
-            at[0] = <uint8_t>pending
-            at += 1
-            pending >>= 8
-            pending_bits -= 8
-    at[0] = <uint8_t>pending
-    return at + (pending_bits > 0)
+        pack(&packer, <uint32_t>weights[i], bits)
+    return finish_packing(&packer)
 
 
-def write_postings(list names, lists, shape, norms):
-    """Returns the term records, and the term table: a hash table of their offsets.
+@cython.final
+cdef class PostingsWriter:
+    """Makes the term records, and the term table: a hash table of their offsets."""
 
-    `names` are the terms in UTF-8, sorted, and `lists` has a row of postings for each. With `norms`
-    (one per slot), the weights are term frequencies and the maxima are of BM25 impacts.
-    """
-    cdef const int64_t[::1] offsets = lists.offsets
-    cdef const uint32_t[::1] slots = lists.columns
-    cdef const float[::1] weights = lists.weights
-    cdef TermWriter writer = TermWriter(shape, norms)
-    cdef uint32_t[::1] term_table = np.zeros(BUCKETS_PER_TERM * len(names) + 1, np.uint32)
-    cdef uint8_t[::1] scratch = np.zeros(
-        RECORD_OVERHEAD + RECORD_BYTES_PER_POSTING * np.diff(offsets).max(initial=0), np.uint8)
-    cdef bytearray records = bytearray(RECORD_ALIGNMENT)  # offset 0 marks an empty bucket
-    cdef uint8_t *start
-    cdef size_t number, bucket, size, buckets = term_table.shape[0]
-    cdef bytes name
-    for number, name in enumerate(names):
-        if len(records) // RECORD_ALIGNMENT > UINT32_MAX:
+    cdef object shape
+    cdef bytearray records
+    cdef uint32_t[::1] term_table
+    cdef size_t count
+
+    def __init__(self, shape, terms):
+        self.shape = shape
+        self.records = bytearray(RECORD_ALIGNMENT)  # offset 0 marks an empty bucket
+        self.term_table = np.zeros(BUCKETS_PER_TERM * terms + 1, np.uint32)
+
+    def add(self, list names, lists, norms):
+        """Takes the next field's stored names, sorted, and a row of postings for each.
+
+        With `norms` (one per slot), the weights are term frequencies and the maxima are of BM25
+        impacts.
+        """
+        cdef const int64_t[::1] offsets = lists.offsets
+        cdef const uint32_t[::1] slots = lists.columns
+        cdef const float[::1] weights = lists.weights
+        cdef TermWriter writer = TermWriter(self.shape, norms)
+        cdef uint8_t[::1] scratch = np.zeros(
+            RECORD_OVERHEAD + RECORD_BYTES_PER_POSTING * np.diff(offsets).max(initial=0), np.uint8)
+        cdef uint8_t *start
+        cdef size_t i, size
+        cdef bytes name
+        for i, name in enumerate(names):
+            self.enter(name)
+            # Rows are aligned by address, so match the record's final offset within a cache line.
+            start = aligned(&scratch[0], ROW_ALIGNMENT) + len(self.records) % ROW_ALIGNMENT
+            size = writer.write_term(start, self.count, name, slots[offsets[i]:offsets[i + 1]],
+                                     weights[offsets[i]:offsets[i + 1]]) - start
+            self.records += start[:round_up(size, RECORD_ALIGNMENT)]
+            memset(start, 0, size)
+            self.count += 1
+
+    def finish(self):
+        self.records += bytes(SLACK)
+        return {"term_records": np.frombuffer(self.records, np.uint8),
+                "term_table": np.asarray(self.term_table)}
+
+    cdef int enter(self, bytes name) except -1:
+        """Points the term table at the record that comes next."""
+        cdef size_t buckets = self.term_table.shape[0]
+        cdef size_t bucket = bucket_of(hash_name(name, len(name)), buckets)
+        if len(self.records) // RECORD_ALIGNMENT > UINT32_MAX:
             raise InputError("a shard's postings exceed 16 GiB; use more shards")
-        bucket = bucket_of(hash_name(name, len(name)), buckets)
-        while term_table[bucket]:
+        while self.term_table[bucket]:
             bucket = (bucket + 1) % buckets
-        term_table[bucket] = len(records) // RECORD_ALIGNMENT
-        # Rows are aligned by address, so match the record's final offset within a cache line.
-        start = aligned(&scratch[0], ROW_ALIGNMENT) + len(records) % ROW_ALIGNMENT
-        size = writer.write_term(start, number, name, slots[offsets[number]:offsets[number + 1]],
-                                 weights[offsets[number]:offsets[number + 1]]) - start
-        records += start[:round_up(size, RECORD_ALIGNMENT)]
-        memset(start, 0, size)
-    records += bytes(SLACK)
-    return np.frombuffer(records, np.uint8), np.asarray(term_table)
+        self.term_table[bucket] = len(self.records) // RECORD_ALIGNMENT
+        return 0

@@ -7,11 +7,17 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from asc_core.simd.kernels cimport weight_at
 from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
+from asc_core.storage.positions cimport (
+    MAX_POSITION, SPAN_BITS, Occurrences, Positions, open_occurrences, positions_in,
+    read_occurrence,
+)
 from asc_core.storage.postings cimport (
-    OCTET, Header, Postings, bucket_of, find_term, hash_name, name_of, read_postings, record_at,
+    OCTET, Header, Postings, bucket_of, field_of, find_term, hash_name, name_of, read_postings,
+    record_at,
 )
 
 import array
+from bisect import bisect_left
 
 import numpy as np
 
@@ -24,12 +30,23 @@ cdef class Walker:
     cdef const uint32_t[::1] term_table
     cdef const uint32_t[::1] offsets  # of the records, by term number
     cdef size_t octets, segments
+    cdef object position_arrays  # which `positions` points into
+    cdef Positions positions
 
     def __init__(self, stored):
         self.records = stored.arrays["term_records"]
         self.term_table = term_table = stored.arrays["term_table"]
         self.offsets = np.sort(term_table[term_table != 0])
         self.octets, self.segments = stored.shape.octets, stored.shape.segments
+        self.position_arrays, self.positions = stored.positions, positions_in(stored.positions)
+
+    def terms_of(self, field):
+        """The numbers of a search field's terms."""
+        every = range(len(self.offsets))
+        return range(*[bisect_left(every, each, key=self.field_at) for each in (field, field + 1)])
+
+    def field_at(self, size_t number):
+        return field_of(self.header(number))
 
     def names(self, numbers=None):
         """The names of the terms with these numbers, or of all terms."""
@@ -52,26 +69,37 @@ cdef class Walker:
             numbers[i] = -1 if header == NULL else <int64_t>header.number
         return np.asarray(numbers)
 
-    def lists(self, chosen):
-        """A row for each term, with its postings in the slots that `chosen` marks."""
+    def lists(self, chosen, terms, with_positions):
+        """A row for each of a range of terms, with its postings in the slots that `chosen` marks.
+
+        Raises ValueError if the positions are damaged.
+        """
         cdef array.array slots = array.array("I"), weights = array.array("f")
-        offsets = np.concatenate([[0], np.cumsum(self.walk(chosen, slots, weights))])
-        return Rows(offsets, np.asarray(slots), np.asarray(weights), self.octets * OCTET)
+        cdef array.array occurrences = array.array("I") if with_positions else None
+        counts = self.walk(chosen, terms, slots, weights, occurrences)
+        return Rows(np.concatenate([[0], np.cumsum(counts)]), np.asarray(slots),
+                    np.asarray(weights), self.octets * OCTET,
+                    np.asarray(occurrences) if with_positions else None)
 
     def counts(self, chosen):
         """For each term, how many of its postings are in the slots that `chosen` marks."""
-        return self.walk(chosen, None, None)
+        return self.walk(chosen, range(len(self.offsets)), None, None, None)
 
-    cdef walk(self, chosen, array.array slots, array.array weights):
+    def check_positions(self, terms):
+        """Raises ValueError unless all the occurrences of a range of terms can be read."""
+        self.walk(np.ones(self.octets * OCTET, bool), terms, None, None, array.array("I"))
+
+    cdef walk(self, chosen, terms, array.array slots, array.array weights,
+              array.array occurrences):
         # following[slot] is the first chosen slot from there on, so the cursor can skip the rest.
         chosen_slots = np.where(chosen, np.arange(len(chosen), dtype=np.uint32), np.uint32(END))
         cdef const uint32_t[::1] following = np.minimum.accumulate(chosen_slots[::-1])[::-1].copy()
-        cdef int64_t[::1] counts = np.zeros(len(self.offsets), np.int64)
-        cdef Py_ssize_t term, total = 0
+        cdef int64_t[::1] counts = np.zeros(len(terms), np.int64)
+        cdef Py_ssize_t term, first = terms.start, total = 0
         cdef Postings postings
         cdef Cursor cursor
-        for term in range(len(self.offsets)):
-            read_postings(self.header(term), self.octets, self.segments, &postings)
+        for term in range(len(terms)):
+            read_postings(self.header(first + term), self.octets, self.segments, &postings)
             start(&cursor, &postings, 0)
             while cursor.slot != END and following[cursor.slot] != END:
                 if following[cursor.slot] != cursor.slot:
@@ -82,11 +110,32 @@ cdef class Walker:
                     array.resize_smart(weights, total + 1)
                     slots.data.as_uints[total] = cursor.slot
                     weights.data.as_floats[total] = weight_at(&postings.weights, cursor.posting)
+                if occurrences is not None:
+                    self.add_occurrences(&cursor, occurrences)
+                    if slots is None:  # they were only read to check them
+                        array.resize_smart(occurrences, 0)
                 counts[term] += 1
                 total += 1
                 advance(&cursor)
             PyErr_CheckSignals()
         return np.asarray(counts)
+
+    cdef int add_occurrences(self, const Cursor *cursor, array.array occurrences) except -1:
+        cdef Occurrences reader
+        cdef Py_ssize_t at = len(occurrences)
+        cdef const Postings *postings = cursor.postings
+        cdef bint is_sound = open_occurrences(&reader, &self.positions, postings.header.number,
+                                              &postings.weights, cursor.posting)
+        is_sound &= reader.left == weight_at(&postings.weights, cursor.posting)
+        array.resize_smart(occurrences, at + reader.left)
+        cdef uint32_t last = 0
+        while read_occurrence(&reader):
+            is_sound &= last <= reader.position <= MAX_POSITION
+            occurrences.data.as_uints[at] = reader.position << SPAN_BITS | reader.span - 1
+            at, last = at + 1, reader.position
+        if not is_sound:
+            raise ValueError(f"term number {postings.header.number} has damaged positions")
+        return 0
 
     cdef inline const Header *header(self, size_t number) noexcept:
         return record_at(&self.records[0], self.offsets[number])

@@ -32,9 +32,10 @@ class DraftPart:
         return int(np.count_nonzero(self.live))
 
     @property
-    def tokens(self) -> int:
-        lengths = self.stored.arrays["lengths"]
-        return int(lengths[self.live].sum(dtype=np.int64)) if len(lengths) else 0
+    def tokens(self) -> list[int]:
+        """By search field."""
+        lengths = self.stored.lengths
+        return [0 if each is None else int(each[self.live].sum(dtype=np.int64)) for each in lengths]
 
     def delete(self, id_: str) -> bool:
         if (rank := self.stored.ids.find(id_.encode())) is None:

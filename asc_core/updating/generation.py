@@ -12,12 +12,14 @@ from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.part import PartBuilder
 from asc_core.progress import SHARE_DONE, progress_bar
 from asc_core.reading.records import Record
+from asc_core.reading.synonyms import Rule
 from asc_core.storage.container import FORMAT_VERSION, write_arrays
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import StoredPart
 from asc_core.storage.publishing import Stage
 from asc_core.storage.shard import OpenParts, StoredShard, write_deletions, write_frequencies
+from asc_core.storage.synonyms import load_synonyms, write_synonyms
 from asc_core.updating.draft import DraftPart, draft_of
 from asc_core.updating.merging import count_to_merge, live_records
 from asc_core.updating.statistics import FrequencyChanges
@@ -36,6 +38,7 @@ class NextGeneration:
         numbers = range(len(last.shards))
         self.shards = [draft_of(StoredShard(self._folder, last, n, self._open)) for n in numbers]
         self.catalogue = read_catalogue(self._folder, last)
+        self.synonyms: list[Rule] | None = None  # those that replace the last generation's
 
     def add_part(self, shard: int, records: Iterable[Record], count: int) -> None:
         self.shards[shard].append(part := self._build(shard, records, count))
@@ -49,6 +52,9 @@ class NextGeneration:
         """Writes the files and returns the manifest, or None if nothing has changed."""
         schema = self.last.schema
         is_changed = any(not np.array_equal(p.live, p.committed) for p in chain(*self.shards))
+        synonyms = self.last.synonyms_file
+        if self.synonyms is not None and self.synonyms != load_synonyms(self._folder, synonyms):
+            is_changed, synonyms = True, write_synonyms(self._stage, self.synonyms)
         is_compact = self.last.version == FORMAT_VERSION and all(map(_is_compact, self.shards))
         if not (is_changed or (compacting and not is_compact)):
             return None
@@ -56,7 +62,9 @@ class NextGeneration:
         shards = range(len(self.shards))
         entries = [self._entry(n, self._merged(n, compacting), changes) for n in shards]
         catalogue_files = self.catalogue.write(self._stage)
-        content = Manifest.of(schema, entries, catalogue_files, self.pruned_postings, self.roots)
+        content = Manifest.of(
+            schema, entries, catalogue_files, synonyms, self.pruned_postings, self.roots
+        )
         return content.after(self.last, self._folder.identity())
 
     def _merged(self, shard: int, compacting: bool) -> list[DraftPart]:
@@ -68,7 +76,7 @@ class NextGeneration:
         if parts and not count:
             return parts
         kept, merged = parts[: len(parts) - count], parts[len(parts) - count :]
-        records = chain(*(live_records(part, bool(self.last.schema.bm25)) for part in merged))
+        records = chain(*(live_records(part, self.last.schema) for part in merged))
         kept.append(self._build(shard, records, sum(part.documents for part in merged)))
         return sorted(kept, key=lambda part: -part.documents)
 
@@ -80,7 +88,7 @@ class NextGeneration:
         return ShardEntry(
             [self._in_current_format(shard, part.stored) for part in parts],
             sum(part.documents for part in parts),
-            sum(part.tokens for part in parts),
+            tuple(map(sum, zip(*(part.tokens for part in parts), strict=True))),
             write_deletions(self._stage, shard, deleted),
             write_frequencies(self._stage, shard, frequencies) if frequencies else None,
         )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
@@ -17,11 +18,12 @@ from asc_core.caching import cached_property
 from asc_core.encoder import Encoder
 from asc_core.filtering.evaluation import FilterEvaluator
 from asc_core.indexing.partition import shard_of
-from asc_core.indexing.preparing import Preparer
+from asc_core.indexing.preparing import Preparer, synonyms_for
 from asc_core.reading.corpus import Corpus, read_corpus
-from asc_core.reading.options import Conventions, ReadOptions
-from asc_core.reading.records import Record, checked_id
+from asc_core.reading.options import Conventions, ReadOptions, listed
+from asc_core.reading.records import checked_id
 from asc_core.reading.source import log
+from asc_core.reading.synonyms import SynonymSource
 from asc_core.storage.folder import Folder
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import GRACE_SECONDS, checked_grace
@@ -76,13 +78,17 @@ class Writer:
         """
         self._begin()
         reading, names = ReadOptions.of(options), self._schema.field_names
+        searched = [field.name for field in self._schema.search_fields]
+        if listed(reading.search_fields) not in ([], searched):
+            raise InputError("an index's search fields are fixed when it is built")
+        reading = replace(reading, search_fields=searched)
         contents = Contents(self._next, self._additions)
         file_ids = reading.with_defaults(names).file_ids(self._next.roots, contents)
         conventions = Conventions(names, dict(self._column_types), file_ids, contents)
         preparer = Preparer(self._schema, self._encoder)
         records = preparer.prepare(read_corpus(source, reading, self._progress, conventions))
         with self._stage.explaining_failures():
-            spooled = self._additions.spool(self._of_our_kind(records))
+            spooled = self._additions.spool(records)
         with self._all_or_close():
             replaced = sum(map(self._delete, spooled))
             self._additions.admit(spooled)
@@ -113,6 +119,16 @@ class Writer:
             self._report.deleted += deleted
         return deleted
 
+    def set_synonyms(self, source: SynonymSource, *, encoding: str = "utf-8") -> int:
+        """Replaces all the synonyms with those of a file, or of a list of its lines.
+
+        Returns how many rules there are. An empty list leaves none.
+        """
+        self._begin()
+        encoding = ReadOptions(encoding=encoding).encoding
+        self._next.synonyms = rules = synonyms_for(self._schema, source, encoding)
+        return len(rules)
+
     def compact(self) -> None:
         """Has the next commit cluster each shard anew, as one part with no deleted documents.
 
@@ -133,13 +149,15 @@ class Writer:
                 self._published = manifest
             else:
                 self._folder.sweep(manifest := self._next.last, self._grace)
+        self._next.synonyms = None
         report, self._report, self._is_compacting = self._report, Commit(), False
         report.generation, report.documents = manifest.generation, manifest.documents
         return report
 
     def close(self) -> None:
         """Drops what has not been committed, with a warning."""
-        if self._cleanup and (self._report.added or self._report.replaced or self._report.deleted):
+        report, has_synonyms = self._report, self._next.synonyms is not None
+        if self._cleanup and (report.added or report.replaced or report.deleted or has_synonyms):
             log.warning("The writer of %r was closed without a commit.", self._folder.name)
         self._release()
 
@@ -155,13 +173,6 @@ class Writer:
     def _encoder(self) -> Encoder | None:
         model = self._schema.document_model
         return Encoder.recorded(model, "document") if model else None
-
-    def _of_our_kind(self, records: Iterator[Record]) -> Iterator[Record]:
-        for record in records:
-            if record.kind != (kind := self._schema.kind):
-                advice = "; --vector-field '' ignores its vector" if kind == "text" else ""
-                raise record.error(f"a {record.kind} record, but the index holds {kind}s{advice}")
-            yield record
 
     def _checked(self, given: Mapping[str, Any]) -> FilterEvaluator:
         if (parsed := Filter(given)).has_empty_part:

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 
 import msgspec
 
-from asc_client.query_encoder import QueryEncoder
+from asc_client.query_encoder import QueryEncoder, is_encoding_needed
 from asc_client.transport import ALL_SHARDS, Call, Replies, ShardRequest, Snapshot
 from asc_contract.answer import Explanation, Result, Stats
 from asc_contract.errors import InvalidQueryError
@@ -37,7 +37,9 @@ async def search_shards(
         k = topology.documents + 1  # a larger k could return no more
     if k > MAX_K and snapshot.is_remote:
         raise InvalidQueryError(f"k is {k}; the limit through daemons is {MAX_K}")
-    if (encoder.name or topology.query_model) and any(q.vector is None for q in queries):
+    if (encoder.name or topology.query_model) and is_encoding_needed(
+        queries, call.options, topology
+    ):
         with call.paused():
             queries = await call.offload(encoder.encode, queries, topology)
     if not queries:
@@ -203,10 +205,10 @@ class Merge(msgspec.Struct, gc=False):
 
     def _explanation(self, positions: Sequence[int]) -> Explanation:
         each = [cast(Explanation, result.explanation) for result in self._results]
-        terms = each[0].terms if each else []
+        terms, fields = (each[0].terms, each[0].fields) if each else ([], [])
         unmatched = set(terms).intersection(*(explanation.unmatched for explanation in each))
         shares = _picked([explanation.shares for explanation in each], positions)
-        return Explanation(terms, [term for term in terms if term in unmatched], shares)
+        return Explanation(terms, [term for term in terms if term in unmatched], shares, fields)
 
 
 _missed_bound = attrgetter("missed_bound")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from asc_client import forks
 from asc_client.connection import import_embedded
 from asc_contract.errors import EncoderError
+from asc_contract.options import Options
 from asc_contract.query import Query
 from asc_contract.schema import Model, Topology
 
@@ -19,6 +20,15 @@ EncoderChoice = str | os.PathLike[str] | bool
 Encode = Callable[[Sequence[str]], list[dict[str, float]]]
 
 _IMPORTED_IN = os.getpid()  # the core may be imported only later, in a forked child
+
+
+def is_encoding_needed(queries: list[Query], options: Options, topology: Topology) -> bool:
+    """It is not if boosts of 0 leave out all of a hybrid index's vectors."""
+    if topology.kind == "hybrid":
+        left_out = {name for name, boost in options.boosts if not boost}
+        if all(each.name in left_out for each in topology.search_fields if each.kind == "vector"):
+            return False
+    return any(query.vector is None for query in queries)
 
 
 class QueryEncoder:
@@ -35,7 +45,7 @@ class QueryEncoder:
         return QueryEncoder, (self.name or self._has_consent,)
 
     def encode(self, queries: list[Query], topology: Topology) -> list[Query]:
-        """The queries, with each text replaced by its vector."""
+        """The queries, each with its text's vector. An index of vectors alone takes no text."""
         model, texts = self._choose(topology), [q.text for q in queries if q.vector is None]
         with forks.postponed("loading or running a model", EncoderError):
             embedded = import_embedded("encoding a text query", EncoderError)
@@ -48,8 +58,10 @@ class QueryEncoder:
                 return encode(texts)
 
             vectors = iter(embedded.run_torch("query", run, _IMPORTED_IN))
+        keeps_text = topology.kind == "hybrid"
         return [
-            replace(q, text="", vector=next(vectors)) if q.vector is None else q for q in queries
+            replace(q, text=q.text * keeps_text, vector=next(vectors)) if q.vector is None else q
+            for q in queries
         ]
 
     def _choose(self, topology: Topology) -> Model | str:

@@ -47,9 +47,20 @@ class Stats(msgspec.Struct, frozen=True, gc=False):
 class Explanation(msgspec.Struct):
     """What `explain=True` adds to a result."""
 
-    terms: list[str]  # the query's terms, after any analysis
+    terms: list[str]  # the query's, as analysed; among several search fields, as "field:term"
     unmatched: list[str]  # the terms that no document has
     shares: list[dict[str, float]]  # for each hit, what each of its terms adds to its score
+    fields: list[str]  # the search field of each term
+
+    @property
+    def field_shares(self) -> list[dict[str, float]]:
+        """For each hit, what each search field that it matches in adds to its score."""
+        field_of, by_hit = dict(zip(self.terms, self.fields, strict=True)), []
+        for shares in self.shares:
+            by_hit.append(by_field := dict[str, float]())
+            for term, share in shares.items():
+                by_field[field_of[term]] = by_field.get(field_of[term], 0) + share
+        return by_hit
 
 
 class Result(msgspec.Struct, frozen=True):

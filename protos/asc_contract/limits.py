@@ -9,11 +9,19 @@ MAX_TERM_BYTES = 1024
 MAX_RECORD_SIZE = 64_000_000  # characters
 MAX_METADATA_DEPTH = 100
 MAX_SHARDS = 1024
+MAX_SEARCH_FIELDS = 64
 MAX_CLUSTER_SIZE = 1 << 20
 
 # A bound is a 16-bit sum to which each term adds at least 1, so it is loose long before 65,535.
 MAX_QUERY_TERMS = 10_000
 MAX_QUERY_CHARACTERS = 250_000
+MAX_CLAUSES = 1000
+MAX_CLAUSE_TERMS = 10_000  # in all the clauses of a query, with every spelling and synonym
+MIN_BOOST = 1e-6
+MAX_BOOST = 1e6
+
+MAX_SYNONYM_CHARACTERS = 16_000_000  # all of WordNet takes about 3 million
+MAX_SYNONYM_WORDS = 16
 
 MAX_FILTER_DEPTH = 16
 MAX_FILTER_CONDITIONS = 1000

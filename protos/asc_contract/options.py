@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr
 
 from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import Filter
+from asc_contract.limits import MAX_BOOST, MIN_BOOST
 
 DEFAULT_K = 10
 STORED_FIELDS = ("title", "text", "metadata")
@@ -45,6 +46,8 @@ class SearchOptions(TypedDict, total=False):
     fields: Sequence[str]
     explain: bool
     filter: Mapping[str, Any] | None
+    boosts: Mapping[str, float] | None
+    synonyms: bool
     fanout: Literal["quota", "chain", "broadcast"] | None
     timeout: float | None
     allow_partial: bool | None  # answer without a shard that is down, and name it
@@ -65,6 +68,8 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     fields: Sequence[str] = ()  # the stored fields to return with each hit
     explain: bool = False  # whether to add each term's share of each score
     filter: Filter | None = None  # only the documents that pass it are hits
+    boosts: tuple[tuple[str, float], ...] = ()  # by search field; one that is left out has 1
+    synonyms: bool = True  # whether to apply those of the index
 
     def __post_init__(self) -> None:
         if not (isinstance(self.algorithm, str) and self.algorithm in TRADE_OFFS):
@@ -81,6 +86,10 @@ class Options(msgspec.Struct, frozen=True, gc=False):
             force_setattr(self, "explain", bool(self.explain))
         if not (self.filter is None or isinstance(self.filter, Filter)):
             force_setattr(self, "filter", Filter(self.filter))
+        if type(self.boosts) is not tuple or self.boosts:
+            force_setattr(self, "boosts", _checked_boosts(self.boosts))
+        if self.synonyms is not True:
+            force_setattr(self, "synonyms", _checked_switch("synonyms", self.synonyms))
 
     @staticmethod
     def of(keywords: dict[str, Any]) -> "Options":
@@ -146,6 +155,31 @@ def checked_seconds(name: str, seconds: Any) -> float:
     if not (is_number and seconds > 0):
         raise InvalidQueryError(f"{name} must be a number of seconds above 0, not {brief(seconds)}")
     return float(min(seconds, MAX_SECONDS))
+
+
+def _checked_switch(name: str, given: Any) -> bool:
+    if given not in (True, False):
+        raise InvalidQueryError(f"{name} must be True or False, not {brief(given)}")
+    return bool(given)
+
+
+def _checked_boosts(given: Any) -> tuple[tuple[str, float], ...]:
+    """Sorted pairs, so that options can be hashed."""
+    try:
+        boosts = dict(() if given is None else given)
+    except (TypeError, ValueError):
+        example = "{'title': 2}"
+        raise InvalidQueryError(f"boosts must be like {example}, not {brief(given)}") from None
+    for name, boost in boosts.items():
+        is_number = isinstance(boost, (float, int, Real))
+        if not (isinstance(name, str) and name.isprintable()):
+            raise InvalidQueryError(f"boosts: {brief(name)} is not the name of a search field")
+        if not (is_number and (boost == 0 or MIN_BOOST <= boost <= MAX_BOOST)):
+            raise InvalidQueryError(
+                f"the boost of {brief(name)} is {brief(boost)}; a boost must be 0 or a number "
+                f"from {MIN_BOOST:g} to {MAX_BOOST:g}"
+            )
+    return tuple(sorted([(name, float(boost)) for name, boost in boosts.items()]))
 
 
 def _checked_fields(given: Any) -> tuple[str, ...]:

@@ -1,47 +1,106 @@
 """What to search for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import index
 from reprlib import repr as brief
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import force_setattr
 
 from asc_contract.errors import InvalidQueryError
-from asc_contract.limits import MAX_QUERY_CHARACTERS
+from asc_contract.limits import MAX_CLAUSES, MAX_QUERY_CHARACTERS
+from asc_contract.syntax import parse_syntax
 from asc_contract.values import column_names
 
 ID_COLUMNS = ("id", "_id", "qid", "query_id")
+_NO_CLAUSES: Sequence[str] = ()
 
 
 class Query(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
-    """A text, or a vector that maps terms to weights. Raises InvalidQueryError.
+    """What to score, and what a hit must have. Raises InvalidQueryError.
 
-    The vector may be given in any form that `weights_by_term` takes. The core checks its terms and
+    The text scores in the index's fields of text, and the vector in its fields of vectors. The
+    vector may be given in any form that `weights_by_term` takes. The core checks its terms and
     weights one by one as it plans the query, with the compiled code that checks a document's.
+
+    The other three are clauses, which restrict the hits and add nothing to a score.
     """
 
     text: str = ""
     vector: Mapping[Any, Any] | None = None
+    must: Sequence[str] = ()  # each is a word or a phrase
+    must_not: Sequence[str] = ()
+    min_match: int | Literal["all"] | None = None  # how many of the text's distinct words
 
     def __post_init__(self) -> None:
         text, vector = self.text, self.vector
         try:
-            if vector is not None:
-                if text != "":
-                    raise ValueError("a query takes a text or a vector, but not both")
-                if (by_term := weights_by_term(vector)) is not vector:
-                    force_setattr(self, "vector", by_term)
-            elif not isinstance(text, str):
+            if vector is not None and (by_term := weights_by_term(vector)) is not vector:
+                force_setattr(self, "vector", by_term)
+            if not isinstance(text, str):
                 raise ValueError(f"a query's text must be a string, not {brief(text)}")
-            elif len(text) > MAX_QUERY_CHARACTERS:
+            if not (self.must is self.must_not is _NO_CLAUSES):
+                text += self._check_clauses()
+            if len(text) > MAX_QUERY_CHARACTERS:
                 raise too_long(len(text))
-            elif not text.isascii():
+            if not text.isascii():
                 text.encode()
         except ValueError as error:
             cause = "a query is not valid text: " * isinstance(error, UnicodeError) + str(error)
             raise InvalidQueryError(cause) from None
+        if self.min_match is not None:
+            force_setattr(self, "min_match", _checked_min_match(self.min_match) or None)
+
+    @staticmethod
+    def parse(
+        typed: str,
+        *,
+        vector: Mapping[Any, Any] | None = None,
+        min_match: int | Literal["all"] | None = None,
+    ) -> "Query":
+        """Reads a search box's syntax, such as `goodwill +"change in control" -draft`."""
+        text, must, must_not = parse_syntax(Query(typed).text)
+        return Query(text, vector, must, must_not, min_match)
+
+    @property
+    def has_clauses(self) -> bool:
+        return bool(self.must or self.must_not or self.min_match)
+
+    def _check_clauses(self) -> str:
+        """Returns their text, which counts towards the query's length."""
+        must, must_not = _listed("must", self.must), _listed("must_not", self.must_not)
+        force_setattr(self, "must", must)
+        force_setattr(self, "must_not", must_not)
+        if len(clauses := must + must_not) > MAX_CLAUSES:
+            raise ValueError(f"a query has {len(clauses)} clauses; the limit is {MAX_CLAUSES}")
+        return "".join(clauses)
+
+
+def _listed(name: str, given: Any) -> tuple[str, ...]:
+    """One string stands for a list of one."""
+    if given is None or isinstance(given, str):
+        return () if given is None else (given,)
+    if isinstance(given, (list, tuple)) or (
+        isinstance(given, Iterable) and not isinstance(given, Mapping)
+    ):
+        clauses = tuple(given)
+        for clause in clauses:
+            if not isinstance(clause, str):
+                break
+        else:
+            return clauses
+    raise ValueError(f"{name} must be a list of words and phrases, not {brief(given)}")
+
+
+def _checked_min_match(given: Any) -> int | str:
+    if isinstance(given, str) and given == "all":
+        return given
+    if isinstance(given, bool) or not hasattr(given, "__index__") or index(given) < 0:
+        raise InvalidQueryError(f'min_match must be a number of words or "all", not {brief(given)}')
+    return min(
+        index(given), MAX_QUERY_CHARACTERS + 1
+    )  # no query has more words, and it fits the wire
 
 
 QueryLike = Query | str | Mapping[Any, Any]  # or a row of a SciPy matrix

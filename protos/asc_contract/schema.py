@@ -22,13 +22,21 @@ class Model(msgspec.Struct, frozen=True):
     fingerprint: float  # the sum of its weights for a fixed text, which shows if it was replaced
 
 
+class SearchField(msgspec.Struct, frozen=True):
+    """A part of each document that is scored on its own."""
+
+    name: str
+    kind: str  # "text" or "vector"
+    source: str  # "title", "text", "title and text", "vector" or "metadata"
+
+
 class Topology(msgspec.Struct, frozen=True):
     """One generation of an index, over all its shards."""
 
     index_id: str  # the same in all the index's generations
     generation: int
     generation_id: str
-    kind: str  # "text" or "vector"
+    kind: str  # "text", "vector" or, with fields of both kinds, "hybrid"
     shards: int
     clusters: int
     segments: int
@@ -38,6 +46,8 @@ class Topology(msgspec.Struct, frozen=True):
     query_model: Model | None
     stores_fields: bool
     lineage: str  # tells apart copies of an index once each has been changed; see search.proto
+    search_fields: tuple[SearchField, ...]
+    has_positions: bool  # which phrases need
 
 
 class Description(msgspec.Struct, frozen=True):

@@ -16,7 +16,7 @@ from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import OPERATORS, Filter, FilterBuilder, FilterGroup
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
 from asc_contract.query import Query
-from asc_contract.schema import Analysis, Description, Model, Topology
+from asc_contract.schema import Analysis, Description, Model, SearchField, Topology
 from asc_protos.v1 import search_pb2 as pb
 
 OPERATOR_NUMBERS: dict[str, Any] = {
@@ -26,9 +26,15 @@ OPERATOR_NAMES = {number: name for name, number in OPERATOR_NUMBERS.items()}
 
 
 def write_query(message: pb.Query, query: Query, k: int, threshold: float) -> None:
-    message.k, message.threshold = k, threshold
+    message.k, message.threshold, message.text = k, threshold, query.text
+    if query.has_clauses:
+        message.must.extend(query.must)
+        message.must_not.extend(query.must_not)
+        if query.min_match == "all":
+            message.all_words = True
+        elif query.min_match:
+            message.words = query.min_match
     if (vector := query.vector) is None:
-        message.text = query.text
         return
     try:
         "".join(vector)  # protobuf would take bytes as well
@@ -45,15 +51,22 @@ def read_query(message: pb.Query) -> tuple[Query, int, float]:
     _refuse_unknown_fields(message)
     if (k := message.k if message.HasField("k") else DEFAULT_K) > limits.MAX_K:
         raise InvalidQueryError(f"k is {k}; the limit is {limits.MAX_K}")
-    if not message.HasField("vector"):
-        return Query(message.text), k, message.threshold
-    terms, weights = message.vector.terms, message.vector.weights
+    vector = _read_vector(message.vector) if message.HasField("vector") else None
+    if not (message.must or message.must_not or message.WhichOneof("min_match")):
+        return Query(message.text, vector), k, message.threshold
+    clauses = message.must[: limits.MAX_CLAUSES + 1], message.must_not[: limits.MAX_CLAUSES + 1]
+    query = Query(message.text, vector, *clauses, "all" if message.all_words else message.words)
+    return query, k, message.threshold
+
+
+def _read_vector(message: pb.Vector) -> dict[str, float]:
+    terms, weights = message.terms, message.weights
     if len(terms) != len(weights):
         raise InvalidQueryError(f"a vector has {len(terms)} terms but {len(weights)} weights")
     _check_count("a vector has", len(terms), "entries", limits.MAX_VECTOR_ENTRIES)
     if len(vector := dict(zip(terms[:], weights[:], strict=True))) < len(terms):
         raise InvalidQueryError("a vector names a term twice")
-    return Query(vector=vector), k, message.threshold
+    return vector
 
 
 def read_calls(message: pb.StreamRequest) -> Sequence[pb.Call]:
@@ -87,6 +100,8 @@ def write_options(message: pb.Options, options: Options) -> None:
             continue
         if isinstance(value, Filter):
             _write_group(message.filter, value.root)
+        elif name == "boosts":
+            message.boosts.update(value)
         elif isinstance(value, tuple):
             getattr(message, name).extend(value)
         else:
@@ -160,7 +175,7 @@ def read_result(message: pb.SearchResponse) -> Result:
     if message.HasField("explanation"):
         given = message.explanation
         shares = [dict(zip(hit.terms, hit.weights, strict=True)) for hit in given.shares]
-        explanation = Explanation(given.terms[:], given.unmatched[:], shares)
+        explanation = Explanation(given.terms[:], given.unmatched[:], shares, given.fields[:])
     return Result(
         message.ids[:],
         message.scores[:],
@@ -182,6 +197,9 @@ def write_generation(message: pb.Generation, topology: Topology) -> None:
     message.kind, message.pruning = topology.kind, topology.pruning
     message.clusters, message.segments = topology.clusters, topology.segments
     message.documents, message.stores_fields = topology.documents, topology.stores_fields
+    message.has_positions = topology.has_positions
+    for field in topology.search_fields:
+        message.search_fields.add(name=field.name, kind=field.kind, source=field.source)
     if analysis := topology.analysis:
         message.analysis.tokeniser, message.analysis.stemmer = analysis.tokeniser, analysis.stemmer
         message.analysis.stop_words.extend(analysis.stop_words)
@@ -211,4 +229,6 @@ def _read_generation(message: pb.Generation, shards: int) -> Topology:
         Model(model.name, model.fingerprint) if has("query_model") else None,
         message.stores_fields,
         message.lineage,
+        tuple(SearchField(each.name, each.kind, each.source) for each in message.search_fields),
+        message.has_positions,
     )

@@ -64,7 +64,7 @@ def evaluate(
     k = judge.depth(k)
     with target.open() as client:
         queries = shared.judged(query_file.read(client.topology.kind), judgments)
-        query_file.check(client, queries)
+        query_file.check(client, queries, options["boosts"])
         search: Callable[..., Result] = partial(client.search, **options)
 
         def ids(query_id: str, hits: int) -> list[str]:

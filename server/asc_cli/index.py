@@ -4,8 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from asc_cli.output import counted, printable, static_pruning_summary, total_size
-from asc_cli.shared import SOURCE, given, grace_option, reading_options, together
+from asc_cli.output import (
+    counted,
+    printable,
+    search_fields_summary,
+    static_pruning_summary,
+    total_size,
+)
+from asc_cli.shared import FILE, SOURCE, given, grace_option, reading_options, together
 
 if TYPE_CHECKING:
     from asc_core import Manifest
@@ -15,6 +21,20 @@ recipe_options = together(
     click.option("--k1", type=float, help="BM25's term-frequency saturation.  [default: 1.5]"),
     click.option("--b", type=float, help="BM25's length normalisation.  [default: 0.75]"),
     reading_options,
+    click.option(
+        "--search-field",
+        "search_fields",
+        metavar="NAME",
+        multiple=True,
+        help="Repeat it for each field to score: title, text, vector or one of the metadata.  "
+        "[default: title and text as one, or the vector]",
+    ),
+    click.option(
+        "--positions/--no-positions",
+        default=True,
+        help="Keep where words are, for phrases.  [default: keep]",
+    ),
+    click.option("--synonyms", type=FILE, help="A file of synonyms in Solr's format."),
     click.option(
         "--tokeniser",
         "--tokenizer",
@@ -60,8 +80,8 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Build an index from files, folders, or - for standard input.
 
     Files may be JSON, CSV, TSV, Parquet, CIFF, .csr, or .txt and .md documents, and compressed with
-    gzip or zstd. Each record has an id and either a text, scored with BM25, or a vector of term
-    weights, scored by dot product. Its other fields are its metadata.
+    gzip or zstd. Each record has an id and a text, scored with BM25, or a vector of term weights,
+    scored by dot product. Its other fields are its metadata.
     """
     from asc_core import build
 
@@ -75,6 +95,8 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
     if not manifest.postings:
         advice = "" if manifest.schema.bm25 else " To index their texts, pass --vector-field ''."
         click.echo(f"None of them has a term, so no search will find any.{advice}", err=True)
+    if manifest.schema.search_fields:
+        click.echo(f"Search fields: {search_fields_summary(manifest)}.", err=True)
     if manifest.schema.pruning:
         click.echo(f"Pruning {static_pruning_summary(manifest)}.", err=True)
     list_metadata(out, manifest)

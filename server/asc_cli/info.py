@@ -1,6 +1,13 @@
 import click
 
-from asc_cli.output import columns, printable, static_pruning_summary, total_size
+from asc_cli.output import (
+    columns,
+    counted,
+    printable,
+    search_fields_summary,
+    static_pruning_summary,
+    total_size,
+)
 
 
 @click.command()
@@ -11,6 +18,7 @@ def info(where: str | None) -> None:
     from asc_core.filtering.catalogue import read_catalogue
     from asc_core.storage.container import FORMAT_VERSION
     from asc_core.storage.locate import place_at
+    from asc_core.storage.synonyms import load_synonyms
 
     kernels = ("kernels", f"{simd_path()} (this CPU runs {', '.join(simd_paths())})")
     if where is None:
@@ -19,8 +27,12 @@ def info(where: str | None) -> None:
     manifest = (place := place_at(where)).current()
     schema, layout = manifest.schema, manifest.schema.layout
     parts = manifest.parts
-    scoring = f"BM25, k1 {schema.bm25.k1:g}, b {schema.bm25.b:g}" if schema.bm25 else "dot product"
+    scoring = [f"BM25, k1 {schema.bm25.k1:g}, b {schema.bm25.b:g}"] if schema.bm25 else []
+    scoring += ["dot product"] * (schema.kind != "text")
     models = {model.name: None for model in (schema.document_model, schema.query_model) if model}
+    readers = [str(schema.analysis or ""), printable(" and ".join(models))]
+    positions = [part.positions_file.size for part in parts if part.positions_file]
+    synonyms = len(load_synonyms(place, manifest.synonyms_file))
     stored = [part.fields_file.size for part in parts if part.fields_file]
     upgrade = f"; its next commit or `asc compact` makes it format {FORMAT_VERSION}"
     version = f"format {manifest.version}{upgrade if manifest.version < FORMAT_VERSION else ''}"
@@ -28,8 +40,10 @@ def info(where: str | None) -> None:
         ("index", f"{manifest.index_id} ({version})"),
         ("lineage", manifest.origin.lineage or "none yet"),
         ("generation", manifest.generation_id),
-        ("kind", f"{schema.kind}: {scoring}"),
-        ("text", printable(" and ".join(models)) or str(schema.analysis or "not taken")),
+        ("kind", f"{schema.kind}: {' plus '.join(scoring)}"),
+        ("search fields", search_fields_summary(manifest)),
+        ("text", "; ".join(filter(None, readers)) or "not taken"),
+        ("synonyms", counted(synonyms, "rule") if synonyms else "none"),
         ("documents", f"{manifest.documents:,}"),
         ("postings", f"{manifest.postings:,}"),
         ("pruning", static_pruning_summary(manifest)),
@@ -39,6 +53,7 @@ def info(where: str | None) -> None:
         ),
         ("segments", f"{layout.segments} a cluster, {layout.segmentation}"),
         ("size", total_size(file.size for file in manifest.files)),
+        ("positions", f"{total_size(positions)} of that" if positions else "none"),
         ("stored fields", f"{total_size(stored)} of that" if stored else "none"),
         ("metadata", printable(str(read_catalogue(place, manifest)))),
         kernels,

@@ -16,7 +16,7 @@ from asc_cli.serve import serve
 from asc_cli.stage import stage
 from asc_cli.transfer import pull, push
 from asc_cli.tune import tune
-from asc_cli.update import add, compact, delete
+from asc_cli.update import add, compact, delete, synonyms
 
 
 class _Commands(click.Group):
@@ -40,7 +40,7 @@ class _Commands(click.Group):
             signal.signal(signal.SIGTERM, earlier)
 
 
-_INDEXING = (index, add, delete, compact, info, check, push, pull, stage)
+_INDEXING = (index, add, delete, synonyms, compact, info, check, push, pull, stage)
 _SEARCHING = (search, serve, evaluate, tune, demo)
 
 

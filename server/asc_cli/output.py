@@ -24,6 +24,11 @@ def total_size(sizes: Iterable[int]) -> str:
     return f"{total / 1e6:,.1f} MB" if total >= 1e6 else f"{total / 1e3:.1f} kB"
 
 
+def search_fields_summary(manifest: "Manifest") -> str:
+    fields = manifest.schema.fields
+    return printable(", ".join(f"{field.name} ({field.kind})" for field in fields))
+
+
 def static_pruning_summary(manifest: "Manifest") -> str:
     if not manifest.schema.pruning:
         return "none"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from asc_cli.clauses import Clauses, clause_options
 from asc_cli.shared import SOURCE, Decorator, encoding_option, field_options, given, together
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ READING = ("encoding", "id_field", "text_field", "vector_field", "columns", "quo
 class QueryFile:
     path: Path
     reading: dict[str, Any]
+    clauses: Clauses
 
     @property
     def encoding(self) -> str:
@@ -38,12 +40,22 @@ class QueryFile:
                 "as weighted words. A learned model's vectors need an index of its vectors.",
                 err=True,
             )
-        return queries
+        return {id_: self._with_clauses(id_, query) for id_, query in queries.items()}
 
-    def check(self, client: "Client", queries: Mapping[str, "QueryLike"]) -> None:
+    def _with_clauses(self, id_: str, query: "QueryLike") -> "QueryLike":
+        from asc_client import InvalidQueryError
+
+        try:
+            return self.clauses.added_to(query)
+        except InvalidQueryError as error:
+            raise InvalidQueryError(f"{self.path}: id {id_!r}: {error}") from None
+
+    def check(
+        self, client: "Client", queries: Mapping[str, "QueryLike"], boosts: Mapping[str, float]
+    ) -> None:
         """Tries every query at k=1, so that an invalid one is reported before the long run."""
         with self.naming_the_query(list(queries)):
-            client.search_batch(queries.values(), 1)
+            client.search_batch(queries.values(), 1, boosts=boosts)
 
     @contextmanager
     def naming_the_query(self, ids: list[str]) -> Iterator[None]:
@@ -60,7 +72,10 @@ class QueryFile:
 
 
 def query_file_options(required: bool) -> Decorator:
-    """Adds the options to a command, which receives them as one argument, `query_file`."""
+    """Adds the options to a command, which receives them as one argument, `query_file`.
+
+    If the file is not `required`, the command also gets `clauses`, for a query of its own.
+    """
     add_options = together(
         click.option(
             "--queries",
@@ -75,13 +90,16 @@ def query_file_options(required: bool) -> Decorator:
         ),
         encoding_option,
         field_options,
+        clause_options,
     )
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
         def with_file(queries: Path | None, query_format: str | None, **arguments: Any) -> Any:
             reading = {name: arguments.pop(name) for name in READING} | {"format": query_format}
-            return command(query_file=queries and QueryFile(queries, given(reading)), **arguments)
+            clauses = arguments.pop("clauses") if required else arguments["clauses"]
+            query_file = queries and QueryFile(queries, given(reading), clauses)
+            return command(query_file=query_file, **arguments)
 
         return add_options(with_file)
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from asc_cli.output import columns, printable
@@ -10,7 +11,7 @@ from asc_cli.runs import stored_fields, work_done
 from asc_cli.snippets import Marker
 
 if TYPE_CHECKING:
-    from asc_client import Result, Topology
+    from asc_client import Explanation, Result, Topology
 
 MIN_SNIPPET_WIDTH = 30
 RANK_AND_SCORE_WIDTH = 16
@@ -30,10 +31,10 @@ class ResultFormatter:
         lines = [] if query_id is None else [f"query {printable(query_id)}"]
         heading, *hits = columns(self._rows(result)).split("\n") if result else ["no hits"]
         lines.append(heading)
-        for position, line in enumerate(hits):
-            lines.append(line)
-            if self._explains and result.explanation:
-                lines.append(_shares(result.explanation.shares[position], result.scores[position]))
+        if self._explains and result.explanation:
+            shares = _shares(result.explanation, result.scores, len(self._topology.search_fields))
+            hits = list(map("\n".join, zip(hits, shares, strict=True)))
+        lines += hits
         if self._explains:
             lines += ["", _explanation(self._topology, result)]
         if result.missing_shards:
@@ -50,7 +51,7 @@ class ResultFormatter:
         taken = RANK_AND_SCORE_WIDTH + max(map(len, result.ids)) + 2 * len(fields[0])
         free = shutil.get_terminal_size().columns - taken
         room = max(MIN_SNIPPET_WIDTH, free // (len(fields[0]) or 1))
-        terms = result.explanation.terms if result.explanation else []
+        terms = self._bare_terms(result.explanation) if result.explanation else []
         rows = [("rank", "score", "id", *fields[0])]
         for rank, (hit, values) in enumerate(zip(result, fields, strict=True), 1):
             cells = (
@@ -62,17 +63,37 @@ class ResultFormatter:
             rows.append((str(rank), _score(hit.score), printable(hit.id), *cells))
         return rows
 
+    def _bare_terms(self, explanation: "Explanation") -> list[str]:
+        """Without a field's name, or the parentheses that mark a stop word."""
+        is_named = len(self._topology.search_fields) > 1
+        pairs = zip(explanation.terms, explanation.fields, strict=True)
+        terms = [term.removeprefix(f"{field}:" * is_named) for term, field in pairs]
+        return terms + [term[1:-1] for term in terms if term[:1] + term[-1:] == "()"]
+
 
 def _score(score: float) -> str:
     return f"{score:.3f}" if 0.01 <= score < 1e9 else f"{score:.3e}"
 
 
-def _shares(shares: dict[str, float], score: float) -> str:
-    ranked = sorted(shares.items(), key=lambda item: -item[1])
-    return "\n".join(
-        f"{'':6}{share / score:4.0%}  {_score(share):>9}  {printable(term)}"
-        for term, share in ranked
-    )
+def _shares(explanation: "Explanation", scores: list[float], fields: int) -> Iterator[str]:
+    """For each hit, a line for each term. Among several fields, they come under their field's."""
+    field_of = dict(zip(explanation.terms, explanation.fields, strict=True))
+    all_shares = zip(explanation.shares, explanation.field_shares, scores, strict=True)
+    for by_term, by_field, score in all_shares:
+        rows = []
+        for field, total in _ranked(by_field):
+            terms = [pair for pair in _ranked(by_term) if field_of[pair[0]] == field]
+            if fields > 1:
+                terms = [(field, total), *((f"  {t[len(field) + 1 :]}", n) for t, n in terms)]
+            rows += terms
+        yield "\n".join(
+            f"{'':6}{share / score:4.0%}  {_score(share):>9}  {printable(name)}"
+            for name, share in rows
+        )
+
+
+def _ranked(shares: dict[str, float]) -> list[tuple[str, float]]:
+    return sorted(shares.items(), key=lambda item: -item[1])
 
 
 def _explanation(topology: "Topology", result: "Result") -> str:

@@ -43,8 +43,9 @@ def jsonl(topology: "Topology", query_id: str | None, result: "Result") -> str:
         "stats": {name: getattr(result.stats, name) for name in result.stats.__struct_fields__},
     }
     if explanation := result.explanation:
-        for hit, shares in zip(hits, explanation.shares, strict=True):
-            hit["shares"] = shares
+        all_shares = zip(explanation.shares, explanation.field_shares, strict=True)
+        for hit, (shares, field_shares) in zip(hits, all_shares, strict=True):
+            hit |= {"shares": shares, "field_shares": field_shares}
         skipped = {name: total - scored for name, scored, total in work_done(topology, result)}
         line |= {"terms": explanation.terms, "unmatched": explanation.unmatched, "skipped": skipped}
     return json.dumps(line) + "\n"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asc_cli import runs, shared
+from asc_cli.clauses import Clauses
 from asc_cli.query_file import QueryFile, query_file_options
 from asc_cli.result_formatter import ResultFormatter
 from asc_cli.target import Target, target_options
@@ -34,6 +35,7 @@ HITS_AT_ONCE = {"table": 1000, "trec": 1_000_000, "jsonl": 100_000}
     show_default=True,
     help="Hits per query.",
 )
+@click.option("--vector", metavar="JSON", help="A vector to score as well as the text of QUERY.")
 @shared.method_options
 @click.option(
     "--fields", metavar="NAMES", help="Any of title,text,metadata. A table shows a snippet of each."
@@ -48,7 +50,9 @@ HITS_AT_ONCE = {"table": 1000, "trec": 1_000_000, "jsonl": 100_000}
 def search(
     target: Target,
     query: str | None,
+    vector: str | None,
     query_file: QueryFile | None,
+    clauses: Clauses,
     fields: str | None,
     form: str,
     **options: Any,
@@ -61,6 +65,8 @@ def search(
 
     if (query is None) == (query_file is None):
         raise click.UsageError("give either QUERY or --queries")
+    if vector and query_file:
+        raise click.UsageError("--vector goes with QUERY; a file's queries bring their own")
     if query and os.path.isfile(query):  # noqa: PTH113 (Path.is_file raises on long text)
         click.echo(
             "QUERY is searched as it stands. For a file of queries, use --queries.", err=True
@@ -77,7 +83,7 @@ def search(
             options["fields"] = ("title", "text") if is_brief else options["fields"]
             options["explain"] |= bool(options["fields"])  # the snippets need the analysed terms
         if query_file is None:
-            result = client.search(_parse(query or "", kind), **options)
+            result = client.search(clauses.added_to(_parse(query or "", vector, kind)), **options)
             click.echo(show(None, result), nl=False)
             return
         queries = query_file.read(kind)
@@ -91,11 +97,17 @@ def search(
                 bar.update(len(batch))
 
 
-def _parse(query: str, kind: str) -> "QueryLike":
-    if kind == "text" or not query.lstrip().startswith("{"):
-        return query
+def _parse(query: str, vector: str | None, kind: str) -> "QueryLike":
+    from asc_client import Query
+
+    if vector is not None:
+        return Query(query, _json("--vector", vector))
+    return query if kind == "text" or not query.lstrip().startswith("{") else _json("QUERY", query)
+
+
+def _json(name: str, text: str) -> dict[str, float]:
     try:
-        vector: dict[str, float] = json.loads(query)
+        vector: dict[str, float] = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise click.UsageError(f"QUERY is not a JSON object: {error}") from error
+        raise click.UsageError(f"{name} is not a JSON object: {error}") from error
     return vector

@@ -44,6 +44,19 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 FILTER = _FilterType()
 
 
+def _boosts(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    boosts: dict[str, float] = {}
+    for each in given:
+        name, _equals, boost = each.rpartition("=")
+        try:
+            if not name or name in boosts:
+                raise ValueError
+            boosts[name] = float(boost)
+        except ValueError:
+            raise click.BadParameter(f"{each!r}: name each field once, as in title=2.5") from None
+    return boosts
+
+
 def together(*options: Decorator) -> Decorator:
     def add_all(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
@@ -100,6 +113,14 @@ grace_option = click.option(
 keep_self_option = click.option(
     "--keep-self", is_flag=True, help="Let a query retrieve the document that has its id."
 )
+boost_option = click.option(
+    "--boost",
+    "boosts",
+    multiple=True,
+    metavar="FIELD=N",
+    callback=_boosts,
+    help="Multiplies a search field's score. 0 leaves it out.  [default: 1]",
+)
 # Options for searching. Their names match the keywords of `Client.search`.
 method_options = together(
     click.option(
@@ -109,6 +130,8 @@ method_options = together(
         help="asc (the default), anytime, maxscore, wand, bmw, vbmw, saat, daat or taat.",
     ),
     click.option("--filter", type=FILTER, help="""Such as '{"year": {"$gte": 2020}}'."""),
+    boost_option,
+    click.option("--synonyms/--no-synonyms", default=True, help="Apply the index's synonyms."),
     click.option("--mu", default=1.0, help="Below 1: faster, and scores are at least mu * exact."),
     click.option("--eta", default=1.0, help="From mu to 1. Below 1, more segments are skipped."),
     click.option("--time-budget", type=float, help="Seconds per shard (asc, anytime)."),

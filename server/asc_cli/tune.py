@@ -47,6 +47,7 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
     show_default=True,
     help="The file for the chart of quality against latency.",
 )
+@shared.boost_option
 @shared.keep_self_option
 @target_options
 def tune(
@@ -59,6 +60,7 @@ def tune(
     k: int | None,
     algorithm: str,
     plot: Path,
+    boosts: dict[str, float],
     keep_self: bool,
 ) -> None:
     """Find the fastest --mu and --eta for TARGET that keep enough of the exact quality.
@@ -93,8 +95,8 @@ def tune(
             quality, wanted = Judged(judge, measure), 1 - (DEFAULT_LOSS if loss is None else loss)
         else:
             quality, wanted = None, DEFAULT_OVERLAP if overlap is None else overlap
-        query_file.check(client, queries)
-        tuner = Tuner(client, queries, quality, k or 10, algorithm)
+        query_file.check(client, queries, boosts)
+        tuner = Tuner(client, queries, quality, k or 10, algorithm, boosts)
         with progress_bar("tuning", True, total=tuner.searches, unit=" searches", delay=1) as bar:
             tuning = tuner.tune(wanted, bar.update)
     click.echo(_report(tuning, tuner.k, algorithm))

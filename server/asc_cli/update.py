@@ -1,4 +1,4 @@
-"""The commands that change an index: add, delete and compact."""
+"""The commands that change an index: add, delete, synonyms and compact."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,6 +73,38 @@ def delete(
             ids += tuple(filter(None, map(str.strip, lines)))
     with _committing(folder, grace) as writer:
         writer.delete(ids, filter=filter_)
+
+
+@click.command()
+@folder_argument
+@click.argument("file", required=False, type=SOURCE)
+@click.option("--clear", is_flag=True, help="Remove them all.")
+@encoding_option
+@grace_option
+def synonyms(
+    folder: Path, file: Path | None, clear: bool, encoding: str | None, grace: float | None
+) -> None:
+    """Replace an index's synonyms with those of FILE, in one commit. With no FILE, print them.
+
+    FILE has Solr's format. The line "tv, television" lets each find the other, and
+    "capex => capital expenditure" searches for the right side in place of the left.
+    """
+    from asc_core import Writer
+    from asc_core.storage.folder import Folder
+    from asc_core.storage.synonyms import load_synonyms
+
+    if file and clear:
+        raise click.UsageError("give FILE or --clear, but not both")
+    if not (file or clear):
+        for rule in load_synonyms(place := Folder(folder), place.current().synonyms_file):
+            click.echo(printable(str(rule)))
+        return
+    with Writer(folder, **given({"grace": grace})) as writer:
+        rules = writer.set_synonyms(file or [], **given({"encoding": encoding}))
+        if file and not rules:
+            raise click.ClickException("the file has no synonyms; to remove them all, pass --clear")
+        commit = writer.commit()
+    click.echo(f"Generation {commit.generation} has {counted(rules, 'synonym rule')}.", err=True)
 
 
 @click.command()

@@ -43,6 +43,7 @@ cdef enum:
     TERMS = 1 << 3 | SIZED
     UNMATCHED = 2 << 3 | SIZED
     SHARES = 3 << 3 | SIZED
+    TERM_FIELDS = 4 << 3 | SIZED
     WEIGHTS = 2 << 3 | SIZED
 
 
@@ -120,6 +121,7 @@ cdef Encoded encode_explanation(explanation, double deadline):
         for share in shares.values():
             vector.append(&share, sizeof(share))
         message.add_message(SHARES, vector)
+    message.add_texts(TERM_FIELDS, explanation.fields)
     return message
 
 

@@ -160,7 +160,7 @@ def test_the_steps_build_the_same_files_and_can_be_retried(kind, tmp_path, monke
     run("stage", "partition", source, *work, *options)
     run("stage", "partition", source, *work, *options)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        step = (stages, "write_vocabulary") if kind == "text" else (part, "write_postings")
+        step = (stages, "write_vocabulary") if kind == "text" else (part, "PostingsWriter")
         patch.setattr(*step, lambda *_: 1 / 0)
         run("stage", "shard", *work, "--shard", 2)
     for shard in (2, 0, 2):

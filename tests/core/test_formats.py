@@ -229,7 +229,7 @@ LINES = b"".join(b'{"id": %d, "text": "x%d"}\n' % (i, i * i) for i in range(20_0
         ("a.jsonl", LINES + b"\xff", f"a.jsonl:20001: byte {len(LINES) + 1} of"),
         ("a.json", '[{"id": 1, "text": ""},\n{"id": 2, "text": ""}', "a.json:2: expected a comma"),
         ("a.json", '{"id": 1,\n\n"text" ""}\n', "a.json:1: not valid JSON.*line 3"),
-        ("a.jsonl.gz", gzip.compress(LINES)[:-9], "cannot read .*Truncated"),
+        ("a.jsonl.gz", gzip.compress(LINES, mtime=0)[:-9], "cannot read .*Truncated"),
         ("a.jsonl.zst", zstandard.compress(LINES)[:-9], "cannot read .*Truncated"),
         ("a.jsonl.zst", formats.pzstd(LINES)[:-9], "cannot read .*Truncated"),
         ("a.parquet", "PAR1 and no more", "not sound Parquet"),

@@ -103,6 +103,7 @@ def _known_names(source: Source) -> set[str]:
     reading, usual = source.reading, source.parser.usual
     reading = reading.with_defaults(source.parser.conventions.names)
     given = (reading.id_field, reading.vector_field, *listed(reading.text_field))
+    given += tuple(listed(reading.search_fields))
     return {plain(name) for name in (*usual.ids, *usual.texts, "vector", "indices", *given) if name}
 
 

@@ -8,16 +8,17 @@ bound, each a few times larger than the last, and a band is read in memory order
 tested once, in the band that holds its MaxSBound, against the threshold at that time.
 
 When k and the query are so large that little could be skipped, an exact search runs taat instead.
+When clauses or a filter leave so few documents that the bounds would cost more, it scores them all.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t, uint64_t
 
 from asc_core.ordering cimport select
 from asc_core.search.algorithms.algorithm cimport Algorithm
 from asc_core.search.algorithms.taat cimport Taat
-from asc_core.search.allowed cimport allows_any
+from asc_core.search.allowed cimport allows_any, next_allowed
 from asc_core.search.bounds cimport Bounds
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
@@ -27,6 +28,8 @@ from asc_core.search.scorer cimport Scorer
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport Kernels
+from asc_core.storage.cursor cimport END
+from asc_core.storage.postings cimport OCTET
 
 cdef enum:
     # Smaller steps keep θ closer to its final value, but pass over the terms' lists more often.
@@ -38,6 +41,7 @@ cdef enum:
     TERMS_PER_EXTRA_COST = 24
     OCTET_COST = 2
     SLIGHT_COST = 2000  # taat is chosen only if it saves at least this much
+    SEGMENTS_PER_OCTET = 100  # scoring one octet costs as much as the bounds of this many segments
 
 
 @cython.final
@@ -69,13 +73,37 @@ cdef class Asc(Algorithm):
         return self.bounds.reserve(self.terms.count)
 
     cdef void run(self) noexcept nogil:
-        if not is_exact(&self.rules) or self.collector.threshold > 0 or self.pruning_pays():
+        self.scorer.allowed, self.scorer.documents_scored = self.allowed, 0
+        if (self.allowed.masks != NULL and self.rules.clusters == SIZE_MAX
+                and self.allowed.open_octets * SEGMENTS_PER_OCTET < self.part.segments):
+            self.score_allowed()
+        elif not is_exact(&self.rules) or self.collector.threshold > 0 or self.pruning_pays():
             self.prune()
         else:
             self.taat.scored, self.taat.allowed = self.scored, self.allowed
             self.taat.rules = self.rules
             self.taat.run()
             self.scored, self.rules = self.taat.scored, self.taat.rules
+
+    cdef void score_allowed(self) noexcept nogil:
+        cdef uint32_t octet, slot = next_allowed(&self.allowed, 0)
+        cdef uint32_t most = self.bounds.share_out(self.terms)
+        cdef size_t segment, cluster, last_segment = SIZE_MAX, last_cluster = SIZE_MAX
+        self.scorer.eta = 1
+        while slot != END and not self.rules.has_expired:
+            if self.scorer.batch.count == 0 and self.has_spent_budget():
+                self.collector.skip(most * self.bounds.unit)
+                break
+            octet = slot // OCTET
+            segment = octet // <uint32_t>self.part.octets_per_segment
+            cluster = slot // <uint32_t>self.part.slots_per_cluster
+            self.scored.segments += segment != last_segment
+            self.scored.clusters += cluster != last_cluster
+            last_segment, last_cluster = segment, cluster
+            self.scorer.add(octet, most)
+            slot = next_allowed(&self.allowed, (octet + 1) * OCTET)
+        self.scorer.flush()
+        self.scored.documents = self.scorer.documents_scored
 
     cdef bint pruning_pays(self) noexcept nogil:
         cdef size_t i, terms = self.terms.count, cost = SLIGHT_COST + OCTET_COST * self.part.octets
@@ -85,8 +113,7 @@ cdef class Asc(Algorithm):
         return (PRUNING_COST + terms // TERMS_PER_EXTRA_COST) * hits * terms < cost
 
     cdef void prune(self) noexcept nogil:
-        self.scorer.eta, self.scorer.documents_scored = self.rules.eta, 0
-        self.scorer.allowed = self.allowed
+        self.scorer.eta = self.rules.eta
         self.bounds.compute(self.terms, &self.allowed, &self.rules)
         if self.rules.has_expired:
             return

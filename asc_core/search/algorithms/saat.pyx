@@ -51,8 +51,8 @@ cdef class ImpactOrder(Derivation):
         self.passes_left = 2
 
     cdef int take(self, const Impacts *impacts) except -1 nogil:
-        cdef double top = self.postings.top * self.part.bound_stretch
-        if self.part.norms != NULL:
+        cdef double top = self.postings.top * self.postings.bound_stretch
+        if self.postings.norms != NULL:
             top = min(top, 1)  # which no BM25 impact exceeds
         if self.passes_left == 1:
             self.scatter(impacts, top)

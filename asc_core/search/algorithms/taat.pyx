@@ -7,9 +7,9 @@ cimport cython
 from libc.float cimport FLT_MIN
 from libc.string cimport memset
 
-from asc_core.search.allowed cimport allows
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
+from asc_core.search.offering cimport offer_hits
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport expires
 from asc_core.search.terms cimport QueryTerms
@@ -54,7 +54,7 @@ cdef class Taat(Algorithm):
         """Adds the term's entries in the window to `sums`, and returns how many there were."""
         cdef const Codes *codes = &postings.octets
         cdef const uint16_t *items = self.row_items
-        cdef const float *norms = self.part.norms
+        cdef const float *norms = postings.norms
         cdef size_t first = window * WINDOW, length = 0
         if codes.row != NULL:
             length = self.kernels.list_row(
@@ -81,16 +81,13 @@ cdef class Taat(Algorithm):
 
     cdef void harvest(self, size_t window) noexcept nogil:
         """Offers the window's documents, and leaves their accumulators at zero."""
-        cdef size_t i, found, first = window * WINDOW, end = min(first + WINDOW, self.part.octets)
+        cdef size_t found, first = window * WINDOW, end = min(first + WINDOW, self.part.octets)
         while first < end:
             found = self.kernels.drain(
                 self.sums + first % WINDOW * OCTET, first, min(end - first, <size_t>HARVEST),
                 max(self.collector.threshold, FLT_MIN), self.hits, &self.scored.documents)
-            for i in range(found):
-                prefetch(self.part.ranks + self.hits[i].slot)
-            for i in range(found):
-                if allows(&self.allowed, self.hits[i].slot):
-                    self.collector.offer(self.hits[i].score, self.part.ranks[self.hits[i].slot])
+            offer_hits(self.collector, self.hits, found, self.part.ranks, &self.allowed,
+                       &self.rules)
             first += HARVEST
 
 

@@ -41,7 +41,7 @@ cdef class Traversal(Algorithm):
         if term.impacts != NULL:
             term.taken = term.weight * term.impacts[term.cursor.posting]
         else:
-            term.taken = contribution(&term.cursor, self.part.norms)
+            term.taken = contribution(&term.cursor)
         return term.taken
 
     cdef inline void finish(self, uint32_t slot, double total) noexcept nogil:

@@ -2,11 +2,12 @@
 
 from libc.stdint cimport SIZE_MAX
 
+from asc_core.search.allowed cimport confirms
 from asc_core.search.collector cimport MARGIN, Collector
 from asc_core.search.part cimport Part
 from asc_core.search.terms cimport QueryTerms
 from asc_core.storage.cursor cimport END, start
-from asc_core.storage.postings cimport OCTET
+from asc_core.storage.postings cimport OCTET, Postings
 
 
 cdef class Traversal(Algorithm):
@@ -21,14 +22,15 @@ cdef class Traversal(Algorithm):
         return 0
 
     cdef void open_lists(self) noexcept nogil:
+        cdef const Postings *postings
         cdef Term *term
         cdef size_t i
         for i in range(self.terms.count):
-            term = self.lists + i
-            start(&term.cursor, self.terms.postings + i, 0)
-            term.weight, term.impacts = self.terms.postings[i].weights.query_weight, NULL
+            term, postings = self.lists + i, self.terms.postings + i
+            start(&term.cursor, postings, 0)
+            term.weight, term.impacts = postings.weights.query_weight, NULL
             term.scale = MARGIN * term.weight
-            term.bound = term.scale * self.terms.postings[i].top * self.part.bound_stretch
+            term.bound = term.scale * postings.top * postings.bound_stretch
             term.taken_at = END
         self.segment_first, self.last_cluster = END, SIZE_MAX
         self.collector.tighten_often()
@@ -39,7 +41,8 @@ cdef class Traversal(Algorithm):
         cdef size_t i
         for i in range(self.terms.count):
             score += self.lists[i].taken if self.lists[i].taken_at == slot else 0
-        self.collector.offer(<float>score, self.part.ranks[slot])
+        if confirms(&self.allowed, slot, &self.rules):
+            self.collector.offer(<float>score, self.part.ranks[slot])
 
     cdef void count_segment(self, uint32_t slot) noexcept nogil:
         cdef uint32_t segment = slot // <uint32_t>self.segment_slots

@@ -96,6 +96,7 @@ class Tuner:
     quality: Quality | None = None  # by default, the overlap with the exact top k
     k: int = 10
     algorithm: str = "asc"
+    boosts: Mapping[str, float] | None = None
 
     @property
     def settings(self) -> list[Setting]:
@@ -149,7 +150,7 @@ class Tuner:
             raise EvaluationError(
                 f"the exact search's {self._quality_name} is 0; are the judgments for this corpus?"
             )
-        search = partial(self.client.search, k=self.k, algorithm=self.algorithm)
+        search = partial(self.client.search, k=self.k, algorithm=self.algorithm, boosts=self.boosts)
         timed = [partial(search, mu=mu, eta=eta) for mu, eta in settings]
         seconds = race(timed, [self.queries[id_] for id_ in ids], ROUNDS, advance).mean(axis=1)
         return [
@@ -169,4 +170,6 @@ class Tuner:
 
     def _ids(self, setting: Setting, query_id: str, k: int) -> list[str]:
         query, (mu, eta) = self.queries[query_id], setting
-        return self.client.search(query, k, mu=mu, eta=eta, algorithm=self.algorithm).ids
+        return self.client.search(
+            query, k, mu=mu, eta=eta, algorithm=self.algorithm, boosts=self.boosts
+        ).ids

@@ -287,9 +287,14 @@ class Query(google.protobuf.message.Message):
     VECTOR_FIELD_NUMBER: builtins.int
     K_FIELD_NUMBER: builtins.int
     THRESHOLD_FIELD_NUMBER: builtins.int
+    MUST_FIELD_NUMBER: builtins.int
+    MUST_NOT_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
+    ALL_WORDS_FIELD_NUMBER: builtins.int
     text: builtins.str
-    """Raw text, which the daemon analyses as it did the documents. For an index that has an
-    analysis. A daemon never runs a model.
+    """Raw text, which the daemon analyses as it did the documents, and scores in each search field of
+    text. For an index that has an analysis. A daemon never runs a model, so if the index has a
+    query_model, send the text's vector too, or set the boosts of its vectors to 0.
     """
     k: builtins.int
     """The most hits to return, from 1 to 100,000. 10 if unset."""
@@ -298,12 +303,23 @@ class Query(google.protobuf.message.Message):
     already hold from other shards, so that this shard can skip more. Never pass an estimate: it
     can hide true hits, and it voids the floor under mu.
     """
+    words: builtins.int
+    all_words: builtins.bool
     @property
     def vector(self) -> Global___Vector:
-        """For a vector index, the query's vector: a score is its dot product with the document's.
-        For a text index, pieces of text whose words count as often as their weights say.
+        """Scores in each search field of vectors, by its dot product with the document's. For an index
+        with no such field, it is pieces of text whose words count as often as their weights say.
         """
 
+    @property
+    def must(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Clauses restrict the hits, and add nothing to a score. A hit has each of `must` and none of
+        `must_not`, in any search field of text. Each is a word or, if the index has positions, a
+        phrase: its words in a row within one field. At most 1,000 between them.
+        """
+
+    @property
+    def must_not(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
@@ -311,13 +327,17 @@ class Query(google.protobuf.message.Message):
         vector: Global___Vector | None = ...,
         k: builtins.int | None = ...,
         threshold: builtins.float = ...,
+        must: collections.abc.Iterable[builtins.str] | None = ...,
+        must_not: collections.abc.Iterable[builtins.str] | None = ...,
+        words: builtins.int = ...,
+        all_words: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_k", b"_k", "content", b"content", "k", b"k", "text", b"text", "vector", b"vector"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_k", b"_k", "content", b"content", "k", b"k", "text", b"text", "threshold", b"threshold", "vector", b"vector"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_k", b"_k", "all_words", b"all_words", "k", b"k", "min_match", b"min_match", "vector", b"vector", "words", b"words"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_k", b"_k", "all_words", b"all_words", "k", b"k", "min_match", b"min_match", "must", b"must", "must_not", b"must_not", "text", b"text", "threshold", b"threshold", "vector", b"vector", "words", b"words"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_k", b"_k"]) -> typing.Literal["k"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["content", b"content"]) -> typing.Literal["text", "vector"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["min_match", b"min_match"]) -> typing.Literal["words", "all_words"] | None: ...
 
 Global___Query: typing_extensions.TypeAlias = Query
 
@@ -349,6 +369,22 @@ Global___Vector: typing_extensions.TypeAlias = Vector
 class Options(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class BoostsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.float
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ALGORITHM_FIELD_NUMBER: builtins.int
     MU_FIELD_NUMBER: builtins.int
     ETA_FIELD_NUMBER: builtins.int
@@ -360,6 +396,8 @@ class Options(google.protobuf.message.Message):
     POSTINGS_BUDGET_FIELD_NUMBER: builtins.int
     EXPLAIN_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
+    BOOSTS_FIELD_NUMBER: builtins.int
+    SYNONYMS_FIELD_NUMBER: builtins.int
     algorithm: builtins.str
     """"asc" (the default), "anytime", "maxscore", "wand", "bmw", "vbmw", "saat", "daat" or "taat".
     All give the same exact answer. Setting an option that the algorithm lacks is an error.
@@ -392,6 +430,8 @@ class Options(google.protobuf.message.Message):
     """
     explain: builtins.bool
     """Asks for SearchResponse.explanation."""
+    synonyms: builtins.bool
+    """Whether to apply the index's synonyms. True if unset."""
     @property
     def fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Stored fields to return with the hits: "title", "text" or "metadata"."""
@@ -399,6 +439,12 @@ class Options(google.protobuf.message.Message):
     @property
     def filter(self) -> Global___Filter:
         """Only the documents that pass it are hits. Their scores do not change."""
+
+    @property
+    def boosts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+        """A score is the sum of each search field's own score times its boost, which is 1 if it is not
+        named here. A boost is 0, which leaves the field out, or from 1e-6 to 1e6.
+        """
 
     def __init__(
         self,
@@ -414,9 +460,11 @@ class Options(google.protobuf.message.Message):
         postings_budget: builtins.int | None = ...,
         explain: builtins.bool = ...,
         filter: Global___Filter | None = ...,
+        boosts: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+        synonyms: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_time_budget", b"_time_budget", "cluster_budget", b"cluster_budget", "eta", b"eta", "filter", b"filter", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "time_budget", b"time_budget"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_time_budget", b"_time_budget", "algorithm", b"algorithm", "cluster_budget", b"cluster_budget", "eta", b"eta", "explain", b"explain", "fields", b"fields", "filter", b"filter", "generation_id", b"generation_id", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "time_budget", b"time_budget"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "cluster_budget", b"cluster_budget", "eta", b"eta", "filter", b"filter", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "algorithm", b"algorithm", "boosts", b"boosts", "cluster_budget", b"cluster_budget", "eta", b"eta", "explain", b"explain", "fields", b"fields", "filter", b"filter", "generation_id", b"generation_id", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_cluster_budget", b"_cluster_budget"]) -> typing.Literal["cluster_budget"] | None: ...
     @typing.overload
@@ -427,6 +475,8 @@ class Options(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_postings_budget", b"_postings_budget"]) -> typing.Literal["postings_budget"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_synonyms", b"_synonyms"]) -> typing.Literal["synonyms"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_time_budget", b"_time_budget"]) -> typing.Literal["time_budget"] | None: ...
 
@@ -661,9 +711,10 @@ class Explanation(google.protobuf.message.Message):
     TERMS_FIELD_NUMBER: builtins.int
     UNMATCHED_FIELD_NUMBER: builtins.int
     SHARES_FIELD_NUMBER: builtins.int
+    FIELDS_FIELD_NUMBER: builtins.int
     @property
     def terms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The query's terms, after any analysis."""
+        """The query's terms, after any analysis. Among several search fields, each is "field:term"."""
 
     @property
     def unmatched(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -673,14 +724,19 @@ class Explanation(google.protobuf.message.Message):
     def shares(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Vector]:
         """One for each hit: what each of its terms adds to its score."""
 
+    @property
+    def fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """One for each term: its search field."""
+
     def __init__(
         self,
         *,
         terms: collections.abc.Iterable[builtins.str] | None = ...,
         unmatched: collections.abc.Iterable[builtins.str] | None = ...,
         shares: collections.abc.Iterable[Global___Vector] | None = ...,
+        fields: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["shares", b"shares", "terms", b"terms", "unmatched", b"unmatched"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fields", b"fields", "shares", b"shares", "terms", b"terms", "unmatched", b"unmatched"]) -> None: ...
 
 Global___Explanation: typing_extensions.TypeAlias = Explanation
 
@@ -773,13 +829,15 @@ class Generation(google.protobuf.message.Message):
     QUERY_MODEL_FIELD_NUMBER: builtins.int
     STORES_FIELDS_FIELD_NUMBER: builtins.int
     LINEAGE_FIELD_NUMBER: builtins.int
+    SEARCH_FIELDS_FIELD_NUMBER: builtins.int
+    HAS_POSITIONS_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Its number, and a digest of its content. The same in all shards."""
     number: builtins.int
     index_id: builtins.str
     """The same in all the generations that follow each other in one folder or store."""
     kind: builtins.str
-    """"text" (BM25) or "vector" (dot product)."""
+    """"text" (BM25), "vector" (dot product) or, with search fields of both kinds, "hybrid"."""
     documents: builtins.int
     """The first three count all the shards together. The last counts this shard alone."""
     clusters: builtins.int
@@ -798,6 +856,8 @@ class Generation(google.protobuf.message.Message):
     their lineages. If a daemon holds generations of two lineages, or of two index_ids, then the
     second replaced the first in its folder or store.
     """
+    has_positions: builtins.bool
+    """Whether clauses can be phrases."""
     @property
     def analysis(self) -> Global___Analysis:
         """How text becomes terms. Unset for an index of vectors that takes no text."""
@@ -808,6 +868,8 @@ class Generation(google.protobuf.message.Message):
         trusting the daemon that named it.
         """
 
+    @property
+    def search_fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SearchField]: ...
     def __init__(
         self,
         *,
@@ -824,11 +886,38 @@ class Generation(google.protobuf.message.Message):
         query_model: Global___Model | None = ...,
         stores_fields: builtins.bool = ...,
         lineage: builtins.str = ...,
+        search_fields: collections.abc.Iterable[Global___SearchField] | None = ...,
+        has_positions: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["analysis", b"analysis", "query_model", b"query_model"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "id", b"id", "index_id", b"index_id", "kind", b"kind", "lineage", b"lineage", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "segments", b"segments", "shard_documents", b"shard_documents", "stores_fields", b"stores_fields"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "has_positions", b"has_positions", "id", b"id", "index_id", b"index_id", "kind", b"kind", "lineage", b"lineage", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "search_fields", b"search_fields", "segments", b"segments", "shard_documents", b"shard_documents", "stores_fields", b"stores_fields"]) -> None: ...
 
 Global___Generation: typing_extensions.TypeAlias = Generation
+
+@typing.final
+class SearchField(google.protobuf.message.Message):
+    """A part of each document that is scored on its own."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    kind: builtins.str
+    """"text" or "vector"."""
+    source: builtins.str
+    """What of a document it holds: "title", "text", "title and text", "vector" or "metadata"."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        kind: builtins.str = ...,
+        source: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["kind", b"kind", "name", b"name", "source", b"source"]) -> None: ...
+
+Global___SearchField: typing_extensions.TypeAlias = SearchField
 
 @typing.final
 class Analysis(google.protobuf.message.Message):
@@ -837,8 +926,11 @@ class Analysis(google.protobuf.message.Message):
     TOKENISER_FIELD_NUMBER: builtins.int
     STEMMER_FIELD_NUMBER: builtins.int
     STOP_WORDS_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
     tokeniser: builtins.str
     stemmer: builtins.str
+    revision: builtins.int
+    """Which rules the tokeniser follows: an index keeps those that it was built with. 1 if unset."""
     @property
     def stop_words(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
@@ -847,8 +939,9 @@ class Analysis(google.protobuf.message.Message):
         tokeniser: builtins.str = ...,
         stemmer: builtins.str = ...,
         stop_words: collections.abc.Iterable[builtins.str] | None = ...,
+        revision: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["stemmer", b"stemmer", "stop_words", b"stop_words", "tokeniser", b"tokeniser"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["revision", b"revision", "stemmer", b"stemmer", "stop_words", b"stop_words", "tokeniser", b"tokeniser"]) -> None: ...
 
 Global___Analysis: typing_extensions.TypeAlias = Analysis
 

@@ -41,7 +41,7 @@ class Bounds:
 def run(lab: Lab) -> Iterator[str]:
     matrix = vstack([block.astype(np.float32) for _, block in scoring_blocks(lab.corpus)], "csr")
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
-    features = Features(Rows(*arrays, matrix.shape[1]), None)
+    features = Features([(Rows(*arrays, matrix.shape[1]), None, [])])
     columns = matrix.tocsc()
     queries = resolve_queries(lab.queries.values(), lab.corpus)
     queries = queries[:: max(1, len(queries) // QUERIES)]

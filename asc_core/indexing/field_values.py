@@ -1,0 +1,152 @@
+"""Finds a record's value for each search field, and checks that it is of the field's kind."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from reprlib import repr as brief
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from asc_contract.errors import InputError
+from asc_contract.query import weights_by_term
+from asc_contract.schema import SearchField
+from asc_core.reading.names import plain, shown
+from asc_core.reading.records import Content, Record
+from asc_core.reading.weights import pack_vector
+from asc_core.schema import SOLE_FIELDS
+
+_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_weights_in = msgspec.json.Decoder(dict[str, float]).decode
+
+
+def content_of(record: Record, field: SearchField) -> Content:
+    if field.name in record.contents or field.source == "metadata":
+        return record.contents.get(field.name) or Content()
+    if field.source == "vector" or record.length is not None:
+        return Content([], record.terms, record.weights, record.length or 0)
+    if field.source == "title and text":
+        return Content([f"{record.title} {record.text}"])
+    return Content([record.title if field.source == "title" else record.text])
+
+
+class SoleField:
+    """The one field of an index that names none. A build's first record decides its kind."""
+
+    def __init__(self, kind: str | None) -> None:
+        self._kind, self._first = kind, ""
+
+    def fill(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if self._kind is None:
+                self._kind, self._first = record.kind, record.origin
+            if record.kind != self._kind:
+                raise record.error(f"a {record.kind} record, but {self._conflict()}")
+            yield record
+
+    def found(self) -> tuple[SearchField, ...]:
+        assert self._kind
+        return (SOLE_FIELDS[self._kind],)
+
+    def _conflict(self) -> str:
+        if self._first:
+            return (
+                f"the corpus began with a {self._kind} record ({self._first}); an index holds one "
+                "kind, unless --search-field names both text and vector"
+            )
+        advice = "; --vector-field '' ignores its vector" if self._kind == "text" else ""
+        return f"the index holds {self._kind}s{advice}"
+
+
+class NamedFields:
+    """In a build, a field of the metadata has no kind until some record has a value for it."""
+
+    def __init__(self, fields: Sequence[SearchField]) -> None:
+        self._fields = {field.name: field for field in fields}
+        self._unseen = dict(self._fields)
+        self._in_metadata = [field.name for field in fields if field.source == "metadata"]
+        self._takes_vector = any(field.source == "vector" for field in fields)
+        self._metadata = "{}"  # the last record's, to show which names there are
+
+    def fill(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if not self._takes_vector:
+                record.terms, record.weights = None, b""
+            if self._in_metadata:
+                self._take_from_metadata(record)
+            for name, field in list(self._unseen.items()):
+                content = content_of(record, field)
+                if any(content.texts) or content.terms is not None:
+                    del self._unseen[name]
+            self._metadata = record.metadata
+            yield record
+
+    def found(self) -> tuple[SearchField, ...]:
+        """Raises InputError for a field that no record has, which is most likely misspelt."""
+        if self._unseen:
+            raise InputError(
+                f"no record has a value for the search field {next(iter(self._unseen))!r}. One can "
+                "be title, text, vector, or a field of the metadata, where the last record has "
+                f"{shown(list(_top_level(self._metadata)))}"
+            )
+        return tuple(self._fields.values())
+
+    def _take_from_metadata(self, record: Record) -> None:
+        metadata = _top_level(record.metadata)
+        for name in self._in_metadata:
+            key, inner = _key_for(name, tuple(metadata))
+            if key is None:
+                continue
+            try:
+                content = _content(msgspec.json.decode(metadata[key]), inner)
+            except ValueError as error:
+                raise record.error(f"the search field {name!r}: {error}") from error
+            if content.texts or content.terms is not None:
+                self._check_kind(record, name, "text" if content.texts else "vector")
+                record.contents[name] = content
+            if content.terms is not None:  # or each of its terms would become a field to filter on
+                del metadata[key]
+                record.metadata = msgspec.json.encode(metadata).decode()
+
+    def _check_kind(self, record: Record, name: str, kind: str) -> None:
+        if not (field := self._fields[name]).kind:
+            self._fields[name] = replace(field, kind=kind)
+        elif field.kind != kind:
+            raise record.error(
+                f"the search field {name!r} holds {field.kind}s, but this is a {kind}"
+            )
+
+
+@lru_cache(1024)
+def _key_for(path: str, keys: tuple[str, ...]) -> tuple[str | None, str]:
+    """The key that a dotted path starts with, in any letter case, and the rest of the path."""
+    ends = [len(path), *(at for at, character in enumerate(path) if character == ".")]
+    for normalised in (str, plain):
+        for end in ends:
+            for key in keys:
+                if normalised(key) == normalised(path[:end]):
+                    return key, path[end + 1 :]
+    return None, ""
+
+
+def _content(value: Any, path: str) -> Content:
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(msgspec.DecodeError):  # a table's cell holds a vector as JSON
+            value = _weights_in(value)
+    if isinstance(value, dict) and not path:
+        return Content([], *pack_vector(weights_by_term(value))) if value else Content()
+    return Content(list(_texts(value, path)))
+
+
+def _texts(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts(item, path)
+    elif isinstance(value, dict):
+        if not path:
+            raise ValueError(f"it must be text, a number or a list of those, not {brief(value)}")
+        key, inner = _key_for(path, tuple(value))
+        yield from () if key is None else _texts(value[key], inner)
+    elif not path and value not in (None, ""):
+        yield str(value)

@@ -1,0 +1,6 @@
+from asc_core.rows import Rows
+from asc_core.storage.container import Arrays
+
+class PositionsWriter:
+    def add(self, lists: Rows) -> None: ...
+    def finish(self) -> Arrays: ...

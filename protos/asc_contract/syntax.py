@@ -1,0 +1,58 @@
+"""The syntax of a search box: "a phrase", +required, -excluded, and AND, OR and NOT."""
+
+import re
+from reprlib import repr as brief
+
+import msgspec
+
+from asc_contract.errors import InvalidQueryError
+
+QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb\uff02'  # phones and word processors curl them
+# A sign or a quotation mark counts only at the start of an item: C++, e-mail and 5" are plain.
+ITEM = re.compile(
+    rf"(?P<sign>[-+](?![-+]))?(?:[{QUOTES}](?P<phrase>[^{QUOTES}]*)[{QUOTES}]?|(?P<word>\S+))"
+)
+OPERATORS = ("AND", "OR", "NOT")
+
+
+class _Item(msgspec.Struct, gc=False):
+    text: str
+    sign: str  # "+", "-" or ""
+    is_operator: bool
+
+
+def parse_syntax(typed: str) -> tuple[str, list[str], list[str]]:
+    """The text to score, and what a hit must and must not have. Raises InvalidQueryError."""
+    items = [_item(match) for match in ITEM.finditer(typed)]
+    for at, item in enumerate(items):
+        # With nothing on one side to join, an operator is a word, as in "Portland OR".
+        item.is_operator &= at + 1 < len(items) and (at > 0 or item.text == "NOT")
+    for operator in ("NOT", "AND", "OR"):
+        for at, item in enumerate(items):
+            if item.is_operator and item.text == operator:
+                _apply(operator, items[at - 1], items[at + 1])
+    items = [item for item in items if not item.is_operator]
+    clauses = [item for item in items if any(map(str.isalnum, item.text))]
+    return (
+        " ".join(item.text for item in items if item.text and item.sign != "-"),
+        [item.text for item in clauses if item.sign == "+"],
+        [item.text for item in clauses if item.sign == "-"],
+    )
+
+
+def _item(match: re.Match[str]) -> _Item:
+    sign, phrase, word = match.groups()
+    if phrase is not None:
+        return _Item(phrase.strip(), sign or "+", False)
+    return _Item(word, sign or "", not sign and word in OPERATORS)
+
+
+def _apply(operator: str, left: _Item, right: _Item) -> None:
+    if operator == "NOT":
+        right.sign = "-"
+    elif operator == "AND":
+        left.sign, right.sign = left.sign or "+", right.sign or "+"
+    elif required := [item.text for item in (left, right) if item.sign]:
+        raise InvalidQueryError(
+            f"OR joins only plain words, and {brief(required[0])} is required or excluded"
+        )
