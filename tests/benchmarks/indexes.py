@@ -69,14 +69,7 @@ class Indexes:
     @cached_property
     def order(self) -> NDArray[np.int32]:
         """ASC's document order, as corpus rows. The peers' pruning gains from it as ours does."""
-        from asc_core.storage.locate import place_at
-        from asc_core.storage.part import StoredPart
-
-        manifest = (place := place_at(self.get(OURS, {}).data)).current()
-        part = StoredPart(place, manifest.parts[0], manifest.schema)
-        ids = [
-            part.ids[rank].decode() for rank in part.arrays["ranks"][part.shape.document_slots()]
-        ]
+        ids = ids_in_order(self.get(OURS, {}).data)
         return np.array([self.corpus.row_of[id_] for id_ in ids], np.int32)
 
     @cached_property
@@ -94,6 +87,19 @@ class Indexes:
         log.info("building %s %s", index.engine, describe(index.options))
         with self.launcher.start(index.engine) as worker:
             figures = worker.call("build", str(corpus.folder), str(index.data), index.options)
-        files = (path for path in index.data.rglob("*") if path.is_file())
-        figures["index_bytes"] = sum(path.stat().st_size for path in files)
+        figures["index_bytes"] = folder_bytes(index.data)
         (index.folder / "figures.json").write_text(json.dumps(figures))
+
+
+def ids_in_order(index: Path) -> list[str]:
+    """The ids in an ASC index of one part, in the order that its clustering gave them."""
+    from asc_core.storage.locate import place_at
+    from asc_core.storage.part import StoredPart
+
+    manifest = (place := place_at(index)).current()
+    part = StoredPart(place, manifest.parts[0], manifest.schema)
+    return [part.ids[rank].decode() for rank in part.arrays["ranks"][part.shape.document_slots()]]
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

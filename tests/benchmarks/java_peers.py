@@ -16,10 +16,10 @@ PYSERINI = "pyserini==2.3.0"  # Lucene 10.4.0
 
 
 def lucene_environment(work: Path, jdk: Path | None, jar: Path | None) -> dict[str, str]:
-    """Compile `engines/Lucene.java`, and return the variables that its JVM needs."""
+    """Compile the Java in `engines`, and return the variables that its JVM needs."""
     jdk, jar, classes = jdk or java_home(work), jar or _lucene_jar(work), work / "lucene"
-    source = Path(__file__).parent / "engines" / "Lucene.java"
-    javac = [jdk / "bin" / "javac", "-proc:none", "-cp", jar, "-d", classes, source]
+    sources = (Path(__file__).parent / "engines").glob("*.java")
+    javac = [jdk / "bin" / "javac", "-proc:none", "-cp", jar, "-d", classes, *sources]
     subprocess.run(javac, check=True)
     return {"JAVA_HOME": str(jdk), "CLASSPATH": f"{classes}:{jar}"}
 

@@ -73,6 +73,11 @@ class Launcher:
         )
 
 
+def baseline_environment() -> dict[str, str]:
+    """For another release's interpreter. A PYTHONPATH that names a checkout would hide it."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+
 def is_from_pypi(engine: str) -> bool:
     return engine != OURS and ENGINES[engine].package is not None
 

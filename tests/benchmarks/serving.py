@@ -22,7 +22,7 @@ from subprocess import CalledProcessError
 
 import java_peers
 from arguments import existing_file, positive
-from processes import CouldNotRunError
+from processes import CouldNotRunError, baseline_environment
 from results import describe_machine
 from served import tables, trials
 from served.cases import BASELINE, CONTENDERS, CURRENT, ECHO, GROUPS, OPENSEARCH, Case
@@ -124,9 +124,7 @@ def _releases(arguments: argparse.Namespace, servers: ExitStack) -> Iterator[Con
     if CURRENT in arguments.contenders:
         yield Release(CURRENT, Path(sys.executable), dict(os.environ), servers)
     if BASELINE in arguments.contenders and arguments.baseline:
-        # A PYTHONPATH that names a checkout would hide the release that is installed.
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        yield Release(BASELINE, arguments.baseline.absolute(), environment, servers)
+        yield Release(BASELINE, arguments.baseline.absolute(), baseline_environment(), servers)
 
 
 def _opensearch(arguments: argparse.Namespace, dataset: Dataset, servers: ExitStack) -> Contender:

@@ -4,6 +4,7 @@ import java.io.InputStreamReader;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.StringJoiner;
+import java.util.function.Function;
 import org.apache.lucene.analysis.core.WhitespaceAnalyzer;
 import org.apache.lucene.document.Field;
 import org.apache.lucene.document.FieldType;
@@ -25,12 +26,13 @@ import org.apache.lucene.store.MMapDirectory;
 import org.apache.lucene.util.Version;
 
 /**
- * Lucene for lucene.py, over standard input and output.
+ * Lucene for lucene_process.py, over standard input and output.
  *
- * <p>The arguments are "version", or "build" or "search" with a folder, k1 and b.
+ * <p>The arguments are "version", or "build" or "search" with a folder, k1, b and the form of the
+ * input. The form "terms" is text that has already been analysed. LuceneText reads the others.
  */
 public final class Lucene {
-  private static final String FIELD = "text";
+  static final String FIELD = "text";
   private static final int BUFFER_MB = 1024; // so that few segments are left to merge
   private static final BufferedReader INPUT = new BufferedReader(new InputStreamReader(System.in));
 
@@ -40,20 +42,24 @@ public final class Lucene {
       return;
     }
     var bm25 = new BM25Similarity(Float.parseFloat(arguments[2]), Float.parseFloat(arguments[3]));
+    String form = arguments[4];
+    boolean isText = !form.equals("terms");
     try (var directory = new MMapDirectory(Path.of(arguments[1]))) {
       if (arguments[0].equals("build")) {
-        build(directory, bm25);
+        build(directory, bm25, isText);
       } else {
-        serve(directory, bm25);
+        serve(directory, bm25, isText ? LuceneText.parser(form) : Lucene::union);
       }
     }
   }
 
   /** Indexes each line of input as a document, whose number is that of the line. */
-  private static void build(MMapDirectory directory, BM25Similarity bm25) throws IOException {
+  private static void build(MMapDirectory directory, BM25Similarity bm25, boolean isText)
+      throws IOException {
     var type = new FieldType();
-    type.setIndexOptions(IndexOptions.DOCS_AND_FREQS);
-    var config = new IndexWriterConfig(new WhitespaceAnalyzer());
+    type.setIndexOptions(
+        isText ? IndexOptions.DOCS_AND_FREQS_AND_POSITIONS : IndexOptions.DOCS_AND_FREQS);
+    var config = new IndexWriterConfig(isText ? LuceneText.EVERY_WORD : new WhitespaceAnalyzer());
     config.setSimilarity(bm25).setRAMBufferSizeMB(BUFFER_MB);
     config.setMergePolicy(new LogDocMergePolicy()); // the default policy reorders segments
     try (var writer = new IndexWriter(directory, config)) {
@@ -64,16 +70,18 @@ public final class Lucene {
     }
   }
 
-  /** Answers each line of input: "hits" or "time", then k, then queries, all between commas. */
-  private static void serve(MMapDirectory directory, BM25Similarity bm25) throws IOException {
+  /** Answers each line of input: "hits" or "time", then k, then queries, all between tabs. */
+  private static void serve(
+      MMapDirectory directory, BM25Similarity bm25, Function<String, Query> parser)
+      throws IOException {
     var searcher = new IndexSearcher(DirectoryReader.open(directory));
     searcher.setSimilarity(bm25);
     searcher.setQueryCache(null);
     IndexSearcher.setMaxClauseCount(Integer.MAX_VALUE);
     for (String line; (line = INPUT.readLine()) != null; ) {
-      String[] request = line.split(",");
+      String[] request = line.split("\t");
       int k = Integer.parseInt(request[1]);
-      Query[] queries = Arrays.stream(request).skip(2).map(Lucene::union).toArray(Query[]::new);
+      Query[] queries = Arrays.stream(request).skip(2).map(parser).toArray(Query[]::new);
       var reply = new StringJoiner(" ");
       if (request[0].equals("hits")) {
         for (ScoreDoc hit : search(searcher, queries[0], k)) {

@@ -1,19 +1,18 @@
 """What the benchmark asks of an engine."""
 
-import gc
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
 
 import usage
 from corpus import BenchmarkQuery, Corpus, Kind
+from timing import time_each
 
 Options = dict[str, Any]
 Call = Callable[[], Any]
@@ -64,14 +63,7 @@ class Engine(ABC):
 
     def time(self, calls: list[Call]) -> list[int]:
         """The nanoseconds that each bound call takes."""
-        times = []
-        gc.disable()  # as `timeit` does: a collection would bill one query for the harness's heap
-        for call in calls:
-            start = perf_counter_ns()
-            call()
-            times.append(perf_counter_ns() - start)
-        gc.enable()
-        return times
+        return time_each(calls)
 
     def peak_bytes(self) -> int:
         """The largest resident set of the process that searches."""

@@ -5,39 +5,29 @@ rounds document lengths to a byte, so its recall against the scan is under 1.
 """
 
 import os
-import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import jit
 import usage
-from corpus import K1, B, BenchmarkQuery, Corpus, Kind
+from corpus import BenchmarkQuery, Corpus, Kind
+from engines import lucene_process
 from engines.base import Call, Engine, Hits, Setting
-
-JVM_OPTIONS = (
-    "--add-modules=jdk.incubator.vector",  # for Lucene's SIMD code
-    "--enable-native-access=ALL-UNNAMED",  # for madvise
-    "-XX:+UseParallelGC",  # its write barrier is cheaper than that of the default collector
-    "-Xmn256m",  # or garbage would grow to gigabytes, and count as its memory
-)
-WARM_UP_QUERIES = 1000  # in a turn, so that a turn of a short query set is not too brief to judge
 
 
 @dataclass(frozen=True)
 class Search:
     """A bound query. Unlike a closure, it can be sent to the JVM with the rest of its pass."""
 
-    ask: Callable[..., list[int]]
+    searcher: lucene_process.Searcher
     k: int
     terms: str
 
     def __call__(self) -> list[int]:
-        return self.ask("hits", self.k, self.terms)
+        return self.searcher.hits(self.terms, self.k)
 
 
 class Adapter(Engine):
@@ -47,22 +37,18 @@ class Adapter(Engine):
 
     @staticmethod
     def build(corpus: Corpus, folder: Path) -> None:
-        with _start("build", folder, K1, B) as jvm:
-            jvm.stdin.writelines(_spelt(*row) + "\n" for row in corpus)
-        if jvm.returncode:
-            raise RuntimeError(f"the JVM ended with status {jvm.returncode}")
+        lucene_process.build(os.environ, folder, "terms", (_spelt(*row) for row in corpus))
 
     @staticmethod
     def version(package: str | None) -> str:
-        with _start("version") as jvm:
-            return jvm.stdout.read().strip()
+        return lucene_process.version(os.environ)
 
     def __init__(self, folder: Path, kind: Kind) -> None:
-        self.jvm = _start("search", folder, K1, B)  # it ends when its input closes
+        self.searcher = lucene_process.Searcher(os.environ, folder, "terms")
         self.is_warm = False
 
     def bind(self, query: BenchmarkQuery, k: int) -> Call:
-        return Search(self._ask, k, _spelt(query.terms, query.weights))
+        return Search(self.searcher, k, _spelt(query.terms, query.weights))
 
     def hits(self, answer: list[int]) -> Hits:
         return answer
@@ -70,28 +56,12 @@ class Adapter(Engine):
     def time(self, calls: list[Search]) -> list[int]:
         k, queries = calls[0].k, [call.terms for call in calls]
         if not self.is_warm:
-            turn = queries * max(1, WARM_UP_QUERIES // len(queries))
-            jit.warm_up(self.jvm.pid, lambda: 1 / sum(self._ask("time", k, *turn)))
+            self.searcher.warm_up(queries, k)
             self.is_warm = True
-        return self._ask("time", k, *queries)
+        return self.searcher.time(queries, k)
 
     def peak_bytes(self) -> int:
-        return usage.peak_bytes(self.jvm.pid)
-
-    def _ask(self, *request: object) -> list[int]:
-        print(*request, sep=",", file=self.jvm.stdin, flush=True)
-        if not (reply := self.jvm.stdout.readline()):
-            raise RuntimeError(f"the JVM ended with status {self.jvm.wait()}")
-        return list(map(int, reply.split()))
-
-
-def _start(*arguments: object) -> subprocess.Popen[str]:
-    """Run `Lucene.java`, with the variables that `java_peers.lucene_environment` sets."""
-    if not {"JAVA_HOME", "CLASSPATH"} <= os.environ.keys():
-        raise RuntimeError("Lucene or its JDK is not installed")
-    java = Path(os.environ["JAVA_HOME"], "bin", "java")
-    command = [java, *JVM_OPTIONS, "Lucene", *map(str, arguments)]
-    return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True)
+        return usage.peak_bytes(self.searcher.jvm.pid)
 
 
 def _spelt(terms: ArrayLike, counts: ArrayLike) -> str:

@@ -1,0 +1,1 @@
+"""The parts of `clauses.py`, which times queries that restrict what may match."""
