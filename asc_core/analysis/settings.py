@@ -15,6 +15,8 @@ LUCENE_STOP_WORDS = tuple(
     "then there these they this to was will with".split()
 )
 STOP_LISTS = {"english": LUCENE_STOP_WORDS, "none": ()}
+# A change to the terms that a tokeniser gives needs a new revision, as indexes keep the old terms.
+LATEST_REVISIONS = {"words": 2, "lucene": 1, "spaces": 1}
 
 StopWords = str | os.PathLike[str] | Iterable[str]  # a list's name, a file, or the words
 
@@ -27,13 +29,20 @@ def analysis_of(
     stemmer = str(stemmer or ("none" if tokeniser == "spaces" else "english")).lower()
     if stop_words is None:
         stop_words = "english" if stemmer in ("english", "porter") else "none"
-    return checked_analysis(Analysis(tokeniser, stemmer, tuple(sorted(set(_listed(stop_words))))))
+    listed = tuple(sorted(set(_listed(stop_words))))
+    revision = LATEST_REVISIONS.get(tokeniser, 1)
+    return checked_analysis(Analysis(tokeniser, stemmer, listed, revision))
 
 
 def checked_analysis(analysis: Analysis) -> Analysis:
     for name, choices in (("tokeniser", TOKENISERS), ("stemmer", STEMMERS)):
         if (value := getattr(analysis, name)) not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    if not 1 <= analysis.revision <= (latest := LATEST_REVISIONS[analysis.tokeniser]):
+        raise InputError(
+            f"the index uses revision {analysis.revision} of the tokeniser {analysis.tokeniser}, "
+            f"and this release knows none after {latest}: upgrade ASC"
+        )
     return analysis
 
 

@@ -6,17 +6,11 @@ from itertools import pairwise
 
 import regex
 
-# The scripts that put no spaces between words, and Korean, which joins particles to them.
-UNSPACED = (
-    r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{Line_Break=SA}]"
-    r"&&[\p{L}\p{Nl}]]"
-)
-CHARACTER = regex.compile(rf"{UNSPACED}\p{{M}}{{0,8}}", regex.V1)
-UNSPACED_RUN = regex.compile(rf"((?:{CHARACTER.pattern})+)", regex.V1)
+from asc_core.analysis.folding import INVISIBLE
+from asc_core.analysis.unspaced import CHARACTER, UNSPACED_RUN
+
 # Letters and digits, with their combining marks.
 PLAIN = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]{0,223}"
-# Soft hyphens, joiners and variation selectors change only how a word looks.
-INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}--\N{ZERO WIDTH SPACE}]", regex.V1)
 
 
 class Tokeniser:
@@ -33,12 +27,14 @@ class Tokeniser:
     def words(self, text: str) -> list[str]:
         return self.word.findall(self.fold(text))
 
-    def characters(self, text: str) -> list[str]:
-        """The characters that `words` yields only in bigrams, as one alone can be a word too."""
-        return []
+    def pieces(self, text: str) -> list[tuple[str, bool]]:
+        """Like `words`, but a run of an unspaced script comes whole, and paired with True."""
+        return [(word, False) for word in self.words(text)]
 
 
 class Words(Tokeniser):
+    """Revision 1 of `words`, which indexes built by 0.1.0 keep. `WordRules` has replaced it."""
+
     def __init__(self, stemmer: str) -> None:
         # In English an apostrophe is inside a word (don't). In French or Italian it joins two.
         is_english = stemmer in ("english", "porter")
@@ -67,11 +63,14 @@ class Words(Tokeniser):
                 words += self.word.findall(piece)
         return words
 
-    def characters(self, text: str) -> list[str]:
+    def pieces(self, text: str) -> list[tuple[str, bool]]:
         if text.isascii():
-            return []
-        runs = map(CHARACTER.findall, UNSPACED_RUN.findall(self.fold(text)))
-        return [character for run in runs if len(run) > 1 for character in run]
+            return super().pieces(text)
+        return [
+            (found, bool(position % 2))
+            for position, piece in enumerate(UNSPACED_RUN.split(self.fold(text)))
+            for found in ([piece] if position % 2 else self.word.findall(piece))
+        ]
 
 
 class Lucene(Tokeniser):

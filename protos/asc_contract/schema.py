@@ -9,10 +9,13 @@ class Analysis(msgspec.Struct, frozen=True):
     tokeniser: str
     stemmer: str
     stop_words: tuple[str, ...]
+    revision: int = 1  # of the tokeniser's rules; an index built by 0.1.0 records none
 
     def __str__(self) -> str:
         stop_words = len(self.stop_words)
-        return f"tokeniser {self.tokeniser}, stemmer {self.stemmer}, {stop_words} stop words"
+        is_superseded = (self.tokeniser, self.revision) == ("words", 1)
+        tokeniser = self.tokeniser + " (revision 1)" * is_superseded
+        return f"tokeniser {tokeniser}, stemmer {self.stemmer}, {stop_words} stop words"
 
 
 class Model(msgspec.Struct, frozen=True):

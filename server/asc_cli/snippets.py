@@ -24,20 +24,37 @@ class Marker:
         import regex
 
         from asc_core.analysis import Analyser, analysis_of
-        from asc_core.analysis.tokenisers import CHARACTER, TOKENISERS, UNSPACED
+        from asc_core.analysis.tokenisers import TOKENISERS
+        from asc_core.analysis.unspaced import CHARACTER, UNSPACED
+        from asc_core.analysis.words import STOP_MARK
 
         # An index of a model's vectors has no analysis. Its terms are mostly words, so match those.
         analysis = topology.analysis
-        self._terms_of: Callable[[str], list[str]] = cache(
-            Analyser(analysis or analysis_of(None, "none", "none")).terms
-        )
-        letter = rf"[[\w\p{{Cf}}]--{UNSPACED}--_]"
-        word = rf"{letter}+(?:['\u2019]{letter}+)*"
+        analyser = Analyser(analysis or analysis_of(None, "none", "none"))
+
+        @cache
+        def terms_of(text: str) -> set[str]:
+            # A snippet shows a line break as a space.
+            words = analyser.words(text.replace("- ", "-\n").replace("\xad ", "-\n"))
+            terms = {token.term for word in words for token in word.tokens}
+            if analyser.scores_stop_words:
+                return {term.removesuffix(STOP_MARK) for term in terms}
+            return terms
+
+        self._terms_of: Callable[[str], set[str]] = terms_of
+        self._scored_terms_of: Callable[[str], list[str]] = cache(analyser.terms)
+        # These patterns read text that is not normalised, so they are looser than the analyser's.
+        letter = rf"[[\w\p{{Cf}}\p{{No}}]--{UNSPACED}--_]"
+        inside = r"['\u2019]|(?<=\d)[.,\u066b\u066c](?=\d)"
+        piece = rf"{letter}(?:\+\+|#)(?!\p{{L}})|{letter}+(?:(?:{inside}){letter}+)*"
+        joiner = r"(?:\.?[-\u2010\u2011] ?|(?<=\xad) |__?|[.&\xb7])"
+        word = rf"(?:{piece})(?:{joiner}(?:{piece}))*"
         # In scripts without spaces, try each character both alone and paired with the next.
         pattern = rf"(?P<one>{CHARACTER.pattern})(?=(?P<next>{CHARACTER.pattern})?)|{word}"
-        self._pieces = regex.compile(pattern, regex.V1)
+        self._words = regex.compile(pattern, regex.V1)
+        self._pieces = regex.compile(piece, regex.V1)
         if analysis and analysis.tokeniser != "words":
-            self._pieces = TOKENISERS[analysis.tokeniser].word
+            self._words = self._pieces = TOKENISERS[analysis.tokeniser].word
         self._in_bold = in_bold
 
     def snippet(self, text: str, terms: Sequence[str], room: int) -> str:
@@ -58,12 +75,18 @@ class Marker:
         return "..." * bool(start) + "".join(marked) + rest + "..." * (end < len(text))
 
     def _matches(self, text: str, wanted: set[str]) -> Iterator[Span]:
-        for piece in self._pieces.finditer(text):
-            following = piece.groupdict().get("next")
-            if following and not wanted.isdisjoint(self._terms_of(piece[0] + following)):
-                yield piece.start(), piece.end("next")
-            elif not wanted.isdisjoint(self._terms_of(piece[0])):
-                yield piece.span()
+        for word in self._words.finditer(text):
+            following = word.groupdict().get("next")
+            if following and not wanted.isdisjoint(self._scored_terms_of(word[0] + following)):
+                yield word.start(), word.end("next")
+            elif found := wanted & self._terms_of(word[0]):
+                # Mark only "term" in "long-term", unless the query asked for the compound too.
+                pieces = {
+                    piece.span(): terms
+                    for piece in self._pieces.finditer(text, *word.span())
+                    if (terms := found & self._terms_of(piece[0]))
+                }
+                yield from pieces if found == set().union(*pieces.values()) else [word.span()]
 
     def _mark(self, word: str) -> str:
         return click.style(word, bold=True) if self._in_bold else f"*{word}*"

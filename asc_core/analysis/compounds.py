@@ -1,0 +1,71 @@
+"""Makes a `Word` of what `WordFinder` found, which is indexed both whole and by its parts."""
+
+from operator import itemgetter
+
+from asc_core.analysis.language import Language
+from asc_core.analysis.parts import Division, Part, changes_case, closed_up, divided
+from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Token, Word
+
+# A query for FY2018 also scores 2018. Shorter runs, like those of p53 or CD34, say little alone.
+_TELLING_CHARACTERS = 4
+
+
+def word_of(text: str, language: Language) -> Word:
+    if text.isalpha() and not changes_case(text):
+        return undivided_word(text, language)
+    if text.startswith("."):
+        return _with_leading_dot(word_of(text[1:], language))
+    division = divided(text)
+    return _compound(division, language) if division.layers[1:] else undivided_word(text, language)
+
+
+def undivided_word(text: str, language: Language) -> Word:
+    terms = language.terms(text)
+    tokens = tuple([Token(term, 0, 1) for term in terms])
+    scored, length = _scored_term(terms), int(not terms[0].endswith(STOP_MARK))
+    return Word(tokens, 1, length, (scored,), (terms[:1],), scored.endswith(STOP_MARK))
+
+
+def _compound(division: Division, language: Language) -> Word:
+    terms_of: dict[Part, tuple[str, ...]] = {}
+    tokens, spellings = [], []
+    for layer in reversed(division.layers):
+        spelling = []
+        for part in layer:
+            text, start, end = part
+            if end - start <= MAX_SPAN:
+                if part not in terms_of:
+                    terms_of[part] = language.terms(closed_up(text))
+                    tokens += [Token(term, start, end) for term in terms_of[part]]
+                spelling.append(terms_of[part][0])
+        if len(spelling) == len(layer):
+            spellings.append(tuple(spelling))
+    tokens.sort(key=itemgetter(1))
+    width = len(division.layers[-1])
+    length = sum([not terms_of[piece][0].endswith(STOP_MARK) for piece in division.pieces])
+    terms = [_scored_term(terms_of[part]) for part in _scored_parts(division) if part in terms_of]
+    unmarked = [term for term in terms if not term.endswith(STOP_MARK)]
+    return Word(
+        tuple(tokens), width, length, tuple(unmarked or terms), tuple(spellings), not unmarked
+    )
+
+
+def _scored_parts(division: Division) -> list[Part]:
+    """What a query scores. The whole is among them, so that e-mail finds email."""
+    layers, pieces, runs = division
+    telling = [run for run in runs if len(run[0]) >= _TELLING_CHARACTERS and run not in pieces]
+    return pieces + telling + (layers[0] if len(pieces) > 1 else [])
+
+
+def _scored_term(terms: tuple[str, ...]) -> str:
+    """Of a part's terms, the one that a query scores: IT rather than the stop word."""
+    return terms[-1] if terms[0].endswith(STOP_MARK) else terms[0]
+
+
+def _with_leading_dot(word: Word) -> Word:
+    """Adds a term with the dot, so that a query for .NET prefers it to net."""
+    if word.width > MAX_SPAN or word.is_stop_word:
+        return word
+    term = "." + word.spellings[-1][0].removesuffix(STOP_MARK)
+    tokens = (Token(term, 0, word.width), *word.tokens)
+    return Word(tokens, word.width, word.length, (*word.terms, term), word.spellings)

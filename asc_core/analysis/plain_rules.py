@@ -1,0 +1,46 @@
+"""The analysis under which a word is one term: `lucene`, `spaces`, and revision 1 of `words`."""
+
+from itertools import filterfalse
+
+from asc_contract.limits import MAX_TERM_BYTES
+from asc_contract.schema import Analysis
+from asc_core.analysis.stemmers import stemmer
+from asc_core.analysis.tokenisers import TOKENISERS
+from asc_core.analysis.unspaced import bigram_words
+from asc_core.analysis.words import STOP_MARK, Word, plain_word, stop_word
+
+_LONGEST_STOP_WORD = (MAX_TERM_BYTES - len(STOP_MARK)) // 4  # in characters of four bytes
+
+
+class PlainRules:
+    """Stored indexes depend on these terms and lengths, so they must never change."""
+
+    scores_stop_words = False
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._tokeniser = TOKENISERS[analysis.tokeniser](analysis.stemmer)
+        self._is_stop_word = frozenset(map(self._tokeniser.fold, analysis.stop_words)).__contains__
+        self._stem = stemmer(analysis.stemmer)
+
+    def unwrapped(self, text: str) -> str:
+        return text
+
+    def words(self, text: str) -> list[Word]:
+        words = []
+        for piece, is_unspaced in self._tokeniser.pieces(text):
+            words += bigram_words(piece, self._term) if is_unspaced else [self._word(piece)]
+        return [word for word in words if word.terms != ("",)]  # a stemmer can leave nothing
+
+    query_words = words
+
+    def terms(self, text: str) -> list[str]:
+        stems = self._stem(filterfalse(self._is_stop_word, self._tokeniser.words(text)))
+        return stems if all(stems) else list(filter(None, stems))
+
+    def _term(self, folded: str) -> str:
+        return folded + STOP_MARK if self._is_stop_word(folded) else self._stem((folded,))[0]
+
+    def _word(self, folded: str) -> Word:
+        if self._is_stop_word(folded):
+            return stop_word(folded[:_LONGEST_STOP_WORD])
+        return plain_word(self._stem((folded,))[0])
