@@ -1,17 +1,20 @@
 """Makes a `Word` of what `WordFinder` found, which is indexed both whole and by its parts."""
 
+import re
 from operator import itemgetter
 
 from asc_core.analysis.language import Language
 from asc_core.analysis.parts import Division, Part, changes_case, closed_up, divided
 from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Token, Word
 
-# A query for FY2018 also scores 2018. Shorter runs, like those of p53 or CD34, say little alone.
-_TELLING_CHARACTERS = 4
+_NUMBER = re.compile(r"[0-9][0-9.]*")
+# Shorter numbers, like those of p53 or CD34, say little alone.
+_YEAR_OR_VERSION = re.compile(r"[0-9.]{4,}")
+_NAME_IN_CODE = re.compile(r"[^\W\d_]+(?:[._]+[^\W\d_]+)+")
 
 
 def word_of(text: str, language: Language) -> Word:
-    if text.isalpha() and not changes_case(text):
+    if (text.isalpha() and not changes_case(text)) or _NUMBER.fullmatch(text):
         return undivided_word(text, language)
     if text.startswith("."):
         return _with_leading_dot(word_of(text[1:], language))
@@ -51,10 +54,14 @@ def _compound(division: Division, language: Language) -> Word:
 
 
 def _scored_parts(division: Division) -> list[Part]:
-    """What a query scores. The whole is among them, so that e-mail finds email."""
+    """A query scores the pieces as they were typed, and documents hold the other spellings.
+
+    Two more are worth a term: the number in FY2018 or v3.2.1, and the whole of node.js.
+    """
     layers, pieces, runs = division
-    telling = [run for run in runs if len(run[0]) >= _TELLING_CHARACTERS and run not in pieces]
-    return pieces + telling + (layers[0] if len(pieces) > 1 else [])
+    numbers = [run for run in runs if _YEAR_OR_VERSION.fullmatch(run[0]) and run not in pieces]
+    is_name = len(pieces) > 1 and _NAME_IN_CODE.fullmatch(layers[0][0][0])
+    return pieces + numbers + (layers[0] if is_name else [])
 
 
 def _scored_term(terms: tuple[str, ...]) -> str:

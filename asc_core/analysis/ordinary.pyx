@@ -13,9 +13,10 @@ def ordinary_words(list chunks, fold, frozenset stop_words, bint keeps_apostroph
 cdef object ordinary_word(str chunk, fold, frozenset stop_words, bint keeps_apostrophes):
     cdef Py_ssize_t i, start = 0, end = len(chunk), capitals = 0, digits = 0
     cdef Py_UCS4 character
-    while start < end and chunk[start] in "\"'([":
+    # A dot before a word (.NET) and a sign after one (C++) have rules of their own.
+    while start < end and is_punctuation(chunk[start]) and chunk[start] != ".":
         start += 1
-    while start < end and chunk[end - 1] in "\"')].,:;?!\n":
+    while start < end and is_punctuation(chunk[end - 1]) and chunk[end - 1] not in "+#":
         end -= 1
     if not 0 < end - start <= LONGEST:
         return None
@@ -23,7 +24,7 @@ cdef object ordinary_word(str chunk, fold, frozenset stop_words, bint keeps_apos
         character = chunk[i]
         if is_capital(character):
             capitals += 1
-        elif "0" <= character <= "9":
+        elif is_digit(character):
             digits += 1
         elif character == "'":
             # The last character is no apostrophe, so this one has another character after it.
@@ -47,3 +48,12 @@ cdef inline bint is_capital(Py_UCS4 character) noexcept:
 
 cdef inline bint is_small(Py_UCS4 character) noexcept:
     return "a" <= character <= "z"
+
+
+cdef inline bint is_digit(Py_UCS4 character) noexcept:
+    return "0" <= character <= "9"
+
+
+cdef inline bint is_punctuation(Py_UCS4 character) noexcept:
+    return character < 128 and not (
+        is_small(character) or is_capital(character) or is_digit(character))

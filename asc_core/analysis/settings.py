@@ -38,7 +38,8 @@ def checked_analysis(analysis: Analysis) -> Analysis:
     for name, choices in (("tokeniser", TOKENISERS), ("stemmer", STEMMERS)):
         if (value := getattr(analysis, name)) not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    if not 1 <= analysis.revision <= (latest := LATEST_REVISIONS[analysis.tokeniser]):
+    latest = LATEST_REVISIONS[analysis.tokeniser]
+    if not 1 <= analysis.revision <= latest:
         raise InputError(
             f"the index uses revision {analysis.revision} of the tokeniser {analysis.tokeniser}, "
             f"and this release knows none after {latest}: upgrade ASC"

@@ -4,7 +4,7 @@ from itertools import filterfalse
 from typing import cast
 
 from asc_contract.schema import Analysis
-from asc_core.analysis.boundaries import WordFinder, unwrapped
+from asc_core.analysis.boundaries import MAX_WORD_CHARACTERS, WordFinder, unwrapped
 from asc_core.analysis.compounds import undivided_word, word_of
 from asc_core.analysis.folding import normalised
 from asc_core.analysis.language import Language
@@ -46,12 +46,18 @@ class WordRules:
         else:
             terms, start = [], 0
             for at in [at for at, word in enumerate(ordinary) if word is None]:
-                terms += self._stems(ordinary[start:at])
-                for word in self._in_query(chunks, at):
-                    terms += () if word.is_stop_word else word.terms
+                terms += self._stems(ordinary[start:at]) + self._unusual_terms(chunks, at)
                 start = at + 1
             terms += self._stems(ordinary[start:])
         return terms or [term for word in self.query_words(text) for term in word.terms]
+
+    def _unusual_terms(self, chunks: list[str], at: int) -> list[str]:
+        # Ordinary words score the same with hyphens or slashes between them as with spaces.
+        pieces = self._ordinary_words(chunks[at].replace("/", "-").split("-"))
+        if all(pieces) and len(chunks[at]) <= MAX_WORD_CHARACTERS:
+            return self._stems(pieces)
+        words = self._in_query(chunks, at)
+        return [term for word in words if not word.is_stop_word for term in word.terms]
 
     def _query_chunks(self, text: str) -> list[str]:
         chunks = unwrapped(text).strip().split(" ")

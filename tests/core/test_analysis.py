@@ -1,10 +1,16 @@
+import msgspec
 import pytest
 
 from asc_client import Client
+from asc_contract.errors import InputError
 from asc_contract.limits import MAX_TERM_BYTES
+from asc_contract.schema import Analysis
 from asc_core import build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
+from asc_core.analysis.words import plain_word, stop_word
+
+REVISION_1 = msgspec.structs.replace(analysis_of(), revision=1)
 
 
 @pytest.mark.parametrize(
@@ -21,10 +27,45 @@ from asc_core.analysis.stemmers import STEMMERS
         ("東京都。猫 iPhone手机15", ["東京", "京都", "猫", "iphon", "手机", "15"]),
         ("ｺｰﾋｰ 한국어", ["コー", "ーヒ", "ヒー", "한국", "국어"]),
         ("... is it? ", []),
+        ("AT&T C++ IT Zentrix™ $25,000 FY2018", ["t", "c", "zentrixtm", "25", "000", "fy2018"]),
+        ("getInvoice consoli-\ndated ۱۴۰۲", ["getinvoic", "consoli", "date", "۱۴۰۲"]),
     ],
 )
-def test_terms(text, terms):
-    assert Analyser().terms(text) == terms
+def test_revision_1_keeps_its_terms(text, terms):
+    analyser = Analyser(REVISION_1)
+    words = analyser.words(analyser.unwrapped(text))
+    assert analyser.terms(text) == terms
+    assert [term for word in words if word.length for term in word.terms] == terms
+
+
+def test_an_analysis_stored_without_a_revision_has_the_first():
+    stored = b'{"tokeniser": "words", "stemmer": "english", "stop_words": []}'
+    analysis = msgspec.json.decode(stored, type=Analysis)
+    assert Analyser(analysis).terms("café 3.14") == ["café", "3", "14"]
+    assert "words (revision 1)" in str(analysis)
+    assert [analysis_of(name).revision for name in ("words", "lucene", "spaces")] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(("tokeniser", "revision"), [("words", 3), ("words", 0), ("lucene", 2)])
+def test_an_unknown_revision_is_refused(tokeniser, revision):
+    with pytest.raises(InputError, match=f"revision {revision} of the tokeniser {tokeniser}"):
+        Analyser(Analysis(tokeniser, "english", (), revision))
+
+
+@pytest.mark.parametrize("tokeniser", ["lucene", "spaces"])
+def test_other_tokenisers_make_only_plain_words_and_stop_words(tokeniser):
+    analyser = Analyser(analysis_of(tokeniser, "english", "english"))
+    expected = [stop_word("the"), plain_word("café"), plain_word("node.j")]
+    assert analyser.words("the cafés node.js") == expected
+    assert analyser.terms("the") == []
+    assert not analyser.scores_stop_words
+
+
+def test_the_longest_stop_word_fits_with_its_mark():
+    longest = "\U00010428" * 256
+    [word] = Analyser(analysis_of("spaces", None, [longest])).words(longest)
+    assert word.is_stop_word
+    assert len(word.terms[0].encode()) <= MAX_TERM_BYTES
 
 
 @pytest.mark.parametrize("tokeniser", ["words", "lucene", "spaces"])
@@ -40,7 +81,7 @@ def test_a_run_of_letters_is_cut_into_terms_that_fit(tokeniser):
     [
         ((None, "German", None), "Die Häuser an der Straße", "die haus an der strass"),
         ((None, "french", ["L", "de"]), "l'amour de chevaux", "amour cheval"),
-        ((None, "turkish", None), "IŞIK İş", "\u0131ş\u0131k iş"),
+        ((None, "turkish", None), "IŞIK İş", "isik is"),
         ((None, "none", None), "The Bulls", "the bulls"),
         ((None, "porter", "none"), "Deen's generously is", "deen gener is"),
         (("spaces", None, None), "The ##ing\t3.14, running", "The ##ing 3.14, running"),
