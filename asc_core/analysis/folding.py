@@ -27,6 +27,7 @@ _NOT_PART_OF_A_WORD = regex.compile(
 )
 _THIN_SPACE_IN_A_NUMBER = re.compile(r"[\u2009\u202f](?<=\d.)(?=\d{3}(?!\d))")
 _HEBREW_ACRONYM_MARK = regex.compile(r'["\u05f4](?<=\p{WB=Hebrew_Letter}.)(?=\p{WB=Hebrew_Letter})')
+_MARK_ON_A_DIGIT = regex.compile(rf"(?<=[0-9])[\p{{M}}{NON_JOINER}]+")
 # The second form groups digits as India does: 1,00,000.
 _GROUPED_NUMBER = re.compile(r"(?<!\d)(?<!\d[.,])[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?!,?\d)")
 
@@ -104,6 +105,8 @@ def normalised(text: str, keeps_non_joiner: bool) -> str:
             text = _NOT_PART_OF_A_WORD.sub(lambda found: f" {found['number'] or ''} ", text)
             text = _HEBREW_ACRONYM_MARK.sub("", _THIN_SPACE_IN_A_NUMBER.sub(",", text))
         text = unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
+        if not text.isalpha():
+            text = _MARK_ON_A_DIGIT.sub("", text)
     if "," in text:
         text = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", ""), text)
     return text

@@ -23,14 +23,16 @@ class Marker:
     def __init__(self, topology: "Topology", in_bold: bool) -> None:
         import regex
 
-        from asc_core.analysis import Analyser, analysis_of
+        from asc_contract.schema import Analysis
+        from asc_core.analysis import Analyser
         from asc_core.analysis.tokenisers import TOKENISERS
         from asc_core.analysis.unspaced import CHARACTER, UNSPACED
         from asc_core.analysis.words import STOP_MARK
 
-        # An index of a model's vectors has no analysis. Its terms are mostly words, so match those.
+        # An index of a model's vectors has no analysis. Its terms are mostly words, so match those,
+        # by the first revision's rules, which keep accents as a model's terms may.
         analysis = topology.analysis
-        analyser = Analyser(analysis or analysis_of(None, "none", "none"))
+        analyser = Analyser(analysis or Analysis("words", "none", (), revision=1))
 
         @cache
         def terms_of(text: str) -> set[str]:

@@ -98,7 +98,8 @@ def pairs(table):
         """cafe=café cafe=cafe\u0301 Sao=São resumes=résumé strasse=Straße Lodz=Łódź
         Kobenhavn=København Dang=Đặng oeuvre=œuvre Hawaii=Hawai\u02bbi οδος=ΟΔΌΣ елка=ёлка
         احمد=أحمد كتاب=كتـــاب كتابي=کتابی צהל=צה"ל 25=२५ 3.7=٣\u066b\u0667 1234.50=1,234.50
-        100000=1,00,000 25000=25\u202f000 5.2=5.2% m2=m² H2O=H₂O Acme=Acme® 1/2=½ 2018=2018¹ 3.2.1=v3.2.1
+        100000=1,00,000 25000=25\u202f000 5.2=5.2% m2=m² H2O=H₂O Acme=Acme® 1/2=½ 2018=2018¹
+        3.2.1=v3.2.1 7=7\u20e3
         Q3=Q3'18 2018=FY2018 10Q=10-Q covid19=COVID-19 IL6=IL-6 nodejs=Node.js snakeCase=snake_case
         youtube=YouTube USA=U.S.A. r&d=R&D's f#=F# C++=C++17 file=\ufb01le"""
     ),
