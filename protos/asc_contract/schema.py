@@ -3,13 +3,15 @@
 import msgspec
 
 
-class Analysis(msgspec.Struct, frozen=True):
+class Analysis(msgspec.Struct, frozen=True, omit_defaults=True):
     """How text becomes terms. An index records it, to analyse queries as it did documents."""
 
     tokeniser: str
     stemmer: str
     stop_words: tuple[str, ...]
-    revision: int = 1  # of the tokeniser's rules; an index built by 0.1.0 records none
+    # Of the tokeniser's rules. The first is never written, so that an index built by 0.1.0 keeps
+    # the fields that its daemons hash.
+    revision: int = 1
 
     def __str__(self) -> str:
         stop_words = len(self.stop_words)

@@ -42,6 +42,7 @@ def test_an_analysis_stored_without_a_revision_has_the_first():
     stored = b'{"tokeniser": "words", "stemmer": "english", "stop_words": []}'
     analysis = msgspec.json.decode(stored, type=Analysis)
     assert Analyser(analysis).terms("café 3.14") == ["café", "3", "14"]
+    assert b"revision" not in msgspec.json.encode(analysis)
     assert "words (revision 1)" in str(analysis)
     assert [analysis_of(name).revision for name in ("words", "lucene", "spaces")] == [2, 1, 1]
 
