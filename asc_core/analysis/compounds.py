@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from asc_core.analysis.language import Language
 from asc_core.analysis.parts import Division, Part, changes_case, closed_up, divided
-from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Token, Word
+from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Word
 
 _NUMBER = re.compile(r"[0-9][0-9.]*")
 # Shorter numbers, like those of p53 or CD34, say little alone.
@@ -24,7 +24,7 @@ def word_of(text: str, language: Language) -> Word:
 
 def undivided_word(text: str, language: Language) -> Word:
     terms = language.terms(text)
-    tokens = tuple([Token(term, 0, 1) for term in terms])
+    tokens = tuple([(term, 0, 1) for term in terms])
     scored, length = _scored_term(terms), int(not terms[0].endswith(STOP_MARK))
     return Word(tokens, 1, length, (scored,), (terms[:1],), scored.endswith(STOP_MARK))
 
@@ -39,7 +39,7 @@ def _compound(division: Division, language: Language) -> Word:
             if end - start <= MAX_SPAN:
                 if part not in terms_of:
                     terms_of[part] = language.terms(closed_up(text))
-                    tokens += [Token(term, start, end) for term in terms_of[part]]
+                    tokens += [(term, start, end) for term in terms_of[part]]
                 spelling.append(terms_of[part][0])
         if len(spelling) == len(layer):
             spellings.append(tuple(spelling))
@@ -74,5 +74,5 @@ def _with_leading_dot(word: Word) -> Word:
     if word.width > MAX_SPAN or word.is_stop_word:
         return word
     term = "." + word.spellings[-1][0].removesuffix(STOP_MARK)
-    tokens = (Token(term, 0, word.width), *word.tokens)
+    tokens = ((term, 0, word.width), *word.tokens)
     return Word(tokens, word.width, word.length, (*word.terms, term), word.spellings)

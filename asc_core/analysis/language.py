@@ -48,6 +48,9 @@ class Language:
         as_typed = bare + STOP_MARK if bare in self.stop_words else self.stems((bare,))[0]
         return (term,) if as_typed == term else (term, as_typed)
 
+    def main_term(self, text: str) -> str:
+        return self.terms(text)[0]
+
     def _bare_stems(self, words: Iterable[str]) -> list[str]:
         words = list(words)
         stems = map(without_accents, self._stemmer(words))

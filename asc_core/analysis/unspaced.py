@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import regex
 
-from asc_core.analysis.words import STOP_MARK, Token, Word
+from asc_core.analysis.words import STOP_MARK, Word
 
 # Korean has spaces, but joins particles to its words.
 UNSPACED = (
@@ -22,15 +22,14 @@ def bigram_words(run: str, term_of: Callable[[str], str]) -> list[Word]:
     The last word scores nothing. It is there so that a run of n characters takes n positions.
     """
     characters = CHARACTER.findall(run)
-    singles = [Token(term_of(character), 0, 1) for character in characters]
+    singles = list(map(term_of, characters))
     if len(singles) == 1:
         return [_scoring(singles[0])]
-    pairs = [Token(term_of(first + second), 0, 1) for first, second in pairwise(characters)]
-    words = list(map(_scoring, pairs, singles))
-    last = singles[-1]
-    return [*words, Word((last,), 1, 0, (), ((last.term,),), words[-1].is_stop_word)]
+    pairs = [term_of(first + second) for first, second in pairwise(characters)]
+    words, last = list(map(_scoring, pairs, singles)), singles[-1]
+    return [*words, Word(((last, 0, 1),), 1, 0, (), ((last,),), words[-1].is_stop_word)]
 
 
-def _scoring(token: Token, *others: Token) -> Word:
-    terms, is_stop_word = (token.term,), token.term.endswith(STOP_MARK)
-    return Word((*others, token), 1, int(not is_stop_word), terms, (terms,), is_stop_word)
+def _scoring(term: str, *others: str) -> Word:
+    tokens, is_stop_word = tuple([(each, 0, 1) for each in (*others, term)]), term.endswith(STOP_MARK)
+    return Word(tokens, 1, int(not is_stop_word), (term,), ((term,),), is_stop_word)

@@ -1,7 +1,5 @@
 """What an analyser makes of one word, for documents and for queries."""
 
-from typing import NamedTuple
-
 import msgspec
 
 # A stop word's term ends with this, which no other term holds. So "on" stays apart from the stem of
@@ -9,13 +7,8 @@ import msgspec
 STOP_MARK = " "
 MAX_SPAN = 16  # the most positions that one token can cover
 
-
-class Token(NamedTuple):
-    """A term, and the positions that it covers, counted from its word's first."""
-
-    term: str
-    start: int
-    end: int
+# A term, and the positions where it starts and ends, counted from its word's first.
+Token = tuple[str, int, int]
 
 
 class Word(msgspec.Struct, frozen=True, gc=False):
@@ -29,12 +22,3 @@ class Word(msgspec.Struct, frozen=True, gc=False):
     terms: tuple[str, ...]  # what it scores
     spellings: tuple[tuple[str, ...], ...]  # a clause takes any of these, each some terms in a row
     is_stop_word: bool = False
-
-
-def plain_word(term: str) -> Word:
-    return Word((Token(term, 0, 1),), 1, 1, (term,), ((term,),))
-
-
-def stop_word(folded: str) -> Word:
-    term = folded + STOP_MARK
-    return Word((Token(term, 0, 1),), 1, 0, (term,), ((term,),), True)

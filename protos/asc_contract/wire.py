@@ -203,6 +203,7 @@ def write_generation(message: pb.Generation, topology: Topology) -> None:
     if analysis := topology.analysis:
         message.analysis.tokeniser, message.analysis.stemmer = analysis.tokeniser, analysis.stemmer
         message.analysis.stop_words.extend(analysis.stop_words)
+        message.analysis.revision = analysis.revision
     if model := topology.query_model:
         message.query_model.name, message.query_model.fingerprint = model.name, model.fingerprint
 
@@ -214,7 +215,7 @@ def read_description(message: pb.DescribeResponse) -> Description:
 
 def _read_generation(message: pb.Generation, shards: int) -> Topology:
     analysis, model, has = message.analysis, message.query_model, message.HasField
-    stop_words = tuple(analysis.stop_words)
+    settings = analysis.tokeniser, analysis.stemmer, tuple(analysis.stop_words)
     return Topology(
         message.index_id,
         message.number,
@@ -225,7 +226,7 @@ def _read_generation(message: pb.Generation, shards: int) -> Topology:
         message.segments,
         message.documents,
         message.pruning,
-        Analysis(analysis.tokeniser, analysis.stemmer, stop_words) if has("analysis") else None,
+        Analysis(*settings, analysis.revision or 1) if has("analysis") else None,
         Model(model.name, model.fingerprint) if has("query_model") else None,
         message.stores_fields,
         message.lineage,

@@ -38,7 +38,7 @@ class Marker:
         def terms_of(text: str) -> set[str]:
             # A snippet shows a line break as a space.
             words = analyser.words(text.replace("- ", "-\n").replace("\xad ", "-\n"))
-            terms = {token.term for word in words for token in word.tokens}
+            terms = {term for word in words for term, _, _ in word.tokens}
             if analyser.scores_stop_words:
                 return {term.removesuffix(STOP_MARK) for term in terms}
             return terms

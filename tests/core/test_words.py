@@ -11,9 +11,10 @@ from asc_cli.snippets import Marker
 from asc_client import Client
 from asc_contract.limits import MAX_TERM_BYTES
 from asc_core import build
-from asc_core.analysis import Analyser, analysis_of, word_rules
+from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
-from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Token
+from asc_core.analysis.word_rules import WordRules
+from asc_core.analysis.words import MAX_SPAN, STOP_MARK
 
 DEFAULT = Analyser()
 
@@ -165,7 +166,7 @@ def test_phrases_keep_their_order_and_stop_words():
 
 def test_a_compound_is_one_word_spelt_by_its_parts_and_then_whole():
     [word] = DEFAULT.query_words("node.js")
-    assert set(word.tokens) == {Token("node", 0, 1), Token("js", 1, 2), Token("nodej", 0, 2)}
+    assert set(word.tokens) == {("node", 0, 1), ("js", 1, 2), ("nodej", 0, 2)}
     assert word.spellings == (("node", "js"), ("nodej",))
     texts = ["state-of-the-art", "getInvoiceTotal", "U.S.", "IT", "東京都", "猫"]
     assert [sum(word.length for word in DEFAULT.words(text)) for text in texts] == [
@@ -224,7 +225,7 @@ def test_a_turkish_ending_is_no_word():
 )
 def test_a_huge_chunk_makes_terms_that_fit(unit):
     for word in DEFAULT.words(unit * 5000):
-        assert all(len(token.term.encode()) <= MAX_TERM_BYTES for token in word.tokens)
+        assert all(len(term.encode()) <= MAX_TERM_BYTES for term, _, _ in word.tokens)
 
 
 FRAGMENTS = [
@@ -265,11 +266,11 @@ def test_words_are_well_formed_and_those_of_the_chunks(analyser, text):
     words = analyser.words(text)
     assert words == [word for chunk in text.split(" ") for word in analyser.words(chunk)]
     for word in words:
-        assert list(word.tokens) == sorted(word.tokens, key=lambda token: token.start)
+        assert list(word.tokens) == sorted(word.tokens, key=lambda token: token[1])
         for term, start, end in word.tokens:
             assert 0 <= start < end <= min(word.width, start + MAX_SPAN)
             assert term.removesuffix(STOP_MARK).split() == [term.removesuffix(STOP_MARK)]
-        assert {token.term for token in word.tokens} >= set(word.terms).union(*word.spellings)
+        assert {term for term, _, _ in word.tokens} >= set(word.terms).union(*word.spellings)
 
 
 @SEEDED
@@ -282,13 +283,17 @@ def test_a_text_matches_itself_as_a_phrase_in_either_case(text):
             assert has_phrase(text.lower(), text)
 
 
+class WithoutShortCut(WordRules):
+    def ordinary_word(self, chunk):
+        return None
+
+
 @SEEDED
-@given(ANY_ANALYSER, TEXTS)
-def test_the_short_cut_for_ordinary_words_changes_nothing(analyser, text):
-    quickly = analyser.words(text), analyser.terms(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(word_rules, "ordinary_words", lambda chunks, *_: [None] * len(chunks))
-        assert (analyser.words(text), analyser.terms(text)) == quickly
+@given(st.just("english") | st.sampled_from(STEMMERS), TEXTS)
+def test_the_short_cut_for_ordinary_words_changes_nothing(stemmer, text):
+    analysis = analysis_of(None, stemmer, ["the", "it", "a", "é", "東京", "的"])
+    quick, slow = WordRules(analysis), WithoutShortCut(analysis)
+    assert (slow.words(text), slow.terms(text)) == (quick.words(text), quick.terms(text))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,150 @@
+"""The default analysis: the `words` tokeniser from revision 2 on.
+
+Text is split at spaces into chunks. Most are one ordinary word, to which no rule applies but case
+and stemming, and those take a short cut.
+"""
+
+from asc_core.analysis.boundaries import MAX_WORD_CHARACTERS, WordFinder, unwrapped
+from asc_core.analysis.compounds import undivided_word, word_of
+from asc_core.analysis.folding import normalised
+from asc_core.analysis.language import Language
+from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_words
+from asc_core.analysis.words import STOP_MARK, Word
+
+cdef Py_ssize_t LONGEST = MAX_WORD_CHARACTERS
+
+
+cdef class WordRules:
+    scores_stop_words = True
+
+    cdef object language, finder, fold, stems
+    cdef frozenset stop_words
+    cdef bint keeps_apostrophes
+
+    def __init__(self, analysis):
+        self.language = language = Language(analysis)
+        self.finder = WordFinder(language.keeps_apostrophes)
+        self.fold, self.stems = language.fold, language.stems
+        self.stop_words, self.keeps_apostrophes = language.stop_words, language.keeps_apostrophes
+
+    def unwrapped(self, text):
+        return unwrapped(text)
+
+    def words(self, str text):
+        cdef list words = []
+        for chunk in text.split(" "):
+            ordinary = self.ordinary_word(chunk)
+            if ordinary is None:
+                words += self.by_all_rules(chunk)
+            else:
+                words.append(self.word(ordinary))
+        return words
+
+    cpdef list query_words(self, text):
+        cdef list words = [], chunks = self.query_chunks(text)
+        cdef Py_ssize_t at
+        for at in range(len(chunks)):
+            ordinary = self.ordinary_word(chunks[at])
+            if ordinary is None:
+                words += self.in_query(chunks, at)
+            else:
+                words.append(self.word(ordinary))
+        return words
+
+    def terms(self, text):
+        cdef list terms = [], unstemmed = [], chunks = self.query_chunks(text)
+        cdef Py_ssize_t at
+        for at in range(len(chunks)):
+            ordinary = self.ordinary_word(chunks[at])
+            if ordinary is None:
+                terms += self.stems(unstemmed)
+                terms += [term for word in self.in_query(chunks, at) if not word.is_stop_word
+                          for term in word.terms]
+                unstemmed = []
+            elif ordinary not in self.stop_words:
+                unstemmed.append(ordinary)
+        terms += self.stems(unstemmed)
+        return terms or [term for word in self.query_words(text) for term in word.terms]
+
+    cdef list query_chunks(self, text):
+        cdef list chunks = (text if text.isprintable() else unwrapped(text)).strip().split(" ")
+        # Where several words are all in capitals, the capitals say nothing about any one of them.
+        if text.isupper() and sum(map(str.isupper, chunks)) > 1:
+            return list(map(self.fold, chunks))
+        return chunks
+
+    cdef list in_query(self, list chunks, Py_ssize_t at):
+        """A lone capital is a name in "vitamin A", but not at the start of a sentence."""
+        chunk = chunks[at]
+        is_first = at == 0 or chunks[at - 1].endswith((".", "?", "!", ":"))
+        if is_first and len(chunk.lstrip("\"'(\u201c")) == 1:
+            chunk = self.fold(chunk)
+        return self.by_all_rules(chunk)
+
+    cpdef str ordinary_word(self, str chunk):
+        """The chunk's one word, folded; or None if the chunk needs all the rules."""
+        cdef Py_ssize_t i, start = 0, end = len(chunk), capitals = 0, digits = 0
+        cdef Py_UCS4 character
+        # A dot before a word (.NET) and a sign after one (C++) have rules of their own.
+        while start < end and is_punctuation(chunk[start]) and chunk[start] != ".":
+            start += 1
+        while start < end and is_punctuation(chunk[end - 1]) and chunk[end - 1] not in "+#":
+            end -= 1
+        if not 0 < end - start <= LONGEST:
+            return None
+        for i in range(start, end):
+            character = chunk[i]
+            if is_capital(character):
+                capitals += 1
+            elif is_digit(character):
+                digits += 1
+            elif character == "'":
+                # The last character is no apostrophe, so this one has another character after it.
+                if not (self.keeps_apostrophes and is_small(chunk[i + 1])):
+                    return None
+            elif not is_small(character):
+                return None
+        if 0 < digits < end - start:
+            return None
+        if capitals == 0 and digits == 0:
+            return chunk[start:end]
+        word = self.fold(chunk[start:end])
+        if capitals == end - start:
+            return None if word in self.stop_words else word
+        return word if capitals == is_capital(chunk[start]) else None
+
+    cdef object word(self, str ordinary):
+        if not ordinary.isascii():  # Turkish has folded a capital I
+            return undivided_word(ordinary, self.language)
+        cdef bint is_stop_word = ordinary in self.stop_words
+        term = ordinary + STOP_MARK if is_stop_word else self.stems((ordinary,))[0]
+        terms = (term,)
+        return Word(((term, 0, 1),), 1, 1 - is_stop_word, terms, (terms,), is_stop_word)
+
+    cdef list by_all_rules(self, str chunk):
+        cdef list words = []
+        language = self.language
+        text = normalised(chunk, language.keeps_non_joiner)
+        for at, piece in enumerate([text] if text.isascii() else UNSPACED_RUN.split(text)):
+            if at % 2:
+                words += bigram_words(piece, language.main_term)
+            else:
+                words += [word_of(found, language) for found in self.finder.find(piece)]
+        return words
+
+
+cdef inline bint is_capital(Py_UCS4 character) noexcept:
+    return "A" <= character <= "Z"
+
+
+cdef inline bint is_small(Py_UCS4 character) noexcept:
+    return "a" <= character <= "z"
+
+
+cdef inline bint is_digit(Py_UCS4 character) noexcept:
+    return "0" <= character <= "9"
+
+
+cdef inline bint is_punctuation(Py_UCS4 character) noexcept:
+    return character < 128 and not (
+        is_small(character) or is_capital(character) or is_digit(character))
