@@ -7,7 +7,7 @@ from asc_contract.schema import Analysis
 from asc_core.analysis.stemmers import stemmer
 from asc_core.analysis.tokenisers import TOKENISERS
 from asc_core.analysis.unspaced import bigram_words
-from asc_core.analysis.words import STOP_MARK, Word
+from asc_core.analysis.words import STOP_MARK, Word, single_word
 
 _LONGEST_STOP_WORD = (MAX_TERM_BYTES - len(STOP_MARK)) // 4  # in characters of four bytes
 
@@ -41,6 +41,6 @@ class PlainRules:
         return folded + STOP_MARK if self._is_stop_word(folded) else self._stem((folded,))[0]
 
     def _word(self, folded: str) -> Word:
-        is_stop_word = self._is_stop_word(folded)
-        term = folded[:_LONGEST_STOP_WORD] + STOP_MARK if is_stop_word else self._term(folded)
-        return Word(((term, 0, 1),), 1, int(not is_stop_word), (term,), ((term,),), is_stop_word)
+        if self._is_stop_word(folded):
+            return single_word(folded[:_LONGEST_STOP_WORD] + STOP_MARK, True)
+        return single_word(self._stem((folded,))[0], False)

@@ -4,12 +4,14 @@ Text is split at spaces into chunks. Most are one ordinary word, to which no rul
 and stemming, and those take a short cut.
 """
 
+from asc_core.analysis.words cimport single_word
+
 from asc_core.analysis.boundaries import MAX_WORD_CHARACTERS, WordFinder, unwrapped
 from asc_core.analysis.compounds import undivided_word, word_of
 from asc_core.analysis.folding import normalised
 from asc_core.analysis.language import Language
 from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_words
-from asc_core.analysis.words import STOP_MARK, Word
+from asc_core.analysis.words import STOP_MARK
 
 cdef Py_ssize_t LONGEST = MAX_WORD_CHARACTERS
 
@@ -116,10 +118,9 @@ cdef class WordRules:
     cdef object word(self, str ordinary):
         if not ordinary.isascii():  # Turkish has folded a capital I
             return undivided_word(ordinary, self.language)
-        cdef bint is_stop_word = ordinary in self.stop_words
-        term = ordinary + STOP_MARK if is_stop_word else self.stems((ordinary,))[0]
-        terms = (term,)
-        return Word(((term, 0, 1),), 1, 1 - is_stop_word, terms, (terms,), is_stop_word)
+        if ordinary in self.stop_words:
+            return single_word(ordinary + STOP_MARK, True)
+        return single_word(self.stems((ordinary,))[0], False)
 
     cdef list by_all_rules(self, str chunk):
         cdef list words = []

@@ -4,6 +4,7 @@ cimport cython
 from cpython cimport array
 from libc.stdint cimport uint32_t
 
+from asc_core.analysis.words cimport Word
 from asc_core.indexing.interner cimport Interner
 from asc_core.reading.weights cimport TERM_END
 from asc_core.storage.positions cimport MAX_FREQUENCY, MAX_POSITION, SPAN_BITS
@@ -138,14 +139,15 @@ cdef class TextRowBuilder(RowBuilder):
     cdef analyse(self, str chunk):
         cdef size_t start, end, width = 0, length = 0, first_token = len(self.token_terms)
         cdef list terms = []
+        cdef Word word
         for word in self.analyser.words(chunk):
             if self.keeps_stop_words or not word.is_stop_word:
                 for term, start, end in word.tokens:
                     terms.append(term.encode())
                     self.token_occurrences.append(
                         <uint32_t>((width + start) << SPAN_BITS | end - start - 1))
-            width += <size_t>word.width
-            length += <size_t>word.length
+            width += word.width
+            length += word.length
         self.terms.add_all(join_terms(terms), TERM_END, self.token_terms)
         self.chunks.fromlist([first_token, len(self.token_terms), width, length])
         while <size_t>len(self.latest) < self.terms.count:

@@ -9,11 +9,21 @@ from asc_core.storage.cursor cimport END
 from asc_core.storage.postings cimport OCTET
 
 
+cdef enum:
+    BOUNDS_PER_OCTET = 64  # scoring one octet costs as much as the bounds of this many
+
+
 cdef struct Allowed:
     const uint8_t *masks  # a byte per octet, a bit per slot, then 8 zero bytes; NULL allows all
     size_t octets
     size_t open_octets  # how many octets have an allowed document
+    const uint32_t *open_list  # those octets, ascending; or NULL
     Phrases *phrases  # which the masks do not cover; or NULL
+
+
+cdef inline bint are_few(const Allowed *allowed) noexcept nogil:
+    """Whether scoring all the allowed documents costs less than a pass over the bounds."""
+    return allowed.open_octets * BOUNDS_PER_OCTET < allowed.octets
 
 
 cdef inline uint8_t mask_of(const Allowed *allowed, size_t octet) noexcept nogil:

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
+from asc_core.analysis.words cimport Word
 from asc_core.search.terms cimport Name
 
 
@@ -24,6 +25,7 @@ cdef struct Condition:
 
 cdef struct Edge:
     # A phrase is a graph. A match is a path from START to FINISH whose terms lie in a row.
+    # The edges into a node come before those out of it.
     uint32_t term
     uint32_t source, target
 
@@ -50,13 +52,12 @@ cdef class Clauses:
     cdef size_t width, most_edges, most_nodes
     cdef list fields, owners
     cdef dict numbers  # of the terms
-    cdef set known  # the required words, so that none is looked up twice
 
-    cdef int add(self, list spans, bint is_excluded) except -1
+    cdef int add(self, list words, bint is_excluded) except -1
     cdef int count(self, list words, least, list fields) except -1
-    cdef int add_condition(self, Array *conditions, spellings, list fields) except -1
-    cdef int add_phrase(self, list spans, bint is_excluded) except -1
-    cdef int add_word(self, Phrase *phrase, word, uint32_t source, uint32_t target) except -1
+    cdef int add_condition(self, Array *conditions, tuple spellings, list fields) except -1
+    cdef int add_phrase(self, list words, bint is_excluded) except -1
+    cdef int add_word(self, Phrase *phrase, Word word, uint32_t source, uint32_t target) except -1
     cdef uint32_t number_of(self, str term) except? 0
 
     cdef inline const Name *name(self, size_t index) noexcept nogil:

@@ -22,7 +22,7 @@ cdef class Clauses:
 
     def __cinit__(self, list fields):
         self.fields, self.width = fields, len(fields)
-        self.owners, self.numbers, self.known = [], {}, set()
+        self.owners, self.numbers = [], {}
 
     def __dealloc__(self):
         PyMem_Free(self.names.items)
@@ -33,45 +33,34 @@ cdef class Clauses:
         PyMem_Free(self.counted.items)
         PyMem_Free(self.phrases.items)
 
-    cdef int add(self, list spans, bint is_excluded) except -1:
-        """Adds a clause of `must` or `must_not`. synonyms.py says what a span is."""
-        cdef list words = []
-        cdef bint is_phrase = len(spans) > 1
-        for _, alternatives in spans:
-            if len(alternatives) == 1:
-                words += [word.spellings for word in alternatives[0]]
-            else:  # whichever phrase a document has here, it has that phrase's first word
-                words.append(tuple([each for phrase in alternatives
-                                    for each in phrase[0].spellings]))
-            for phrase in alternatives:
-                for spelling in phrase[0].spellings:
-                    is_phrase |= len(phrase) > 1 or len(spelling) > 1
+    cdef int add(self, list words, bint is_excluded) except -1:
+        """Adds a clause of `must` or `must_not`."""
+        cdef Word word = words[0]
+        cdef bint is_phrase = len(words) > 1
+        for spelling in word.spellings:
+            is_phrase |= len(spelling) > 1
         if is_phrase:
-            self.add_phrase(spans, is_excluded)
+            self.add_phrase(words, is_excluded)
         if not (is_phrase and is_excluded):
-            for spellings in words:
-                self.add_condition(&self.excluded if is_excluded else &self.required, spellings,
-                                   self.fields)
+            for word in words:
+                self.add_condition(&self.excluded if is_excluded else &self.required,
+                                   word.spellings, self.fields)
         return 0
 
     cdef int count(self, list words, least, list fields) except -1:
-        """Requires `least` of the words, each a list of spellings, in these fields."""
+        """Requires `least` of the words, each given by its spellings, in these fields."""
         cdef bint takes_all = least == len(words)
         self.least = 0 if takes_all else min(least, len(words) + 1)
         for spellings in words:
-            self.add_condition(&self.required if takes_all else &self.counted, tuple(spellings),
-                               fields)
+            self.add_condition(&self.required if takes_all else &self.counted, spellings, fields)
         return 0
 
-    cdef int add_condition(self, Array *conditions, spellings, list fields) except -1:
+    cdef int add_condition(self, Array *conditions, tuple spellings, list fields) except -1:
         cdef Condition condition = Condition(self.steps.count, 0, UINT64_MAX)
         cdef Step *step = NULL
+        cdef tuple spelling
         if len(fields) < len(self.fields):
             condition.fields = sum([1 << self.fields.index(field) for field in fields])
-        elif conditions == &self.required:
-            if spellings in self.known:
-                return 0
-            self.known.add(spellings)
         for spelling in spellings:
             for term in spelling:
                 step = <Step *>append(&self.steps, sizeof(Step), MAX_TERMS)
@@ -81,26 +70,24 @@ cdef class Clauses:
         (<Condition *>append(conditions, sizeof(Condition), MAX_TERMS))[0] = condition
         return 0
 
-    cdef int add_phrase(self, list spans, bint is_excluded) except -1:
+    cdef int add_phrase(self, list words, bint is_excluded) except -1:
         cdef Phrase phrase = Phrase(self.edges.count, 0, FINISH + 1, is_excluded)
-        cdef uint32_t source, target, span_start, span_end = START
-        cdef Py_ssize_t i, j
-        for i, (_, alternatives) in enumerate(spans, 1):
-            span_start, span_end = span_end, next_node(&phrase, FINISH, i == len(spans))
-            for words in alternatives:
-                target = span_start
-                for j, word in enumerate(words, 1):
-                    source, target = target, next_node(&phrase, span_end, j == len(words))
-                    self.add_word(&phrase, word, source, target)
+        cdef uint32_t source, target = START
+        cdef Py_ssize_t i
+        for i in range(len(words)):
+            source, target = target, next_node(&phrase, FINISH, i + 1 == len(words))
+            self.add_word(&phrase, words[i], source, target)
         phrase.end_edge = self.edges.count
         self.most_edges = max(self.most_edges, phrase.end_edge - phrase.first_edge)
         self.most_nodes = max(self.most_nodes, phrase.nodes)
         (<Phrase *>append(&self.phrases, sizeof(Phrase), MAX_TERMS))[0] = phrase
         return 0
 
-    cdef int add_word(self, Phrase *phrase, word, uint32_t source, uint32_t target) except -1:
+    cdef int add_word(self, Phrase *phrase, Word word, uint32_t source,
+                      uint32_t target) except -1:
         """Adds a path from `source` to `target` for each of the word's spellings."""
         cdef Edge edge
+        cdef tuple spelling
         cdef Py_ssize_t i
         for spelling in word.spellings:
             edge.target = source

@@ -1,5 +1,6 @@
 cimport cython
 
+from asc_core.analysis.words cimport Word
 from asc_core.search.clauses cimport Clauses
 from asc_core.search.terms cimport WeightedTerms
 
@@ -8,23 +9,23 @@ from asc_core.search.terms cimport WeightedTerms
 cdef class Boosts:
     # The fields that a search scores, each as (its number, its boost).
     cdef list of_words, of_vectors
+    cdef list word_fields  # the numbers in `of_words`
 
 
 @cython.final
 cdef class Interpreter:
-    cdef object schema, analyser, synonyms
+    cdef object schema, synonyms, terms_of, words_of
     cdef list word_fields  # the numbers of the fields whose terms are analysed words
-    cdef bint has_vectors, has_stop_words, needs_encoding
+    cdef bint has_vectors, has_positions, has_stop_words, scores_stop_words, needs_encoding
     cdef Boosts usual_boosts
     cdef tuple last_boosts  # an option's value, and the Boosts made from it
 
     cdef Boosts boosts(self, tuple given)
-    cdef WeightedTerms weigh(self, query, Boosts boosts, synonyms, double deadline)
-    cdef list texts_of(self, query)
-    cdef dict count_words(self, list texts, synonyms, double deadline)
-    cdef list spans_of(self, str text, synonyms)
-    cdef bint are_stop_words_scored(self, list spans) except -1
-    cdef Clauses restrict(self, query, Boosts boosts, synonyms, double deadline)
-    cdef int add_clause(self, Clauses clauses, str text, bint is_excluded, synonyms) except -1
-    cdef list without_positions(self, str text, list spans)
-    cdef int add_min_match(self, Clauses clauses, query, Boosts boosts, synonyms) except -1
+    cdef list read(self, query, double deadline)
+    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms)
+    cdef dict count_terms(self, list texts, synonyms)
+    cdef bint are_stop_words_scored(self, list texts) except -1
+    cdef Clauses restrict(self, query, list texts, Boosts boosts, synonyms, double deadline)
+    cdef list clause_words(self, text, list words, synonyms)
+    cdef Word without_positions(self, text, list words, synonyms)
+    cdef list counted_words(self, list texts, synonyms)

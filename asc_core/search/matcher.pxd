@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from asc_core.search.allowed cimport Allowed
 from asc_core.search.buffer cimport Buffer
@@ -7,8 +7,14 @@ from asc_core.search.clauses cimport Clauses, Condition
 from asc_core.search.part cimport Part
 from asc_core.search.phrases cimport Phrases
 from asc_core.search.rules cimport Rules
-from asc_core.simd.kernels cimport Kernels
+from asc_core.simd.kernels cimport EntryRef, Kernels
 from asc_core.storage.postings cimport Postings
+
+
+cdef struct Entries:
+    # A term's entries in one window.
+    uint32_t first, count
+    uint32_t piece  # in a list: the first piece that is not before the window
 
 
 @cython.final
@@ -16,31 +22,38 @@ cdef class Matcher:
     cdef Part part
     cdef const Kernels *kernels
     cdef Phrases phrases
-    cdef Postings *postings  # in the order of the clauses' names; no header if the part lacks one
+    # These two are in the order of the clauses' names. A term that the part lacks has no header.
+    cdef Postings *postings
+    cdef Entries *entries
     cdef uint64_t *order  # the required conditions' numbers, the rarest last
-    cdef uint8_t *masks  # the result: a byte per octet of the part
-    # The window under way.
-    cdef size_t first, octets
-    cdef uint8_t *passing  # its piece of `masks`
-    cdef size_t open_octets
-    cdef uint16_t *open_list  # those octets, if `is_listed`
-    cdef bint is_listed
+    # The result: a byte per octet of the part and, if a word is required, the open octets.
+    cdef uint8_t *masks
+    cdef uint32_t *open_list
+    # The window under way, and its pieces of the result.
+    cdef size_t first, octets, open_octets
+    cdef uint8_t *passing
+    cdef uint32_t *candidates  # NULL if no word is required
+    # Marks, a byte per octet of the window. Only those of the candidates mean anything.
     cdef uint8_t *word
     cdef uint8_t *spelling
     cdef uint8_t *term
     cdef uint8_t *counters
     cdef uint16_t *row_items
-    cdef Buffer postings_buffer, order_buffer, masks_buffer, windows_buffer, phrases_buffer
+    cdef EntryRef *refs
+    cdef Buffer terms_buffer, result_buffer, windows_buffer, phrases_buffer
 
     cdef int narrow(self, Allowed *allowed, Clauses clauses, Rules *rules) except -1 nogil
     cdef int reserve(self, Clauses clauses) except -1 nogil
     cdef void look_up(self, Clauses clauses) noexcept nogil
     cdef bint order_required(self, Clauses clauses) noexcept nogil
-    cdef void narrow_window(self, Clauses clauses, Rules *rules) noexcept nogil
+    cdef void narrow_window(self, Clauses clauses, const Allowed *allowed,
+                            Rules *rules) noexcept nogil
+    cdef bint seed(self, Clauses clauses, const Condition *condition, Rules *rules) noexcept nogil
     cdef void keep_counted(self, Clauses clauses, Rules *rules) noexcept nogil
     cdef void keep(self, const uint8_t *marks, uint8_t flip) noexcept nogil
+    cdef void clear(self, uint8_t *marks) noexcept nogil
     cdef void mark_word(self, Clauses clauses, const Condition *condition,
                         Rules *rules) noexcept nogil
-    cdef void mark_term(self, const Postings *postings, uint8_t *marks,
-                        Rules *rules) noexcept nogil
-    cdef void list_open_octets(self) noexcept nogil
+    cdef void mark_term(self, size_t name, uint8_t *marks, Rules *rules) noexcept nogil
+    cdef const uint16_t *mark_all(self, size_t name, uint8_t *marks) noexcept nogil
+    cdef size_t locate(self, size_t name) noexcept nogil

@@ -1,24 +1,28 @@
 """Narrows a part's allowed documents to those that have the words that the clauses ask for.
 
 The result is a bitmap, like a filter's, so every algorithm skips what it rules out. It is made a
-window at a time, the rarest word first, and a window is left as soon as nothing in it passes.
+window at a time. The octets of the rarest required word are the candidates, and the other words
+are looked for in those alone.
 """
 
 cimport cython
-from libc.stdint cimport UINT32_MAX, uint32_t
+from libc.stdint cimport UINT32_MAX
 from libc.string cimport memset
 
 from asc_core.ordering cimport sort
 from asc_core.search.clauses cimport Edge, Phrase, Step
-from asc_core.search.phrases cimport Reader
+from asc_core.search.phrases cimport Arrivals, Reader
 from asc_core.search.rules cimport expires
 from asc_core.simd.dispatch cimport chosen_kernels
-from asc_core.simd.kernels cimport GROUP, ROW_STEP, STRIPE, WINDOW, Group, load64, prefetch
-from asc_core.storage.cursor cimport Cursor, jump, start
-from asc_core.storage.postings cimport OCTET, Codes, Header, bucket_of, round_up
+from asc_core.simd.kernels cimport (
+    CACHE_LINE, GROUP, ROW_STEP, STRIPE, WINDOW, Group, load64, lowest_bit, prefetch,
+)
+from asc_core.storage.postings cimport Codes, Header, bucket_of, round_up
 
 cdef enum:
-    LOOKUP_COST = 12  # finding one octet in a term's postings costs as much as reading this many
+    # Finding one octet in a term's row or list costs as much as reading this many of its entries.
+    ROW_LOOKUP_COST = 2
+    LIST_LOOKUP_COST = 5
     COUNTER_BITS = 16  # enough to count all the words of a query
     KEEP = 0
     DROP = 0xff
@@ -28,7 +32,7 @@ cdef enum:
 cdef class Matcher:
     def __init__(self, Part part):
         self.part, self.kernels = part, chosen_kernels()
-        self.postings_buffer, self.order_buffer, self.masks_buffer = Buffer(), Buffer(), Buffer()
+        self.terms_buffer, self.result_buffer = Buffer(), Buffer()
         self.windows_buffer, self.phrases_buffer = Buffer(), Buffer()
 
     cdef int narrow(self, Allowed *allowed, Clauses clauses, Rules *rules) except -1 nogil:
@@ -43,38 +47,40 @@ cdef class Matcher:
             allowed.phrases = &self.phrases
         if not (clauses.required.count or clauses.excluded.count or clauses.least):
             return 0
+        memset(self.masks, 0, self.part.octets + sizeof(uint64_t))
         self.first = 0
         while self.first < self.part.octets and not rules.has_expired:
             self.octets = min(self.part.octets - self.first, <size_t>WINDOW)
-            self.passing, self.open_octets = self.masks + self.first, self.octets
-            self.is_listed = False
-            memset(self.passing, 0xff, self.octets)
-            if allowed.masks != NULL:
-                self.keep(allowed.masks + self.first, KEEP)
-            self.narrow_window(clauses, rules)
+            self.passing = self.masks + self.first
+            self.candidates = self.open_list + total if clauses.required.count else NULL
+            self.narrow_window(clauses, allowed, rules)
             total += self.open_octets
             self.first += WINDOW
         allowed.masks, allowed.open_octets = self.masks, total
+        allowed.open_list = self.open_list if clauses.required.count else NULL
         return 0
 
     cdef int reserve(self, Clauses clauses) except -1 nogil:
-        self.postings = <Postings *>self.postings_buffer.reserve(
-            clauses.names.count * sizeof(Postings))
-        self.order = <uint64_t *>self.order_buffer.reserve(
-            clauses.required.count * sizeof(uint64_t))
-        self.masks = <uint8_t *>self.masks_buffer.reserve(self.part.octets + sizeof(uint64_t))
-        # Three arrays of marks, two of 16-bit items, and the counters.
-        self.word = <uint8_t *>self.windows_buffer.reserve((7 + COUNTER_BITS) * WINDOW)
+        cdef size_t names = clauses.names.count, octets = self.part.octets
+        self.postings = <Postings *>self.terms_buffer.reserve(
+            names * (sizeof(Postings) + sizeof(Entries))
+            + clauses.required.count * sizeof(uint64_t))
+        self.order = <uint64_t *>(self.postings + names)
+        self.entries = <Entries *>(self.order + clauses.required.count)
+        self.open_list = <uint32_t *>self.result_buffer.reserve(octets * (sizeof(uint32_t) + 1))
+        self.masks = <uint8_t *>(self.open_list + octets)
+        self.word = <uint8_t *>self.windows_buffer.reserve(
+            WINDOW * (3 + COUNTER_BITS + sizeof(uint16_t) + sizeof(EntryRef)))
         self.spelling, self.term = self.word + WINDOW, self.word + 2 * WINDOW
-        self.open_list = <uint16_t *>(self.word + 3 * WINDOW)
-        self.row_items = self.open_list + WINDOW
-        self.counters = <uint8_t *>(self.row_items + WINDOW)
+        self.counters = self.word + 3 * WINDOW
+        self.row_items = <uint16_t *>(self.counters + COUNTER_BITS * WINDOW)
+        self.refs = <EntryRef *>(self.row_items + WINDOW)
         cdef Reader *readers = <Reader *>self.phrases_buffer.reserve(
-            clauses.most_edges * sizeof(Reader) + clauses.most_nodes * sizeof(uint32_t))
+            clauses.most_edges * sizeof(Reader) + clauses.most_nodes * sizeof(Arrivals))
         self.phrases = Phrases(
             <const Phrase *>clauses.phrases.items, clauses.phrases.count,
             <const Edge *>clauses.edges.items, self.postings, clauses.width, self.part.positions,
-            readers, <uint32_t *>(readers + clauses.most_edges))
+            readers, <Arrivals *>(readers + clauses.most_edges))
         return 0
 
     cdef void look_up(self, Clauses clauses) noexcept nogil:
@@ -85,7 +91,7 @@ cdef class Matcher:
         for i in range(clauses.names.count):
             header = self.part.find(clauses.name(i).text, clauses.name(i).length,
                                     bucket_of(clauses.name(i).hash, self.part.buckets))
-            self.postings[i].header = NULL
+            self.postings[i].header, self.entries[i] = NULL, Entries(0, 0, 0)
             if header != NULL:
                 self.part.read(header, self.postings + i)
 
@@ -108,11 +114,19 @@ cdef class Matcher:
         sort(self.order, clauses.required.count)
         return True
 
-    cdef void narrow_window(self, Clauses clauses, Rules *rules) noexcept nogil:
+    cdef void narrow_window(self, Clauses clauses, const Allowed *allowed,
+                            Rules *rules) noexcept nogil:
         cdef const Condition *required = <const Condition *>clauses.required.items
         cdef const Condition *excluded = <const Condition *>clauses.excluded.items
-        cdef size_t i
-        for i in reversed(range(clauses.required.count)):
+        cdef size_t i, unmet = clauses.required.count
+        if unmet:
+            unmet -= self.seed(clauses, required + <uint32_t>self.order[unmet - 1], rules)
+        else:
+            memset(self.passing, 0xff, self.octets)
+            self.open_octets = self.octets
+        if allowed.masks != NULL:
+            self.keep(allowed.masks + self.first, KEEP)
+        for i in reversed(range(unmet)):
             if self.open_octets:
                 self.mark_word(clauses, required + <uint32_t>self.order[i], rules)
                 self.keep(self.word, KEEP)
@@ -122,6 +136,30 @@ cdef class Matcher:
             if self.open_octets:
                 self.mark_word(clauses, excluded + i, rules)
                 self.keep(self.word, DROP)
+
+    cdef bint seed(self, Clauses clauses, const Condition *condition, Rules *rules) noexcept nogil:
+        """Lets the documents with any of a word's terms pass. Says whether all have the word."""
+        cdef const Step *steps = <const Step *>clauses.steps.items
+        cdef const uint16_t *items = NULL
+        cdef uint32_t *candidates = self.candidates
+        cdef size_t i, field, name, lists = 0, count = 0, first = self.first
+        cdef bint is_exact = True
+        for i in range(condition.first_step, condition.end_step):
+            is_exact &= steps[i].ends_spelling
+            for field in range(clauses.width):
+                name = steps[i].term * clauses.width + field
+                if condition.fields >> field & 1 and self.locate(name):
+                    items, count = self.mark_all(name, self.passing), self.entries[name].count
+                    lists += 1
+            if expires(rules, clauses.width + count):
+                break
+        if lists <= 1:
+            for i in range(count):
+                candidates[i] = first + (items[i] >> 4)
+        else:
+            count = list_open(self.passing, first, self.octets, candidates)
+        self.open_octets = count
+        return is_exact
 
     cdef void keep_counted(self, Clauses clauses, Rules *rules) noexcept nogil:
         """Counts words for all documents at once, with an array for each bit of their counters.
@@ -151,22 +189,37 @@ cdef class Matcher:
     cdef void keep(self, const uint8_t *marks, uint8_t flip) noexcept nogil:
         """Keeps the marked documents or, with DROP, the others."""
         cdef uint8_t *passing = self.passing
-        cdef uint16_t open_octets = 0
-        cdef size_t i, octets = self.octets
-        for i in range(octets):
-            passing[i] &= marks[i] ^ flip
-            open_octets += passing[i] != 0
-        self.open_octets, self.is_listed = open_octets, False
+        cdef uint32_t *candidates = self.candidates
+        cdef uint16_t kept = 0
+        cdef size_t i, at, first = self.first, octets = self.octets
+        if candidates == NULL:
+            for i in range(octets):
+                passing[i] &= marks[i] ^ flip
+                kept += passing[i] != 0
+        else:
+            for i in range(self.open_octets):
+                candidates[kept], at = candidates[i], candidates[i] - first
+                passing[at] &= marks[at] ^ flip
+                kept += passing[at] != 0
+        self.open_octets = kept
+
+    cdef inline void clear(self, uint8_t *marks) noexcept nogil:
+        cdef const uint32_t *candidates = self.candidates
+        cdef size_t i, first = self.first
+        if candidates == NULL or self.open_octets * CACHE_LINE > self.octets:
+            memset(marks, 0, self.octets)
+        else:
+            for i in range(self.open_octets):
+                marks[candidates[i] - first] = 0
 
     cdef void mark_word(self, Clauses clauses, const Condition *condition,
                         Rules *rules) noexcept nogil:
-        """Marks in `word` the documents that have it. The marks hold only for those that pass."""
+        """Marks in `word` the documents that have it."""
         cdef const Step *steps = <const Step *>clauses.steps.items
-        cdef const Postings *postings
         cdef size_t i, field, octets = self.octets
         cdef bint starts_spelling = True
         cdef uint8_t *marks
-        memset(self.word, 0, octets)
+        self.clear(self.word)
         for i in range(condition.first_step, condition.end_step):
             if expires(rules, clauses.width + octets // STRIPE):
                 return
@@ -174,58 +227,91 @@ cdef class Matcher:
                 marks = self.word
             else:
                 marks = self.spelling if starts_spelling else self.term
-                memset(marks, 0, octets)
-            postings = self.postings + steps[i].term * clauses.width
+                self.clear(marks)
             for field in range(clauses.width):
-                if postings[field].header != NULL and condition.fields >> field & 1:
-                    self.mark_term(postings + field, marks, rules)
+                if condition.fields >> field & 1:
+                    self.mark_term(steps[i].term * clauses.width + field, marks, rules)
             if not starts_spelling:
                 intersect(self.spelling, self.term, octets)
                 if steps[i].ends_spelling:
                     unite(self.word, self.spelling, octets)
             starts_spelling = steps[i].ends_spelling
 
-    cdef void mark_term(self, const Postings *postings, uint8_t *marks,
-                        Rules *rules) noexcept nogil:
-        """Reads all the term's entries in the window, unless few octets are left to look up."""
-        cdef const Codes *codes = &postings.octets
-        cdef const Group *groups = postings.weights.groups
-        cdef const uint16_t *items = self.row_items
-        cdef size_t i, octet, padded = round_up(self.octets, ROW_STEP)
-        cdef Cursor cursor
-        start(&cursor, postings, self.first * OCTET)
-        if cursor.slot // OCTET >= self.first + self.octets:
+    cdef void mark_term(self, size_t name, uint8_t *marks, Rules *rules) noexcept nogil:
+        """Looks each candidate up, unless it is quicker to read all the entries in the window."""
+        cdef size_t i, found, count = self.locate(name), first = self.first
+        if not count:
             return
-        cdef size_t entry = cursor.entry, end = cursor.piece_end
+        cdef const Codes *codes = &self.postings[name].octets
+        cdef const Group *groups = self.postings[name].weights.groups
+        cdef const uint32_t *candidates = self.candidates
+        cdef const EntryRef *refs = self.refs
+        cdef uint32_t entry = self.entries[name].first
+        cdef size_t cost = ROW_LOOKUP_COST if codes.row != NULL else LIST_LOOKUP_COST
+        rules.work_left -= count
+        if candidates == NULL or count < cost * self.open_octets:
+            self.mark_all(name, marks)
+            return
         if codes.row != NULL:
-            end = codes.ranks[(self.first + padded) // STRIPE]
-        rules.work_left -= end - entry
-        if end - entry > LOOKUP_COST * self.open_octets:
-            self.list_open_octets()
-            for i in range(self.open_octets):
-                octet = self.first + self.open_list[i]
-                if cursor.slot // OCTET < octet:
-                    jump(&cursor, octet)
-                if cursor.slot // OCTET == octet:
-                    marks[self.open_list[i]] |= cursor.mask
-            return
+            found = self.kernels.find_in_row(codes.row, codes.ranks, candidates, self.open_octets,
+                                             self.refs)
+        else:
+            found = self.kernels.find_in_list(codes.items + entry, count, entry, candidates, 0,
+                                              self.open_octets, self.refs)
+        for i in range(found):
+            marks[candidates[refs[i].target] - first] |= (
+                groups[refs[i].at // GROUP].masks[refs[i].at % GROUP])
+
+    cdef const uint16_t *mark_all(self, size_t name, uint8_t *marks) noexcept nogil:
+        """Marks the entries that `locate` found, and returns their list items."""
+        cdef const Codes *codes = &self.postings[name].octets
+        cdef const Group *groups = self.postings[name].weights.groups
+        cdef const uint16_t *items = self.row_items
+        cdef size_t i, entry = self.entries[name].first
         if codes.row == NULL:
             items = codes.items + entry
         else:
-            self.kernels.list_row(codes.row + self.first // 2, padded, self.row_items)
-        for i in range(entry, end):
+            self.kernels.list_row(codes.row + self.first // 2, round_up(self.octets, ROW_STEP),
+                                  self.row_items)
+        for i in range(entry, entry + self.entries[name].count):
             marks[items[i - entry] >> 4] |= groups[i // GROUP].masks[i % GROUP]
+        return items
 
-    cdef void list_open_octets(self) noexcept nogil:
-        cdef size_t eight, i, count = 0
-        if self.is_listed:
-            return
-        for eight in range(0, self.octets, 8):
-            if load64(self.passing + eight):
-                for i in range(eight, min(eight + 8, self.octets)):
-                    self.open_list[count] = i
-                    count += self.passing[i] != 0
-        self.is_listed = True
+    cdef inline size_t locate(self, size_t name) noexcept nogil:
+        """Moves a term's `entries` on to the window, and returns how many it has there."""
+        cdef const Codes *codes = &self.postings[name].octets
+        cdef Entries *entries = self.entries + name
+        cdef size_t window = self.first // WINDOW
+        if self.postings[name].header == NULL:
+            return 0
+        if codes.row != NULL:
+            entries.first = codes.ranks[self.first // STRIPE]
+            entries.count = (codes.ranks[(self.first + round_up(self.octets, ROW_STEP)) // STRIPE]
+                             - entries.first)
+            return entries.count
+        while entries.piece < codes.piece_count and codes.pieces[entries.piece].window < window:
+            entries.first += codes.pieces[entries.piece].length
+            entries.piece += 1
+        entries.count = 0
+        if entries.piece < codes.piece_count and codes.pieces[entries.piece].window == window:
+            entries.count = codes.pieces[entries.piece].length
+        return entries.count
+
+
+cdef size_t list_open(const uint8_t *masks, size_t first, size_t octets,
+                      uint32_t *open_list) noexcept nogil:
+    """Lists the window's octets whose mask is not 0. The eight bytes after the last must be 0."""
+    cdef size_t eight, count = 0
+    cdef uint64_t bits
+    cdef unsigned at
+    for eight in range(0, octets, 8):
+        bits = load64(masks + eight)
+        while bits:
+            at = lowest_bit(bits) // 8
+            open_list[count] = first + eight + at
+            count += 1
+            bits &= ~(0xffULL << 8 * at)
+    return count
 
 
 cdef inline void intersect(uint8_t *marks, const uint8_t *others, size_t count) noexcept nogil:

@@ -1,9 +1,18 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from asc_core.search.clauses cimport Edge, Phrase
 from asc_core.search.rules cimport Rules
 from asc_core.storage.positions cimport Occurrences, Positions
 from asc_core.storage.postings cimport Postings
+
+
+cdef enum:
+    ARRIVAL_WORDS = 4
+
+
+cdef struct Arrivals:
+    # The positions at which some path has reached one node of a phrase, in a stretch of the field.
+    uint64_t bits[ARRIVAL_WORDS]
 
 
 cdef struct Reader:
@@ -22,7 +31,7 @@ cdef struct Phrases:
     Positions positions
     # Working memory, by a phrase's edge and by its node.
     Reader *readers
-    uint32_t *arrivals
+    Arrivals *arrivals
 
 
 cdef bint passes_phrases(Phrases *phrases, uint32_t slot, Rules *rules) noexcept nogil

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
 
 from asc_core.deadlines cimport TimedLock
-from asc_core.search.allowed cimport allows
+from asc_core.search.allowed cimport allows, are_few
 from asc_core.search.buffer cimport fixed
 from asc_core.search.interpreter cimport Boosts, Interpreter
 from asc_core.search.rules cimport WORK_PER_CLOCK_READING
@@ -26,14 +26,20 @@ cdef class Selection:
 
     def __init__(self, list parts, list bitmaps):
         cdef const uint8_t[::1] masks
+        cdef const uint32_t[::1] open_list
+        cdef Allowed *allowed
         self.owners = bitmaps[:]
         self.by_part = <Allowed *>fixed(self.owners, len(parts) * sizeof(Allowed))
         for number, ((shard, n), bitmap) in enumerate(zip(parts, bitmaps)):
-            octets = shard.parts[n].shape.octets
-            self.by_part[number] = Allowed(NULL, octets, octets, NULL)
+            allowed = self.by_part + <size_t>number
+            allowed.octets = allowed.open_octets = shard.parts[n].shape.octets
             if bitmap is not None:
                 masks = bitmap
-                self.by_part[number] = Allowed(&masks[0], octets, np.count_nonzero(bitmap), NULL)
+                allowed.masks, allowed.open_octets = &masks[0], np.count_nonzero(bitmap)
+            if allowed.open_octets and are_few(allowed):
+                open_list = np.flatnonzero(bitmap).astype(np.uint32)
+                allowed.open_list = &open_list[0]
+                self.owners.append(open_list)
 
     def allows(self, size_t part, uint32_t slot):
         return allows(self.by_part + part, slot)
@@ -110,11 +116,15 @@ cdef class Planner:
         if type(query) is not Query:
             query = as_query(query)
         synonyms = interpreter.synonyms if interpreter.synonyms and options.synonyms else None
+        cdef bint has_clauses = query.must or query.must_not or query.min_match is not None
+        cdef list texts = None
         try:
+            if has_clauses or synonyms is not None or query.vector is not None:
+                texts = interpreter.read(query, deadline)
             if plan.terms is None:
-                plan.terms = interpreter.weigh(query, boosts, synonyms, deadline)
-            if query.must or query.must_not or query.min_match is not None:
-                plan.clauses = interpreter.restrict(query, boosts, synonyms, deadline)
+                plan.terms = interpreter.weigh(query, texts, boosts, synonyms)
+            if has_clauses:
+                plan.clauses = interpreter.restrict(query, texts, boosts, synonyms, deadline)
         except ValueError as error:
             raise InvalidQueryError(str(error)) from None
         return 0

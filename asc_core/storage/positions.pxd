@@ -1,7 +1,7 @@
 # Where in its field each occurrence of a term lies. See docs/index-format.md.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 
-from asc_core.simd.kernels cimport Weights, load64, low_bits, weight_at
+from asc_core.simd.kernels cimport FLOAT_BITS, Weights, load64, low_bits, weight_at
 
 
 cdef enum:
@@ -44,11 +44,24 @@ cdef inline uint32_t frequency_at(const Weights *weights, size_t posting) noexce
     return <uint32_t>weight if 0 <= weight <= <int>MAX_FREQUENCY else 0
 
 
+cdef inline uint64_t sum_frequencies(const Weights *weights, size_t first,
+                                     size_t end) noexcept nogil:
+    cdef uint64_t bit, total = 0, bits = weights.bits, mask = (1ULL << bits) - 1
+    cdef size_t i
+    if bits == FLOAT_BITS:
+        for i in range(first, end):
+            total += frequency_at(weights, i)
+        return total
+    for i in range(first, end):
+        bit = i * bits
+        total += load64(weights.weights + bit // 8) >> bit % 8 & mask
+    return total
+
+
 cdef inline bint open_occurrences(Occurrences *reader, const Positions *positions, uint32_t term,
                                   const Weights *weights, size_t posting) noexcept nogil:
     """Returns False, with nothing to read, if a damaged file points outside itself."""
-    cdef size_t i, at = positions.starts[term], back = posting // BLOCK * sizeof(uint32_t)
-    cdef uint64_t before = 0
+    cdef size_t at = positions.starts[term], back = posting // BLOCK * sizeof(uint32_t)
     cdef uint32_t count = frequency_at(weights, posting)
     reader.left = reader.position = 0
     if not back <= at < positions.size:
@@ -57,8 +70,7 @@ cdef inline bint open_occurrences(Occurrences *reader, const Positions *position
         at += <uint32_t>load64(positions.blocks + at - back)
         if at >= positions.size:
             return False
-    for i in range(posting // BLOCK * BLOCK, posting):
-        before += frequency_at(weights, i)
+    cdef uint64_t before = sum_frequencies(weights, posting // BLOCK * BLOCK, posting)
     reader.span_bits = positions.blocks[at] >> GAP_FIELD
     reader.bits = low_bits(positions.blocks[at], GAP_FIELD) + reader.span_bits
     reader.values, reader.bit = positions.blocks + at + 1, before * reader.bits

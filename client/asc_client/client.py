@@ -13,7 +13,7 @@ from time import monotonic
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack, cast
 
 from asc_client.connection import Connection, EmbeddedOpener, Opener, RemoteOpener, Tls
-from asc_client.fanout import checked_fanout, search_shards
+from asc_client.fanout import Fanout, checked_fanout, search_shards
 from asc_client.query_encoder import EncoderChoice, QueryEncoder
 from asc_client.transport import Call, Snapshot, Transport
 from asc_contract.answer import Document, Result
@@ -110,7 +110,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
 
         The answer is exact unless an option says otherwise. `SearchOptions` lists the options.
         """
-        result: One = self._deliver(self._search((query,), k, False, options))
+        result: One = self._search_one(query, k, options)
         return result
 
     def search_batch(
@@ -140,9 +140,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
         closed = ", closed" if self._connection.is_closed else ""
         return f"<{type(self).__name__} of {self._connection.opener}{closed}>"
 
-    async def _search(
-        self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
-    ) -> Result | list[Result]:
+    def _call(self, is_batch: bool, keywords: Any) -> tuple[Call, Fanout | None]:
         options, timeout, allow_partial, fanout = DEFAULT_OPTIONS, None, None, None
         if keywords:  # three are for the client itself, and the rest are for the shards
             timeout, fanout = keywords.pop("timeout", None), keywords.pop("fanout", None)
@@ -151,15 +149,25 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
         deadline = None if is_batch and timeout is None else monotonic() + seconds
         allow_partial = self._allow_partial if allow_partial is None else allow_partial
         call = Call(options, seconds, deadline, allow_partial, is_batch, self._is_async)
+        return call, None if fanout is None else checked_fanout(fanout)
+
+    async def _search(
+        self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
+    ) -> Result | list[Result]:
+        return await self._fan_out(given, k, *self._call(is_batch, keywords))
+
+    async def _fan_out(
+        self, given: Sequence[QueryLike], k: int, call: Call, fanout: Fanout | None
+    ) -> Result | list[Result]:
         queries: list[Query] = []
         try:
             for query in given:
                 queries.append(as_query(query))
         except InvalidQueryError as error:
             raise call.invalid(len(queries), error) from None
-        k, chosen = checked_count("k", k), None if fanout is None else checked_fanout(fanout)
-        results = await self._run(call, search_shards, self._encoder, queries, k, chosen)
-        return results if is_batch else results[0]
+        k = checked_count("k", k)
+        results = await self._run(call, search_shards, self._encoder, queries, k, fanout)
+        return results if call.is_batch else results[0]
 
     async def _get(
         self, ids: list[str], filter_: Any, timeout: float | None
@@ -189,6 +197,9 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
                     raise
                 snapshot, restarts = successor, restarts + 1
         raise AscError("the client is closed")
+
+    @abstractmethod
+    def _search_one(self, query: QueryLike, k: int, keywords: Any) -> Any: ...
 
     @abstractmethod
     def _deliver(self, coroutine: Later[Any]) -> Any: ...
@@ -227,6 +238,16 @@ class Client(BaseClient[Result, list[Result], list[Document | None]]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _search_one(self, query: QueryLike, k: int, keywords: Any) -> Any:
+        """The coroutines would be a fifth of a short query's time, so it tries without them."""
+        call, fanout = self._call(False, keywords)
+        transport = self._connection.current()
+        if transport and not (fanout or self._encoder.name):
+            result = transport.search_directly(call, query, checked_count("k", k))
+            if result is not None:
+                return result
+        return self._deliver(self._fan_out((query,), k, call, fanout))
 
     def _deliver(self, coroutine: Later[Any]) -> Any:
         try:
@@ -275,6 +296,9 @@ class AsyncClient(BaseClient[Later[Result], Later[list[Result]], Later[list[Docu
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opening": None}
+
+    def _search_one(self, query: QueryLike, k: int, keywords: Any) -> Any:
+        return self._search((query,), k, False, keywords)
 
     def _deliver(self, coroutine: Later[Any]) -> Any:
         return coroutine

@@ -12,15 +12,15 @@ import msgspec
 
 from asc_client import forks
 from asc_client.transport import ALL_SHARDS, QUERIES_AT_ONCE, Call, Replies, ShardRequest
-from asc_contract.answer import Document, documents_of
+from asc_contract.answer import Document, Result, documents_of
 from asc_contract.errors import (
+    AscError,
     CoreError,
-    DeadlineExceededError,
     IndexOpenError,
     InvalidQueryError,
     OptionError,
 )
-from asc_contract.query import Query
+from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Model, Topology
 from asc_core import Follower, Shard, Shards, build
 from asc_core.encoder import Encoder
@@ -70,6 +70,18 @@ class EmbeddedTransport:
     def snapshot(self, call: Call) -> "EmbeddedSnapshot":
         return EmbeddedSnapshot(call, *self._current)
 
+    def search_directly(self, call: Call, query: QueryLike, k: int) -> Result | None:
+        topology, shards = self._current
+        if not shards or topology.query_model or (self._is_local and self._follower.poll()):
+            return None
+        try:
+            hits = shards[ALL_SHARDS].search(query, k, 0.0, call.options, call.timeout)
+            if call.time_left() < 0:
+                raise TimeoutError
+        except (InvalidQueryError, TimeoutError) as error:
+            raise _failure(call, topology, ALL_SHARDS, None, error) from None
+        return hits.result(topology.generation)
+
     def for_child(self) -> "EmbeddedTransport":
         return EmbeddedTransport(self._place, self._follower)
 
@@ -118,11 +130,8 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
                     )
                     if (now := monotonic()) > deadline:
                         raise TimeoutError
-                except InvalidQueryError as error:
-                    blamed = None if isinstance(error, OptionError) else position
-                    raise call.invalid(blamed, error) from None
-                except TimeoutError:
-                    raise self._expired(request.shard) from None
+                except (InvalidQueryError, TimeoutError) as error:
+                    raise _failure(call, self.topology, request.shard, position, error) from None
                 if request.shard != ALL_SHARDS:
                     weighed[position] = hits.terms
                 results.append(hits.result(generation))
@@ -133,16 +142,20 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
         call, options, shards = self.call, self.call.options, self.shards[ALL_SHARDS]
         try:
             found, columns = shards.get(ids, options.fields, options.filter, call.time_left())
-        except InvalidQueryError as error:
-            raise call.invalid(None, error) from None
-        except TimeoutError:
-            raise self._expired(ALL_SHARDS) from None
+        except (InvalidQueryError, TimeoutError) as error:
+            raise _failure(call, self.topology, ALL_SHARDS, None, error) from None
         return documents_of(found, columns.as_lists(0, len(found)))
 
-    def _expired(self, shard: int) -> DeadlineExceededError:
-        last = self.topology.shards - 1
-        is_several = shard == ALL_SHARDS and last > 0
-        return self.call.expired(f"shard {max(shard, 0)}" + f" to shard {last}" * is_several)
+
+def _failure(
+    call: Call, topology: Topology, shard: int, position: int | None, error: Exception
+) -> AscError:
+    """The core's error, as the SDK raises it."""
+    if isinstance(error, InvalidQueryError):
+        return call.invalid(None if isinstance(error, OptionError) else position, error)
+    last = topology.shards - 1
+    is_several = shard == ALL_SHARDS and last > 0
+    return call.expired(f"shard {max(shard, 0)}" + f" to shard {last}" * is_several)
 
 
 def _follow(reference: "weakref.ref[EmbeddedTransport]", closed: Event) -> None:

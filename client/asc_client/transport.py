@@ -11,7 +11,7 @@ import msgspec
 from asc_contract.answer import Document, Result
 from asc_contract.errors import DeadlineExceededError, InvalidQueryError
 from asc_contract.options import Options
-from asc_contract.query import Query
+from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Topology
 
 Returned = TypeVar("Returned")
@@ -102,6 +102,9 @@ class Transport(Protocol):
 
     def snapshot(self, call: Call) -> Snapshot:
         """The latest generation."""
+
+    def search_directly(self, call: Call, query: QueryLike, k: int) -> Result | None:
+        """Answers at once if the shards are in this process and nothing has to be loaded first."""
 
     def for_child(self) -> "Transport":
         """Makes a forked child its own transport, without using any lock of this one."""

@@ -12,6 +12,7 @@ from asc_client import AscError, Client, InvalidQueryError, Query
 from asc_core import InputError, Writer, build
 from asc_core.analysis import Analyser
 from asc_core.filtering.evaluation import Lookup
+from asc_core.search import interpreter
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +46,12 @@ def test_a_bad_query_is_refused_as_it_is_made(arguments, cause):
 
 
 def test_embedded_shards_share_one_analysis_of_a_query(folder, monkeypatch):
-    analysed, terms = [], Analyser.terms
-    monkeypatch.setattr(Analyser, "terms", lambda s, text: analysed.append(text) or terms(s, text))
-    Client.open(folder).search_batch(["rates", "hedge"], explain=True)
-    assert sorted(analysed) == ["hedge", "rates"]
+    analysed, analyser = [], Analyser()
+    terms, analyser.terms = analyser.terms, lambda text: analysed.append(text) or terms(text)
+    monkeypatch.setattr(interpreter, "Analyser", lambda _: analyser)
+    for fanout in (None, "chain"):
+        Client.open(folder).search_batch(["rates", "hedge"], explain=True, fanout=fanout)
+    assert sorted(analysed) == ["hedge", "hedge", "rates", "rates"]
 
 
 def test_embedded_shards_share_one_filters_lookups_and_keep_none(folder, monkeypatch):

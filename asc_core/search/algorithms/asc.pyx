@@ -18,7 +18,7 @@ from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t, uint64_t
 from asc_core.ordering cimport select
 from asc_core.search.algorithms.algorithm cimport Algorithm
 from asc_core.search.algorithms.taat cimport Taat
-from asc_core.search.allowed cimport allows_any, next_allowed
+from asc_core.search.allowed cimport allows_any, are_few
 from asc_core.search.bounds cimport Bounds
 from asc_core.search.buffer cimport fixed
 from asc_core.search.collector cimport Collector
@@ -28,7 +28,6 @@ from asc_core.search.scorer cimport Scorer
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport Kernels
-from asc_core.storage.cursor cimport END
 from asc_core.storage.postings cimport OCTET
 
 cdef enum:
@@ -41,7 +40,6 @@ cdef enum:
     TERMS_PER_EXTRA_COST = 24
     OCTET_COST = 2
     SLIGHT_COST = 2000  # taat is chosen only if it saves at least this much
-    SEGMENTS_PER_OCTET = 100  # scoring one octet costs as much as the bounds of this many segments
 
 
 @cython.final
@@ -74,8 +72,8 @@ cdef class Asc(Algorithm):
 
     cdef void run(self) noexcept nogil:
         self.scorer.allowed, self.scorer.documents_scored = self.allowed, 0
-        if (self.allowed.masks != NULL and self.rules.clusters == SIZE_MAX
-                and self.allowed.open_octets * SEGMENTS_PER_OCTET < self.part.segments):
+        if (self.allowed.open_list != NULL and are_few(&self.allowed)
+                and self.rules.clusters == SIZE_MAX):
             self.score_allowed()
         elif not is_exact(&self.rules) or self.collector.threshold > 0 or self.pruning_pays():
             self.prune()
@@ -86,22 +84,20 @@ cdef class Asc(Algorithm):
             self.scored, self.rules = self.taat.scored, self.taat.rules
 
     cdef void score_allowed(self) noexcept nogil:
-        cdef uint32_t octet, slot = next_allowed(&self.allowed, 0)
+        cdef uint32_t octet, segment_end = 0, cluster_end = 0
         cdef uint32_t most = self.bounds.share_out(self.terms)
-        cdef size_t segment, cluster, last_segment = SIZE_MAX, last_cluster = SIZE_MAX
+        cdef size_t i
         self.scorer.eta = 1
-        while slot != END and not self.rules.has_expired:
-            if self.scorer.batch.count == 0 and self.has_spent_budget():
+        for i in range(self.allowed.open_octets):
+            if self.scorer.batch.count == 0 and (self.rules.has_expired or self.has_spent_budget()):
                 self.collector.skip(most * self.bounds.unit)
                 break
-            octet = slot // OCTET
-            segment = octet // <uint32_t>self.part.octets_per_segment
-            cluster = slot // <uint32_t>self.part.slots_per_cluster
-            self.scored.segments += segment != last_segment
-            self.scored.clusters += cluster != last_cluster
-            last_segment, last_cluster = segment, cluster
+            octet = self.allowed.open_list[i]
+            self.scored.segments += octet >= segment_end
+            self.scored.clusters += octet >= cluster_end
+            segment_end = next_multiple(octet, self.part.octets_per_segment)
+            cluster_end = next_multiple(octet, self.part.slots_per_cluster // OCTET)
             self.scorer.add(octet, most)
-            slot = next_allowed(&self.allowed, (octet + 1) * OCTET)
         self.scorer.flush()
         self.scored.documents = self.scorer.documents_scored
 
@@ -195,3 +191,7 @@ cdef class Asc(Algorithm):
                 for octet in range(segment * octets, (segment + 1) * octets):
                     self.scorer.add(octet, bound)
         return True
+
+
+cdef inline uint32_t next_multiple(uint32_t value, uint32_t step) noexcept nogil:
+    return value - value % step + step

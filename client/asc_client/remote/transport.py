@@ -26,7 +26,7 @@ from asc_contract.errors import (
     ShardUnavailableError,
     TopologyError,
 )
-from asc_contract.query import Query
+from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Topology
 from asc_protos.event_loop import Doorbell
 
@@ -53,6 +53,9 @@ class RemoteTransport:
 
     def snapshot(self, call: Call) -> "RemoteSnapshot":
         return RemoteSnapshot(self, call, leaves_out_laggards=False)
+
+    def search_directly(self, call: Call, query: QueryLike, k: int) -> None:
+        """Daemons are always asked in rounds."""
 
     def for_child(self) -> NoReturn:
         raise AscError(FORKED)

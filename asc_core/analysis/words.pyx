@@ -1,0 +1,59 @@
+"""What an analyser makes of one word, for documents and for queries."""
+
+cimport cython
+
+# A stop word's term ends with this, which no other term holds. So "on" stays apart from the stem of
+# "ones", and indexing stop words changes no other term's statistics.
+STOP_MARK = " "
+MAX_SPAN = 16  # the most positions that one token can cover
+
+
+@cython.final
+@cython.no_gc
+cdef class Word:
+    """What a reader takes for one word: "10-K" is one, with two parts. words.pxd lists its values."""
+
+    def __init__(self, tokens, width, length, terms, spellings, is_stop_word=False):
+        self.tokens, self.width, self.length = tokens, width, length
+        self.terms, self.spellings, self.is_stop_word = terms, spellings, is_stop_word
+
+    def __eq__(self, other):
+        return isinstance(other, Word) and self.values() == (<Word>other).values()
+
+    def __hash__(self):
+        return hash(self.values())
+
+    def __repr__(self):
+        return f"Word{self.values()}"
+
+    cdef tuple values(self):
+        return self.tokens, self.width, self.length, self.terms, self.spellings, self.is_stop_word
+
+    @property
+    def is_tail(self):
+        """Whether this is the last character of a run without spaces. It only fills a position."""
+        return not self.terms
+
+    cpdef Word as_name(self):
+        """In a phrase, IT matches "it" in any case. Alone or as a synonym, it is only the name."""
+        if self.is_stop_word or self.width != 1 or not self.spellings[0][0].endswith(STOP_MARK):
+            return self
+        return Word(self.tokens, self.width, self.length, self.terms, (self.terms[:1],))
+
+    cpdef tuple loose_spellings(self):
+        """The spellings that need no positions: a single term, or all the terms that it scores.
+
+        Those of its finer parts would find p53 in a text with p21 and 53.
+        """
+        if len(self.spellings) == len(self.terms) == 1:
+            return (self.terms,)
+        return tuple(dict.fromkeys([self.terms, *[s for s in self.spellings if len(s) == 1]]))
+
+
+cpdef Word single_word(str term, bint is_stop_word):
+    """A word that has one term and one position."""
+    cdef Word word = Word.__new__(Word)
+    word.tokens, word.width, word.length = ((term, 0, 1),), 1, not is_stop_word
+    word.terms, word.is_stop_word = (term,), is_stop_word
+    word.spellings = (word.terms,)
+    return word
