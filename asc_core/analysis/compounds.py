@@ -8,8 +8,8 @@ from asc_core.analysis.parts import Division, Part, changes_case, closed_up, div
 from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Word
 
 _NUMBER = re.compile(r"[0-9][0-9.]*")
-# Shorter numbers, like those of p53 or CD34, say little alone.
-_YEAR_OR_VERSION = re.compile(r"[0-9.]{4,}")
+# Other numbers, like those of p53 or A1234, say little alone.
+_YEAR_OR_VERSION = re.compile(r"(?:19|20)[0-9]{2}|[0-9]+(?:\.[0-9]+)+")
 _NAME_IN_CODE = re.compile(r"[^\W\d_]+(?:[._]+[^\W\d_]+)+")
 
 

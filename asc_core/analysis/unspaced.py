@@ -31,5 +31,8 @@ def bigram_words(run: str, term_of: Callable[[str], str]) -> list[Word]:
 
 
 def _scoring(term: str, *others: str) -> Word:
-    tokens, is_stop_word = tuple([(each, 0, 1) for each in (*others, term)]), term.endswith(STOP_MARK)
+    tokens, is_stop_word = (
+        tuple([(each, 0, 1) for each in (*others, term)]),
+        term.endswith(STOP_MARK),
+    )
     return Word(tokens, 1, int(not is_stop_word), (term,), ((term,),), is_stop_word)

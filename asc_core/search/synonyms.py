@@ -69,7 +69,9 @@ class Synonyms:
         for text in chain(*(rule.replacements or rule.phrases for rule in rules)):
             words = [word.as_name() for word in self._analyser.query_words(text)]
             if words:
-                phrases.append(tuple(words[:-1] if words[-1].is_tail > typed[-1].is_tail else words))
+                phrases.append(
+                    tuple(words[:-1] if words[-1].is_tail > typed[-1].is_tail else words)
+                )
         return list(dict.fromkeys(phrases))
 
 

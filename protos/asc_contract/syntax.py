@@ -1,6 +1,7 @@
 """The syntax of a search box: "a phrase", +required, -excluded, and AND, OR and NOT."""
 
 import re
+from itertools import compress
 from reprlib import repr as brief
 
 import msgspec
@@ -28,10 +29,10 @@ def parse_syntax(typed: str) -> tuple[str, list[str], list[str]]:
         # With nothing on one side to join, an operator is a word, as in "Portland OR".
         item.is_operator &= at + 1 < len(items) and (at > 0 or item.text == "NOT")
     for operator in ("NOT", "AND", "OR"):
-        for at, item in enumerate(items):
-            if item.is_operator and item.text == operator:
-                _apply(operator, items[at - 1], items[at + 1])
-    items = [item for item in items if not item.is_operator]
+        marks = [item.is_operator and item.text == operator for item in items]
+        for at in compress(range(len(items) - 1), marks):
+            _apply(operator, items[max(0, at - 1)], items[at + 1])
+        items = [item for item, is_applied in zip(items, marks, strict=True) if not is_applied]
     clauses = [item for item in items if any(map(str.isalnum, item.text))]
     return (
         " ".join(item.text for item in items if item.text and item.sign != "-"),

@@ -10,6 +10,7 @@ import argparse
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ DEPTH = 100
 MEASURES = [ir_measures.nDCG @ 10, ir_measures.R @ DEPTH]
 ANSERINI = {"k1": 0.9, "b": 0.4}  # the settings of its published BEIR figures
 TEXT_FIELDS = ["title", "text"]
+FIELDS = {"one field": {}, "two fields": {"search_fields": TEXT_FIELDS}}
+ANALYSES = {"our analysis": {}, "its analysis": {"tokeniser": "lucene", "stemmer": "porter"}}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -69,9 +72,9 @@ def runs(arguments: argparse.Namespace, queries: list[str]) -> Iterator[Run]:
         dense = _dense_search(dataset, arguments.dense, queries)
         yield arguments.dense, dense
         yield "reciprocal rank fusion of those two", _fused(bm25, dense)
-    for name, fields in (("one field", {}), ("two fields", {"search_fields": TEXT_FIELDS})):
-        with _indexed(dataset, **ANSERINI, **fields) as client:
-            yield f"BM25, {name}, k1 {ANSERINI['k1']}, b {ANSERINI['b']}", _search(client, queries)
+    for (name, fields), (analyser, analysis) in product(FIELDS.items(), ANALYSES.items()):
+        with _indexed(dataset, **ANSERINI, **fields, **analysis) as client:
+            yield f"BM25, {name}, Anserini's k1 and b, {analyser}", _search(client, queries)
     if arguments.encoder:
         fields = [*TEXT_FIELDS, "vector"]
         with _indexed(dataset, search_fields=fields, encoder=arguments.encoder) as client:

@@ -38,7 +38,16 @@ def test_a_vector_is_held_by_term_whatever_its_form():
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [((5,), "must be a string"), (("a", {"b": 1}), "not both"), (("", [1]), "be a mapping")],
+    [
+        ((5,), "must be a string"),
+        (("", [1]), "be a mapping"),
+        (("a", None, [3]), "must must be a list of words"),
+        (("a", None, (), {"b": 1}), "must_not must be a list of words"),
+        (("a", None, ["\ud800"]), "not valid text"),
+        (("a", None, ["b"] * 1001), "1001 clauses; the limit is 1000"),
+        (("a", None, ["b" * 250_000]), "250001 characters"),
+        *((("a", None, (), (), bad), "min_match must be") for bad in (-1, 1.5, True, "ALL", "50%")),
+    ],
 )
 def test_a_bad_query_is_refused_as_it_is_made(arguments, cause):
     with pytest.raises(InvalidQueryError, match=cause):

@@ -61,6 +61,8 @@ def options(draw):
         fields=draw(st.lists(st.sampled_from(STORED_FIELDS))),
         explain=draw(st.booleans()),
         filter=draw(st.none() | FILTERS),
+        boosts=draw(st.dictionaries(st.text("aé.", max_size=3), st.just(0) | st.floats(1e-6, 1e6))),
+        synonyms=draw(st.booleans()),
         **{name: draw(trade_offs[name]) for name in TRADE_OFFS[algorithm]},
     )
 
@@ -80,8 +82,14 @@ def test_options(options):
 
 
 @given(
-    st.builds(Query, st.text())
-    | st.builds(Query, vector=st.dictionaries(TEXTS, st.floats(0, 1e9))),
+    st.builds(
+        Query,
+        st.text(),
+        st.none() | st.dictionaries(TEXTS, st.floats(0, 1e9)),
+        st.lists(TEXTS, max_size=2),
+        st.lists(TEXTS, max_size=2),
+        st.sampled_from([None, "all", 0, 2, 2**70]),
+    ),
     st.integers(0, limits.MAX_K),
     st.floats(0, 2**20, width=32),
 )
@@ -95,7 +103,8 @@ def test_queries(query, k, threshold):
         Topology,
         **dict.fromkeys(["generation", "clusters", "segments", "documents"], COUNTS),
         shards=st.integers(1, limits.MAX_SHARDS),
-        analysis=st.none() | st.builds(Analysis, TEXTS, TEXTS, st.lists(TEXTS).map(tuple)),
+        analysis=st.none()
+        | st.builds(Analysis, TEXTS, TEXTS, st.lists(TEXTS).map(tuple), st.integers(1, 2)),
         query_model=st.none() | st.builds(Model, TEXTS, st.floats(0, 1e9)),
     )
 )

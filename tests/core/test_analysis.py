@@ -8,7 +8,7 @@ from asc_contract.schema import Analysis
 from asc_core import build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
-from asc_core.analysis.words import plain_word, stop_word
+from asc_core.analysis.words import single_word
 
 REVISION_1 = msgspec.structs.replace(analysis_of(), revision=1)
 
@@ -56,7 +56,7 @@ def test_an_unknown_revision_is_refused(tokeniser, revision):
 @pytest.mark.parametrize("tokeniser", ["lucene", "spaces"])
 def test_other_tokenisers_make_only_plain_words_and_stop_words(tokeniser):
     analyser = Analyser(analysis_of(tokeniser, "english", "english"))
-    expected = [stop_word("the"), plain_word("café"), plain_word("node.j")]
+    expected = [single_word("the ", True), single_word("café", False), single_word("node.j", False)]
     assert analyser.words("the cafés node.js") == expected
     assert analyser.terms("the") == []
     assert not analyser.scores_stop_words
@@ -113,6 +113,6 @@ def test_a_file_of_stop_words(tmp_path):
 
 def test_one_character_is_found_and_adds_nothing_to_a_length(tmp_path):
     rows = [{"id": "cat", "text": "我的猫很好"}, {"id": "dog", "text": "小狗"}]
-    assert build(rows, tmp_path).tokens == 5
+    assert build(rows, tmp_path).tokens == [5]
     results = Client.open(tmp_path).search_batch(["猫", "小狗", "小猫"])
     assert [result.ids for result in results] == [["cat"], ["dog"], []]

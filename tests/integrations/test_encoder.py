@@ -82,6 +82,24 @@ def test_scores_are_the_models_embedded_and_served(model, splade, tmp_path):
         assert "*Cats*" in run("search", ",".join(addresses), "cats", "--trust-encoder")
 
 
+def test_one_text_feeds_both_kinds_of_field(model, splade, tmp_path):
+    query = "a kitten and its interest"
+    build(ROWS, tmp_path / "text", stemmer="porter")
+    bm25 = dict(hits(Client.open(tmp_path / "text").search(query)))
+    options = {"search_fields": ["text", "vector"], "encoder": model, "stemmer": "porter"}
+    build(ROWS, folder := tmp_path / "both", shards=2, **options)
+    result = Client.open(folder).search(query, boosts={"vector": 0.5}, fields=["text"])
+    truth = [bm25.get(hit.id, 0) + 0.5 * splade(query) @ splade(hit.text) for hit in result]
+    assert bm25 and len(result) > len(bm25) and result.scores == pytest.approx(truth, rel=1e-4)
+    with pytest.raises(QueryError, match="loads no model"):
+        open_shard(folder, 0).search(query)
+    with served(folder) as addresses:
+        with Client.connect(addresses, encoder=True) as client:
+            assert hits(client.search(query, boosts={"vector": 0.5})) == hits(result)
+        with Client.connect(addresses) as client:  # without the vector, it needs no model
+            assert dict(hits(client.search(query, boosts={"vector": 0}))) == bm25
+
+
 def test_a_daemons_model_is_not_loaded_without_consent(model, tmp_path, monkeypatch):
     build(ROWS, tmp_path, encoder=model)
     monkeypatch.setattr("asc_core.encoder._load", lambda _: pytest.fail("it was loaded"))

@@ -32,7 +32,7 @@ def test_pyterrier_experiment(scifact, tmp_path):
     judgments = pd.DataFrame(judged, columns=["qid", "docno", "label"])
     systems = [retriever, (AscRetriever(tmp_path, fields=["text"]) % 10).compile()]
     table = pt.Experiment(systems, topics, judgments, ["ndcg_cut_10"])
-    assert list(table["ndcg_cut_10"]) == pytest.approx([0.6804] * 2, abs=5e-5)
+    assert list(table["ndcg_cut_10"]) == pytest.approx([0.6854] * 2, abs=5e-5)
     assert not pt.java.started()
 
 
