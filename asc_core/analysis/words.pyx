@@ -11,7 +11,7 @@ MAX_SPAN = 16  # the most positions that one token can cover
 @cython.final
 @cython.no_gc
 cdef class Word:
-    """What a reader takes for one word: "10-K" is one, with two parts. words.pxd lists its values."""
+    """What a reader takes for one word, such as "10-K". words.pxd lists what it holds."""
 
     def __init__(self, tokens, width, length, terms, spellings, is_stop_word=False):
         self.tokens, self.width, self.length = tokens, width, length

@@ -193,6 +193,7 @@ cdef class Scorer:
 
     cdef void harvest(self) noexcept nogil:
         cdef float least = max(self.collector.threshold, FLT_MIN)  # a score of 0 is no match
-        cdef size_t found = self.kernels.harvest(&self.batch, least, self.hits, &self.documents_scored)
+        cdef size_t found
+        found = self.kernels.harvest(&self.batch, least, self.hits, &self.documents_scored)
         offer_hits(self.collector, self.hits, found, self.part.ranks, &self.allowed, self.rules)
         self.batch.count = 0

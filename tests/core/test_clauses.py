@@ -134,7 +134,7 @@ def test_without_positions_a_word_works_and_a_phrase_says_how_to_rebuild(tmp_pat
     assert client.search(Query("senior", must=["node.js"], must_not=["js"])).ids == ["nodejs"]
     assert client.search(Query("東京", must=["大学"], min_match=1)).ids == ["tokyo"]
     for clauses in ({"must": ["change in"]}, {"must_not": ["pro forma"]}):
-        with pytest.raises(InvalidQueryError, match="no positions.*--overwrite.*--no-positions"):
+        with pytest.raises(InvalidQueryError, match=r"no positions.*--overwrite.*--no-positions"):
             client.search(Query("change", **clauses))
 
 
@@ -172,7 +172,7 @@ def test_damaged_positions_fail_the_check_and_any_merge(tmp_path, monkeypatch):
     monkeypatch.setattr("asc_core.indexing.part.PositionsWriter", Damaging)
     index(tmp_path)
     monkeypatch.undo()
-    assert "damaged positions" in invoke("check", tmp_path).output
+    assert "damaged positions" in invoke("check", tmp_path, status=1).output
     with pytest.raises(CorruptIndexError, match="damaged positions"), Writer(tmp_path) as writer:
         writer.delete("in")
         writer.compact()
