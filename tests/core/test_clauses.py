@@ -23,7 +23,7 @@ TEXTS = {
     "p21": "p21 binds 53 sites",
     "tokyo": "東京都の大学",
     "kyoto": "東京。京都",
-    "hamlet": "To be, or not to be",
+    "hamlet": "To be, or not to be, that is the question",
 }
 EVERYTHING = " ".join(TEXTS.values())
 
