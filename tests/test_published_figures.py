@@ -37,14 +37,11 @@ def ndcg_of(scifact, folder, *options):
     return json.loads(run("eval", folder, *judged))["measures"]["nDCG@10"]
 
 
-def test_scifact_as_two_fields_matches_anserini(shared_data, tmp_path):
-    """With its analysis we get its figure. Our own analysis may do better, but not worse."""
-    scifact = shared_data / "data/scifact"
+@pytest.mark.parametrize("analysis", [[], ["--tokeniser", "lucene", "--stemmer", "porter"]])
+def test_scifact_as_two_fields_matches_anserini(analysis, shared_data, tmp_path):
     options = ["--search-field", "title", "--search-field", "text", "--k1", 0.9, "--b", 0.4]
-    analysis = ["--tokeniser", "lucene", "--stemmer", "porter"]
-    theirs = ndcg_of(scifact, tmp_path / "theirs", *options, *analysis)
-    assert theirs == pytest.approx(0.6647, abs=0.007)
-    assert ndcg_of(scifact, tmp_path / "ours", *options) >= 0.6647 - 0.007
+    found = ndcg_of(shared_data / "data/scifact", tmp_path, *options, *analysis)
+    assert found == pytest.approx(0.6647, abs=0.007)
 
 
 def test_the_default_analysis_keeps_the_first_releases_relevance(shared_data, tmp_path):

@@ -1,10 +1,7 @@
-from collections.abc import Callable
-
 from asc_contract.schema import Analysis
 from asc_core.analysis.plain_rules import PlainRules
 from asc_core.analysis.settings import analysis_of, checked_analysis
 from asc_core.analysis.word_rules import WordRules
-from asc_core.analysis.words import Word
 
 _DEFAULTS = analysis_of()
 
@@ -12,7 +9,8 @@ _DEFAULTS = analysis_of()
 class Analyser:
     """Turns documents and queries into words, by the rules that an index recorded.
 
-    The four functions are the rules' own, so that a query pays for no call in between.
+    The four functions are the rules' own, so that a query pays for no call in between. The two for
+    queries also take a deadline, and raise TimeoutError once it has passed.
     """
 
     def __init__(self, analysis: Analysis = _DEFAULTS) -> None:
@@ -20,9 +18,9 @@ class Analyser:
         rules = PlainRules(analysis) if analysis.revision == 1 else WordRules(analysis)
         self.scores_stop_words = rules.scores_stop_words  # in a query with no other word
         # Leaves no word of a text across a space, so that its chunks can be analysed alone.
-        self.unwrapped: Callable[[str], str] = rules.unwrapped
+        self.unwrapped = rules.unwrapped
         # The words of a document's unwrapped text, and those of a query. Both include stop words.
-        self.words: Callable[[str], list[Word]] = rules.words
-        self.query_words: Callable[[str], list[Word]] = rules.query_words
+        self.words = rules.words
+        self.query_words = rules.query_words
         # What a query scores: the terms of its words, less stop words if it has any others.
-        self.terms: Callable[[str], list[str]] = rules.terms
+        self.terms = rules.terms

@@ -10,16 +10,25 @@ import re
 import regex
 
 from asc_core.analysis.folding import NON_JOINER
+from asc_core.analysis.unspaced import UNSPACED
 from asc_core.analysis.words import MAX_SPAN
 
 MAX_WORD_CHARACTERS = 224  # at four bytes each, this leaves room in MAX_TERM_BYTES for a stemmer
 
 _HYPHEN_AT_LINE_END = re.compile(r"[-\xad\u2010\u2011][ \t]*+(?:\r\n?|\n)[ \t]*")
+# Korean breaks its lines between words, but these scripts break them anywhere.
+_BREAKS_ANYWHERE = rf"[{UNSPACED}--\p{{Hangul}}]"
+_BREAK_IN_A_RUN = regex.compile(
+    rf"(?:\r\n?|\n)(?<={_BREAKS_ANYWHERE}\p{{M}}{{0,8}}(?:\r\n?|\n))(?={_BREAKS_ANYWHERE})",
+    regex.V1,
+)
 
 
 def unwrapped(text: str) -> str:
-    """Leaves only a hyphen and a line feed between the halves of a word that a line's end cut."""
-    return _HYPHEN_AT_LINE_END.sub("-\n", text) if "\n" in text or "\r" in text else text
+    """Leaves at most a hyphen and a line feed inside a word that a line's end cut."""
+    if "\n" not in text and "\r" not in text:
+        return text
+    return _HYPHEN_AT_LINE_END.sub("-\n", text if text.isascii() else _BREAK_IN_A_RUN.sub("", text))
 
 
 def _word_pattern(letter: str, digit: str, mark: str, keeps_apostrophes: bool) -> str:

@@ -4,11 +4,10 @@ import re
 from operator import itemgetter
 
 from asc_core.analysis.language import Language
-from asc_core.analysis.parts import Division, Part, changes_case, closed_up, divided
+from asc_core.analysis.parts import Division, Layer, Part, changes_case, closed_up, divided
 from asc_core.analysis.words import MAX_SPAN, STOP_MARK, Word
 
 _NUMBER = re.compile(r"[0-9][0-9.]*")
-# Other numbers, like those of p53 or A1234, say little alone.
 _YEAR_OR_VERSION = re.compile(r"(?:19|20)[0-9]{2}|[0-9]+(?:\.[0-9]+)+")
 _NAME_IN_CODE = re.compile(r"[^\W\d_]+(?:[._]+[^\W\d_]+)+")
 
@@ -56,12 +55,23 @@ def _compound(division: Division, language: Language) -> Word:
 def _scored_parts(division: Division) -> list[Part]:
     """A query scores the pieces as they were typed, and documents hold the other spellings.
 
-    Two more are worth a term: the number in FY2018 or v3.2.1, and the whole of node.js.
+    It adds the whole of node.js, and the parts of a piece where they mean something alone.
     """
-    layers, pieces, runs = division
-    numbers = [run for run in runs if _YEAR_OR_VERSION.fullmatch(run[0]) and run not in pieces]
+    layers, pieces = division
+    parts = [part for piece in pieces for part in _telling_parts(piece, layers[-1])]
     is_name = len(pieces) > 1 and _NAME_IN_CODE.fullmatch(layers[0][0][0])
-    return pieces + numbers + (layers[0] if is_name else [])
+    return pieces + parts + (layers[0] if is_name else [])
+
+
+def _telling_parts(piece: Part, finest: Layer) -> Layer:
+    """Those of InvoiceTotal, RTX4090 and iPhone15 are telling. Those of p53 and CD34 are not."""
+    _, start, end = piece
+    parts = [part for part in finest if start <= part[1] < end and part != piece]
+    words = [len(text) for text, _, _ in parts if not _NUMBER.match(text)]
+    numbers = [len(text) for text, _, _ in parts if _NUMBER.match(text)]
+    if min(words, default=0) >= 2 and (max(words) > 3 or min(numbers, default=3) >= 3):
+        return parts
+    return [part for part in parts if _YEAR_OR_VERSION.fullmatch(part[0])]
 
 
 def _scored_term(terms: tuple[str, ...]) -> str:

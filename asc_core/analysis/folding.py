@@ -25,6 +25,9 @@ _NOT_PART_OF_A_WORD = regex.compile(
     )""",
     regex.V1 | regex.VERBOSE,
 )
+# NFKC takes quadratic time over a run of marks. Unicode's stream-safe text has at most 30 in one.
+_MOST_MARKS = 30
+_TOO_MANY_MARKS = regex.compile(rf"([\p{{M}}\uff9e\uff9f]{{{_MOST_MARKS}}})[\p{{M}}\uff9e\uff9f]+")
 _THIN_SPACE_IN_A_NUMBER = re.compile(r"[\u2009\u202f](?<=\d.)(?=\d{3}(?!\d))")
 _HEBREW_ACRONYM_MARK = regex.compile(r'["\u05f4](?<=\p{WB=Hebrew_Letter}.)(?=\p{WB=Hebrew_Letter})')
 _MARK_ON_A_DIGIT = regex.compile(rf"(?<=[0-9])[\p{{M}}{NON_JOINER}]+")
@@ -104,6 +107,8 @@ def normalised(text: str, keeps_non_joiner: bool) -> str:
         if not text.isalpha():
             text = _NOT_PART_OF_A_WORD.sub(lambda found: f" {found['number'] or ''} ", text)
             text = _HEBREW_ACRONYM_MARK.sub("", _THIN_SPACE_IN_A_NUMBER.sub(",", text))
+        if len(text) > _MOST_MARKS:
+            text = _TOO_MANY_MARKS.sub(r"\1", text)
         text = unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
         if not text.isalpha():
             text = _MARK_ON_A_DIGIT.sub("", text)

@@ -13,7 +13,7 @@ from asc_core.analysis.stemmers import Stem, stemmer
 from asc_core.analysis.words import STOP_MARK
 
 # People type these in capitals out of a habit from other engines, and do not mean them as names.
-_OPERATORS = ("and", "or", "not")
+OPERATORS = ("and", "or", "not")
 
 
 class Language:
@@ -39,7 +39,7 @@ class Language:
         bare = without_accents(folded)
         if folded in self.stop_words:
             # No stem has capitals, so IT has a term to itself.
-            is_name = text.isupper() and folded not in _OPERATORS
+            is_name = text.isupper() and folded not in OPERATORS
             return (bare + STOP_MARK, bare.upper()) if is_name else (bare + STOP_MARK,)
         if bare == folded:
             return (self.stems((folded,))[0],)

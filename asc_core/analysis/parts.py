@@ -20,7 +20,6 @@ Layer = list[Part]  # a whole word, divided in one way
 class Division(NamedTuple):
     layers: list[Layer]  # from the whole word to its finest parts, which take a position each
     pieces: Layer  # none of them covers more than MAX_SPAN positions
-    runs: Layer  # the pieces, divided where letters meet digits
 
 
 # Between two digits a joiner stays, or 1-2 would be 12.
@@ -64,7 +63,6 @@ def divided(word: str, at_changes_of_case: bool = True) -> Division:
     depth_of_pieces = divider.depth
     if _DIGIT.search(word):
         divider.split(_at_numbers)
-    depth_of_runs = divider.depth
     if "." in word or "&" in word:
         divider.split(_DOT.split)  # only abbreviations still have any
     if at_changes_of_case and changes_case(word):
@@ -73,7 +71,7 @@ def divided(word: str, at_changes_of_case: bool = True) -> Division:
     pieces = layers[depth_of_pieces]
     if len(layers[-1]) > MAX_SPAN and any(end - start > MAX_SPAN for _, start, end in pieces):
         return divided(word, at_changes_of_case=False)  # no other rule makes so many parts
-    return Division(layers, pieces, layers[depth_of_runs])
+    return Division(layers, pieces)
 
 
 class _Divider:

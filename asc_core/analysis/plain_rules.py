@@ -1,6 +1,7 @@
 """The analysis under which a word is one term: `lucene`, `spaces`, and revision 1 of `words`."""
 
 from itertools import filterfalse
+from math import inf
 
 from asc_contract.limits import MAX_TERM_BYTES
 from asc_contract.schema import Analysis
@@ -8,6 +9,7 @@ from asc_core.analysis.stemmers import stemmer
 from asc_core.analysis.tokenisers import TOKENISERS
 from asc_core.analysis.unspaced import bigram_words
 from asc_core.analysis.words import STOP_MARK, Word, single_word
+from asc_core.deadlines import check_deadline
 
 _LONGEST_STOP_WORD = (MAX_TERM_BYTES - len(STOP_MARK)) // 4  # in characters of four bytes
 
@@ -25,15 +27,18 @@ class PlainRules:
     def unwrapped(self, text: str) -> str:
         return text
 
-    def words(self, text: str) -> list[Word]:
+    def words(self, text: str, deadline: float = inf) -> list[Word]:
         words = []
         for piece, is_unspaced in self._tokeniser.pieces(text):
-            words += bigram_words(piece, self._term) if is_unspaced else [self._word(piece)]
+            for word in bigram_words(piece, self._term) if is_unspaced else [self._word(piece)]:
+                check_deadline(deadline)
+                words.append(word)
         return [word for word in words if word.terms != ("",)]  # a stemmer can leave nothing
 
     query_words = words
 
-    def terms(self, text: str) -> list[str]:
+    def terms(self, text: str, deadline: float = inf) -> list[str]:
+        """It is too quick to need the deadline."""
         stems = self._stem(filterfalse(self._is_stop_word, self._tokeniser.words(text)))
         return stems if all(stems) else list(filter(None, stems))
 

@@ -1,6 +1,6 @@
 """Scripts that put no spaces between words are indexed as characters and pairs of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import regex
@@ -16,18 +16,19 @@ CHARACTER = regex.compile(rf"{UNSPACED}\p{{M}}{{0,8}}", regex.V1)
 UNSPACED_RUN = regex.compile(rf"((?:{CHARACTER.pattern})+)", regex.V1)
 
 
-def bigram_words(run: str, term_of: Callable[[str], str]) -> list[Word]:
+def bigram_words(run: str, term_of: Callable[[str], str]) -> Iterator[Word]:
     """One word for each character: the bigram that it starts, or at the end the character alone.
 
     The last word scores nothing. It is there so that a run of n characters takes n positions.
     """
     characters = CHARACTER.findall(run)
-    singles = list(map(term_of, characters))
-    if len(singles) == 1:
-        return [_scoring(singles[0])]
-    pairs = [term_of(first + second) for first, second in pairwise(characters)]
-    words, last = list(map(_scoring, pairs, singles)), singles[-1]
-    return [*words, Word(((last, 0, 1),), 1, 0, (), ((last,),), words[-1].is_stop_word)]
+    last = term_of(characters[-1])
+    if len(characters) == 1:
+        yield _scoring(last)
+        return
+    for first, second in pairwise(characters):
+        yield (word := _scoring(term_of(first + second), term_of(first)))
+    yield Word(((last, 0, 1),), 1, 0, (), ((last,),), word.is_stop_word)
 
 
 def _scoring(term: str, *others: str) -> Word:

@@ -4,16 +4,25 @@ Text is split at spaces into chunks. Most are one ordinary word, to which no rul
 and stemming, and those take a short cut.
 """
 
+from libc.math cimport INFINITY
+
 from asc_core.analysis.words cimport single_word
+from asc_core.deadlines cimport check_deadline
+
+from itertools import repeat
+from string import punctuation
 
 from asc_core.analysis.boundaries import MAX_WORD_CHARACTERS, WordFinder, unwrapped
 from asc_core.analysis.compounds import undivided_word, word_of
 from asc_core.analysis.folding import normalised
-from asc_core.analysis.language import Language
+from asc_core.analysis.language import OPERATORS, Language
 from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_words
 from asc_core.analysis.words import STOP_MARK
 
 cdef Py_ssize_t LONGEST = MAX_WORD_CHARACTERS
+cdef enum:
+    LONGEST_ABBREVIATION = 4
+    LONGEST_STOP_NAME = 2  # IT and AS may be names, but THE and FOR seldom are
 
 
 cdef class WordRules:
@@ -37,51 +46,57 @@ cdef class WordRules:
         for chunk in text.split(" "):
             ordinary = self.ordinary_word(chunk)
             if ordinary is None:
-                words += self.by_all_rules(chunk)
+                words += self.by_all_rules(chunk, INFINITY)
             else:
                 words.append(self.word(ordinary))
         return words
 
-    cpdef list query_words(self, text):
+    cpdef list query_words(self, text, double deadline=INFINITY):
         cdef list words = [], chunks = self.query_chunks(text)
         cdef Py_ssize_t at
         for at in range(len(chunks)):
             ordinary = self.ordinary_word(chunks[at])
             if ordinary is None:
-                words += self.in_query(chunks, at)
+                words += self.in_query(chunks, at, deadline)
             else:
                 words.append(self.word(ordinary))
         return words
 
-    def terms(self, text):
+    def terms(self, text, double deadline=INFINITY):
         cdef list terms = [], unstemmed = [], chunks = self.query_chunks(text)
         cdef Py_ssize_t at
         for at in range(len(chunks)):
             ordinary = self.ordinary_word(chunks[at])
             if ordinary is None:
                 terms += self.stems(unstemmed)
-                terms += [term for word in self.in_query(chunks, at) if not word.is_stop_word
-                          for term in word.terms]
+                terms += [term for word in self.in_query(chunks, at, deadline)
+                          if not word.is_stop_word for term in word.terms]
                 unstemmed = []
             elif ordinary not in self.stop_words:
                 unstemmed.append(ordinary)
         terms += self.stems(unstemmed)
-        return terms or [term for word in self.query_words(text) for term in word.terms]
+        return terms or [term for word in self.query_words(text, deadline) for term in word.terms]
 
     cdef list query_chunks(self, text):
         cdef list chunks = (text if text.isprintable() else unwrapped(text)).strip().split(" ")
-        # Where several words are all in capitals, the capitals say nothing about any one of them.
-        if text.isupper() and sum(map(str.isupper, chunks)) > 1:
+        if len(chunks) > 1 and text.isupper() and self.is_shouted(chunks):
             return list(map(self.fold, chunks))
         return chunks
 
-    cdef list in_query(self, list chunks, Py_ssize_t at):
+    cdef bint is_shouted(self, list chunks) except -1:
+        """Whether a query in capitals is ordinary text, rather than abbreviations such as IT HR."""
+        words = list(filter(str.isalpha, [self.fold(chunk.strip(punctuation)) for chunk in chunks]))
+        stop_words = [word for word in words if word in self.stop_words and word not in OPERATORS]
+        return (len(stop_words) > 1 or max(map(len, stop_words), default=0) > LONGEST_STOP_NAME
+                or max(map(len, words), default=0) > LONGEST_ABBREVIATION)
+
+    cdef list in_query(self, list chunks, Py_ssize_t at, double deadline):
         """A lone capital is a name in "vitamin A", but not at the start of a sentence."""
         chunk = chunks[at]
         is_first = at == 0 or chunks[at - 1].endswith((".", "?", "!", ":"))
-        if is_first and len(chunk.lstrip("\"'(\u201c")) == 1:
+        if is_first and at + 1 < len(chunks) and len(chunk.lstrip("\"'(\u201c")) == 1:
             chunk = self.fold(chunk)
-        return self.by_all_rules(chunk)
+        return self.by_all_rules(chunk, deadline)
 
     cpdef str ordinary_word(self, str chunk):
         """The chunk's one word, folded; or None if the chunk needs all the rules."""
@@ -122,15 +137,18 @@ cdef class WordRules:
             return single_word(ordinary + STOP_MARK, True)
         return single_word(self.stems((ordinary,))[0], False)
 
-    cdef list by_all_rules(self, str chunk):
+    cdef list by_all_rules(self, str chunk, double deadline):
         cdef list words = []
         language = self.language
         text = normalised(chunk, language.keeps_non_joiner)
         for at, piece in enumerate([text] if text.isascii() else UNSPACED_RUN.split(text)):
             if at % 2:
-                words += bigram_words(piece, language.main_term)
+                found = bigram_words(piece, language.main_term)
             else:
-                words += [word_of(found, language) for found in self.finder.find(piece)]
+                found = map(word_of, self.finder.find(piece), repeat(language))
+            for word in found:
+                check_deadline(deadline)
+                words.append(word)
         return words
 
 

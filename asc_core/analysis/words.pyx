@@ -35,19 +35,27 @@ cdef class Word:
         return not self.terms
 
     cpdef Word as_name(self):
-        """In a phrase, IT matches "it" in any case. Alone or as a synonym, it is only the name."""
-        if self.is_stop_word or self.width != 1 or not self.spellings[0][0].endswith(STOP_MARK):
+        """In a phrase, IT matches "it" and .NET "net". Alone or as a synonym, they are names."""
+        if self.is_stop_word or not self.terms:
             return self
-        return Word(self.tokens, self.width, self.length, self.terms, (self.terms[:1],))
+        name = self.terms[len(self.terms) - 1]
+        if name.startswith(".") or (self.width == 1 and self.spellings[0][0].endswith(STOP_MARK)):
+            return Word(self.tokens, self.width, self.length, self.terms, ((name,),))
+        return self
 
     cpdef tuple loose_spellings(self):
-        """The spellings that need no positions: a single term, or all the terms that it scores.
+        """The spellings that need no positions: a single term, or several that the word scores.
 
-        Those of its finer parts would find p53 in a text with p21 and 53.
+        Those of its other parts would find p53 in a text with p21 and 53.
         """
         if len(self.spellings) == len(self.terms) == 1:
             return (self.terms,)
-        return tuple(dict.fromkeys([self.terms, *[s for s in self.spellings if len(s) == 1]]))
+        loose = [self.terms]
+        for spelling in self.as_name().spellings:
+            scored = tuple([term for term in spelling if not term.endswith(STOP_MARK)])
+            if len(spelling) == 1 or (len(scored) > 1 and set(scored) <= set(self.terms)):
+                loose.append(scored or spelling)
+        return tuple(dict.fromkeys(loose))
 
 
 cpdef Word single_word(str term, bint is_stop_word):

@@ -1,7 +1,6 @@
 """Finds a record's value for each search field, and checks that it is of the field's kind."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from reprlib import repr as brief
 from typing import Any
@@ -18,7 +17,6 @@ from asc_core.reading.weights import pack_vector
 from asc_core.schema import SOLE_FIELDS
 
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_weights_in = msgspec.json.Decoder(dict[str, float]).decode
 
 
 def content_of(record: Record, field: SearchField) -> Content:
@@ -28,7 +26,7 @@ def content_of(record: Record, field: SearchField) -> Content:
         return Content([], record.terms, record.weights, record.length or 0)
     if field.source == "title and text":
         return Content([f"{record.title} {record.text}"])
-    return Content([record.title if field.source == "title" else record.text])
+    return Content([getattr(record, field.source)])
 
 
 class SoleField:
@@ -87,7 +85,7 @@ class NamedFields:
         if self._unseen:
             raise InputError(
                 f"no record has a value for the search field {next(iter(self._unseen))!r}. One can "
-                "be title, text, vector, or a field of the metadata, where the last record has "
+                "be id, title, text, vector, or a field of the metadata, where the last record has "
                 f"{shown(list(_top_level(self._metadata)))}"
             )
         return tuple(self._fields.values())
@@ -131,9 +129,6 @@ def _key_for(path: str, keys: tuple[str, ...]) -> tuple[str | None, str]:
 
 
 def _content(value: Any, path: str) -> Content:
-    if isinstance(value, str) and value.startswith("{"):
-        with suppress(msgspec.DecodeError):  # a table's cell holds a vector as JSON
-            value = _weights_in(value)
     if isinstance(value, dict) and not path:
         return Content([], *pack_vector(weights_by_term(value))) if value else Content()
     return Content(list(_texts(value, path)))
@@ -149,4 +144,5 @@ def _texts(value: Any, path: str) -> Iterator[str]:
         key, inner = _key_for(path, tuple(value))
         yield from () if key is None else _texts(value[key], inner)
     elif not path and value not in (None, ""):
-        yield str(value)
+        # A column with a gap or a fraction in it holds 2018 as 2018.0.
+        yield str(int(value) if isinstance(value, float) and value.is_integer() else value)

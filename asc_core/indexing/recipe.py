@@ -19,7 +19,10 @@ from asc_core.schema import Schema
 from asc_core.static_pruning import ONLY_VECTORS, StaticPruning
 
 _BM25, _LAYOUT = Bm25(), Layout()
-KINDS_BY_SOURCE = {"title": "text", "text": "text", "vector": "vector", "metadata": ""}
+KINDS_BY_SOURCE = dict.fromkeys(("id", "title", "text"), "text") | {
+    "vector": "vector",
+    "metadata": "",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,9 +98,9 @@ class Recipe(ReadOptions):
             raise InputError(
                 f"--text-field joins {name!r} to others, so it cannot be a search field of its own"
             )
-        given = [(self.title_field, "title"), (self.vector_field, "vector")]
+        given = [(self.id_field, "id"), (self.title_field, "title"), (self.vector_field, "vector")]
         given += [(each, "text") for each in texts]
-        usual = [(source, source) for source in ("title", "text", "vector")]
+        usual = [(source, source) for source in ("id", "title", "text", "vector")]
         usual += [] if texts else [(each, "text") for each in DOCUMENT_NAMES.texts]
         for known, source in given + usual:
             if known and plain(known) == plain(name):

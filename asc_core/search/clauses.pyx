@@ -60,7 +60,9 @@ cdef class Clauses:
         cdef Step *step = NULL
         cdef tuple spelling
         if len(fields) < len(self.fields):
-            condition.fields = sum([1 << self.fields.index(field) for field in fields])
+            condition.fields = 0
+            for field in fields:
+                condition.fields |= 1ULL << <size_t>self.fields.index(field)
         for spelling in spellings:
             for term in spelling:
                 step = <Step *>append(&self.steps, sizeof(Step), MAX_TERMS)

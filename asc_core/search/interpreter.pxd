@@ -22,10 +22,10 @@ cdef class Interpreter:
 
     cdef Boosts boosts(self, tuple given)
     cdef list read(self, query, double deadline)
-    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms)
-    cdef dict count_terms(self, list texts, synonyms)
+    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms, double deadline)
+    cdef dict count_terms(self, list texts, synonyms, double deadline)
     cdef bint are_stop_words_scored(self, list texts) except -1
     cdef Clauses restrict(self, query, list texts, Boosts boosts, synonyms, double deadline)
-    cdef list clause_words(self, text, list words, synonyms)
-    cdef Word without_positions(self, text, list words, synonyms)
-    cdef list counted_words(self, list texts, synonyms)
+    cdef list clause_words(self, text, list words, synonyms, double deadline)
+    cdef Word without_positions(self, text, list words, synonyms, double deadline)
+    cdef list counted_words(self, list texts, synonyms, double deadline)

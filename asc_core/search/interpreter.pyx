@@ -37,7 +37,7 @@ REBUILD = (
 
 @cython.final
 cdef class Boosts:
-    """interpreter.pxd says what it holds."""
+    """The search fields that one search scores, with their boosts."""
 
 
 @cython.final
@@ -79,10 +79,10 @@ cdef class Interpreter:
         return boosts
 
     cdef list read(self, query, double deadline):
-        """The words and the weight of each text. With no field of vectors, their keys are texts."""
+        """Each text's words and weight. In an index of text, a vector's keys are texts."""
         if self.words_of is None:
             return []
-        cdef list texts = [(self.words_of(query.text), 1.0)]
+        cdef list texts = [(self.words_of(query.text, deadline), 1.0)]
         if self.has_vectors or query.vector is None:
             return texts
         size = sum([len(str(text)) for text in query.vector])
@@ -90,10 +90,10 @@ cdef class Interpreter:
             raise too_long(size)
         for text, weight in sorted(unpack_vector(*pack_vector(query.vector)).items()):
             check_deadline(deadline)
-            texts.append((self.words_of(text), weight))
+            texts.append((self.words_of(text, deadline), weight))
         return texts
 
-    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms):
+    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms, double deadline):
         """`texts` are from `read`. A plain text needs none, and is quicker without them."""
         cdef dict counts = {}, weights = query.vector if self.has_vectors else None
         cdef list by_field
@@ -103,10 +103,10 @@ cdef class Interpreter:
             if query.text.strip():
                 raise ValueError(NO_ENCODER)
         elif texts is None:
-            for term in self.terms_of(query.text):
+            for term in self.terms_of(query.text, deadline):
                 counts[term] = counts[term] + 1.0 if term in counts else 1.0
         else:
-            counts = self.count_terms(texts, synonyms)
+            counts = self.count_terms(texts, synonyms, deadline)
         if counts and weights and self.schema.bm25 is None:  # both are for the same fields
             weights = unpack_vector(*pack_vector(weights))
             counts, weights = {}, weights | {t: n + weights.get(t, 0) for t, n in counts.items()}
@@ -115,15 +115,16 @@ cdef class Interpreter:
             by_field += [(field, boost, weights) for field, boost in boosts.of_vectors]
         return WeightedTerms.__new__(WeightedTerms, by_field)
 
-    cdef dict count_terms(self, list texts, synonyms):
+    cdef dict count_terms(self, list texts, synonyms, double deadline):
         cdef dict counts = {}
         cdef list words
         cdef Word word
         if synonyms is not None:
-            texts = [(synonyms.joined(words), weight) for words, weight in texts]
+            texts = [(synonyms.for_scores(words, deadline), weight) for words, weight in texts]
         cdef bint with_stop_words = self.are_stop_words_scored(texts)
         for words, weight in texts:
             for word in words:
+                check_deadline(deadline)
                 if with_stop_words or not word.is_stop_word:
                     for term in word.terms:
                         counts[term] = counts[term] + weight if term in counts else weight
@@ -147,42 +148,42 @@ cdef class Interpreter:
         cdef Py_ssize_t at
         for at, text in enumerate(must + <tuple?>query.must_not):
             check_deadline(deadline)
-            words = texts[0][0] if text == query.text else self.words_of(text)
-            clauses.add(self.clause_words(text, words, synonyms), at >= len(must))
+            words = texts[0][0] if text == query.text else self.words_of(text, deadline)
+            clauses.add(self.clause_words(text, words, synonyms, deadline), at >= len(must))
         least = query.min_match
         if least is not None:
             if not boosts.word_fields:
                 raise ValueError("min_match counts words in the fields that score; none has text")
-            words = self.counted_words(texts, synonyms)
+            words = self.counted_words(texts, synonyms, deadline)
             clauses.count(words, len(words) if least == "all" else least, boosts.word_fields)
         return clauses
 
-    cdef list clause_words(self, text, list words, synonyms):
+    cdef list clause_words(self, text, list words, synonyms, double deadline):
         if not words:
             raise ValueError(f"the clause {brief(text)} has no word")
-        if not (<Word>words[len(words) - 1]).terms:  # a tail, which the word before it implies
+        if words[len(words) - 1].is_tail:  # the word before it implies it
             words = words[:len(words) - 1]
         if len(words) == 1:
             words = [(<Word>words[0]).as_name()]
         if not self.has_positions:
-            return [self.without_positions(text, words, synonyms)]
-        return words if synonyms is None else synonyms.joined(words)
+            return [self.without_positions(text, words, synonyms, deadline)]
+        return words if synonyms is None else synonyms.for_clause(words, deadline)
 
-    cdef Word without_positions(self, text, list words, synonyms):
+    cdef Word without_positions(self, text, list words, synonyms, double deadline):
         """A clause must then be one word, and only its spellings and synonyms of one term count."""
         cdef Word word = words[0]
         if len(words) == 1 and word.is_stop_word and not self.has_stop_words:
             raise ValueError(f"{brief(text)} is a stop word, which this index left out. {REBUILD}")
         if len(words) == 1 and synonyms is not None:
-            word = synonyms.joined(words)[0]
+            word = synonyms.for_clause(words, deadline)[0]
         spellings = tuple([spelling for spelling in word.spellings if len(spelling) == 1])
         if len(words) > 1 or not spellings:
             advice = REBUILD if self.schema.bm25 else "Phrases need a search field of text"
             raise ValueError(
                 f"{brief(text)} is a phrase, but this index has no positions. {advice}")
-        return Word((), 0, 0, word.terms, spellings)
+        return Word((), 0, 0, (), spellings)
 
-    cdef list counted_words(self, list texts, synonyms):
+    cdef list counted_words(self, list texts, synonyms, double deadline):
         """For each distinct word that scores, the spellings by which a document can have it."""
         cdef dict by_terms = {}
         cdef list words
@@ -192,9 +193,9 @@ cdef class Interpreter:
             if synonyms is None:
                 counted = [(word, word.loose_spellings()) for word in words]
             else:
-                counted = synonyms.counted(words)
+                counted = synonyms.for_min_match(words, deadline)
             for word, spellings in counted:
-                if word.terms and (with_stop_words or not word.is_stop_word):
+                if not word.is_tail and (with_stop_words or not word.is_stop_word):
                     earlier = by_terms.setdefault(word.terms, spellings)
                     if earlier is not spellings:
                         by_terms[word.terms] = tuple(dict.fromkeys(earlier + spellings))

@@ -173,8 +173,9 @@ cdef class Matcher:
         cdef uint8_t digit
         while (clauses.least - 1) >> bits:
             bits += 1
+        cdef size_t initial = (1 << bits) - clauses.least
         for bit in range(bits + 1):
-            memset(self.counters + bit * WINDOW, -((1 << bits) - clauses.least >> bit & 1), octets)
+            memset(self.counters + bit * WINDOW, 0xff if initial >> bit & 1 else 0, octets)
         for word in range(clauses.counted.count):
             self.mark_word(clauses, <const Condition *>clauses.counted.items + word, rules)
             for bit in range(bits):

@@ -122,7 +122,7 @@ cdef class Planner:
             if has_clauses or synonyms is not None or query.vector is not None:
                 texts = interpreter.read(query, deadline)
             if plan.terms is None:
-                plan.terms = interpreter.weigh(query, texts, boosts, synonyms)
+                plan.terms = interpreter.weigh(query, texts, boosts, synonyms, deadline)
             if has_clauses:
                 plan.clauses = interpreter.restrict(query, texts, boosts, synonyms, deadline)
         except ValueError as error:

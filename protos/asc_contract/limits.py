@@ -20,8 +20,8 @@ MAX_CLAUSE_TERMS = 10_000  # in all the clauses of a query, with every spelling 
 MIN_BOOST = 1e-6
 MAX_BOOST = 1e6
 
-MAX_SYNONYM_CHARACTERS = 16_000_000  # all of WordNet takes about 3 million
-MAX_SYNONYM_WORDS = 16
+MAX_SYNONYM_CHARACTERS = 8_000_000
+MAX_SYNONYM_WORDS = 64  # in a script without spaces, each character counts
 
 MAX_FILTER_DEPTH = 16
 MAX_FILTER_CONDITIONS = 1000

@@ -99,6 +99,8 @@ class Options(msgspec.Struct, frozen=True, gc=False):
         except TypeError:
             if not (unknown := keywords.keys() - Options.__struct_fields__):
                 raise
+        if clauses := unknown & {"must", "must_not", "min_match"}:
+            raise TypeError(f"{min(clauses)} is part of the query: Query(text, {min(clauses)}=...)")
         known = ", ".join(["k", *SearchOptions.__annotations__])
         raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
 

@@ -32,7 +32,7 @@ class SearchField(msgspec.Struct, frozen=True):
 
     name: str
     kind: str  # "text" or "vector"
-    source: str  # "title", "text", "title and text", "vector" or "metadata"
+    source: str  # "id", "title", "text", "title and text", "vector" or "metadata"
 
 
 class Topology(msgspec.Struct, frozen=True):

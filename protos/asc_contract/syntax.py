@@ -11,7 +11,7 @@ from asc_contract.errors import InvalidQueryError
 QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb\uff02'  # phones and word processors curl them
 # A sign or a quotation mark counts only at the start of an item: C++, e-mail and 5" are plain.
 ITEM = re.compile(
-    rf"(?P<sign>[-+](?![-+]))?(?:[{QUOTES}](?P<phrase>[^{QUOTES}]*)[{QUOTES}]?|(?P<word>\S+))"
+    rf"(?P<sign>[-+](?![-+]))?(?:\(?[{QUOTES}](?P<phrase>[^{QUOTES}]*)[{QUOTES}]?|(?P<word>\S+))"
 )
 OPERATORS = ("AND", "OR", "NOT")
 

@@ -56,7 +56,7 @@ def test_a_bad_query_is_refused_as_it_is_made(arguments, cause):
 
 def test_embedded_shards_share_one_analysis_of_a_query(folder, monkeypatch):
     analysed, analyser = [], Analyser()
-    terms, analyser.terms = analyser.terms, lambda text: analysed.append(text) or terms(text)
+    terms, analyser.terms = analyser.terms, lambda text, _: analysed.append(text) or terms(text)
     monkeypatch.setattr(interpreter, "Analyser", lambda _: analyser)
     for fanout in (None, "chain"):
         Client.open(folder).search_batch(["rates", "hedge"], explain=True, fanout=fanout)

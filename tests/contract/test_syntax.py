@@ -22,6 +22,7 @@ from asc_client import InvalidQueryError, Query
         ('cats AND dogs NOT "sea lions"', "cats dogs", ["cats", "dogs"], ["sea lions"]),
         ("cats AND NOT dogs", "cats", ["cats"], ["dogs"]),
         ("cats OR dogs and not birds", "cats dogs and not birds", [], []),
+        ('("net debt") x', "net debt ) x", ["net debt"], []),
         ("Portland OR", "Portland OR", [], []),
         ("", "", [], []),
     ],

@@ -4,6 +4,8 @@ import pytest
 
 from asc_client import Client, InvalidQueryError, Query
 from asc_core import ALGORITHMS, CorruptIndexError, Options, Writer, build, open_shard
+from asc_core.analysis import Analyser
+from asc_core.deadlines import deadline_after
 from asc_core.storage.positions_writer import PositionsWriter
 from support.commands import invoke
 
@@ -19,6 +21,9 @@ TEXTS = {
     "lower": "a youtube video",
     "it": "is it in the budget",
     "IT": "the IT budget",
+    "code": "call getInvoiceTotal on an RTX 4090",
+    "vitamin": "vitamin A",
+    "peking": "北京\r\n大学",
     "p53": "p53 binds",
     "p21": "p21 binds 53 sites",
     "tokyo": "東京都の大学",
@@ -54,6 +59,9 @@ def client(tmp_path_factory):
         ("it", "it IT"),
         ("it budget", "IT"),
         ("p53", "p53"),
+        ("InvoiceTotal", "code"),
+        ("rtx4090", "code"),
+        ("北京大学", "peking"),
         ("東京都", "tokyo"),
         ("京都", "tokyo kyoto"),
         ("都", "tokyo kyoto"),
@@ -74,6 +82,9 @@ def test_a_clause_divides_the_documents(client, clause, ids):
     [
         ("p53 binds", "all", "p53"),
         ("IT budget", "all", "IT"),
+        ("IT HR", 1, "IT"),
+        ("THE TIME", "all", "apart"),
+        ("InvoiceTotal RTX4090", "all", "code"),
         ("the change in time", "all", "apart"),
         ("long-term debt video", 2, "wrapped"),
         ("change change control forma", 3, "of"),
@@ -84,6 +95,17 @@ def test_a_clause_divides_the_documents(client, clause, ids):
 )
 def test_min_match_counts_the_words_that_a_reader_sees(client, text, least, ids):
     assert set(client.search(Query(text, min_match=least)).ids) == set(ids.split())
+
+
+def test_a_lone_capital_is_a_name(client):
+    assert set(client.search(Query.parse("vitamin video -A")).ids) == {"camel", "lower"}
+
+
+@pytest.mark.parametrize("text", ["東京" * 120_000, "\ufdfa" * 100_000, "p53-x " * 40_000], ids=len)
+def test_analysis_stops_at_the_deadline(text):
+    for analyse in (Analyser().terms, Analyser().query_words):
+        with pytest.raises(TimeoutError):
+            analyse(text, deadline_after(0.001))
 
 
 def test_a_plain_string_is_plain_text(client):

@@ -57,19 +57,29 @@ def test_a_bad_boost_blames_no_query(folder, boosts, cause):
 
 def test_a_table_with_no_text_column_and_its_own_letter_case(tmp_path):
     (path := tmp_path / "c.csv").write_text(
-        'Products\nID;Name;Year;Splade\n1;Red kettle;2018;"{""pot"": 2}"\n2;Blue mug;2019;\n'
+        "Stock\nID;Name;Size\nK-17;Red kettle;10\nM-2;Mug;9.5\n"
     )
-    options = ["--search-field", "name", "--search-field", "year", "--search-field", "splade"]
+    options = ["--search-field", "name", "--search-field", "size", "--search-field", "id"]
     run("index", path, "--out", folder := tmp_path / "i", *options)
-    assert [found(folder, query) for query in ("kettles", "2019", {"pot": 1})] == [
-        ["1"],
-        ["2"],
-        ["1"],
-    ]
-    assert Client.open(folder).get(["1"])[0].metadata == {"Name": "Red kettle", "Year": 2018}
+    assert [found(folder, query) for query in ("kettles", "10", "k17")] == [["K-17"]] * 3
+    assert Client.open(folder).get(["M-2"])[0].metadata == {"Name": "Mug", "Size": 9.5}
     with Writer(folder) as writer:
         writer.add([{"id": 3, "name": "Green kettle"}])
     assert found(folder, "green") == ["3"]
+
+
+def test_only_an_object_of_weights_is_a_vector(tmp_path):
+    rows = [{"id": 1, "code": '{"port": 8080}', "splade": {"pot": 2}}]
+    build(rows, tmp_path, search_fields=["code", "splade"])
+    assert found(tmp_path, "port") == found(tmp_path, {"pot": 1}) == ["1"]
+    assert Client.open(tmp_path).get(["1"])[0].metadata == {"code": '{"port": 8080}'}
+
+
+def test_each_of_the_most_fields_can_be_chosen(tmp_path):
+    words = {f"f{n}": f"w{n}" for n in range(64)}
+    build([{"id": 1, **words}], tmp_path, search_fields=list(words))
+    for name, word in words.items():
+        assert found(tmp_path, Query(word, min_match=1), boosts={"f0": 0}) == ["1"] * (name != "f0")
 
 
 def test_lists_and_nested_values(tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 
-from asc_client import Client, Query
-from asc_core import InputError, Writer, build
+from asc_client import Client, InvalidQueryError, Query
+from asc_core import InputError, Options, Writer, build, open_shard
+from asc_core.deadlines import deadline_after
 from asc_core.reading.synonyms import Rule, read_synonyms
 from support.commands import run
 from support.daemons import served
@@ -15,6 +16,9 @@ TEXTS = {
     "IT": "the IT budget",
     "it": "it rose",
     "form": "Form 10-K",
+    "verse": "To be, or not to be",
+    "net": "net income",
+    "dotnet": "dotnet core",
     "tokyo": "東京の大学",
     "capital": "首都の大学",
 }
@@ -24,6 +28,8 @@ RULES = [
     "IT, information technology",
     "annual report => 10K",
     "東京, 首都",
+    "to be or not to be, hamlet",
+    ".NET, dotnet",
 ]
 CLEAN = [Rule(("tv", "flat screen")), Rule(("a, b", "c"), ("d",))]
 
@@ -66,6 +72,11 @@ def test_a_synonym_scores_as_if_it_were_typed(client, typed, meant):
         (Query.parse("rose -capex"), "it"),
         (Query("rose budget technology", must=["information technology"]), "tech IT"),
         (Query("大学", must=["東京"]), "tokyo capital"),
+        (Query("to be or not to be", min_match="all"), "verse"),
+        (Query.parse("+hamlet"), "verse"),
+        (Query("net income"), "net"),
+        (Query("income core", must_not=["dotnet"]), "net"),
+        (Query("form", must=["annual report"]), "form"),
         (Query("capex rose", min_match="all"), "long short"),
         (Query("capital expenditure 2019", min_match=3), "short"),
         (Query("capital expenditure rose", min_match=2), "long short apart"),
@@ -80,7 +91,7 @@ def test_a_commit_replaces_them_for_daemons_and_copies(tmp_path):
     assert embedded.search("capex").ids == ["short"]
     (file := tmp_path / "synonyms.txt").write_text("\n".join(RULES))
     run("synonyms", folder, file)
-    assert run("synonyms", folder).splitlines() == RULES and "5 rules" in run("info", folder)
+    assert run("synonyms", folder).splitlines() == RULES and "7 rules" in run("info", folder)
     with Writer(folder) as writer:
         writer.set_synonyms(RULES)
         assert writer.commit().generation == 2
@@ -109,6 +120,7 @@ def read(path):
     [
         "tv, flat screen\na\\, b, c => d",
         "\ufeff# Ours\r\n\r\n tv ,flat  screen,,\r\n,,,\r\na\\, b,c=>d\r\n",
+        "Our synonyms\ntv, flat screen # and so on\na\\, b, c => d",
         'tv;flat screen\n"a\\, b"\tc => d\n',
         '"tv, flat screen"\r"# a note, quoted"\r"a\\, b, c => d"',
     ],
@@ -121,11 +133,11 @@ def test_a_file_as_people_save_it(content, tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("Our synonyms", "'Our synonyms' has no synonym"),
+        ("tv|0.8, telly|0.5", "has a weight"),
         ("a => b => c", "one =>"),
         ("a, b =>", "both sides"),
         ("€, euro", "'€' has 0 words"),
-        ("a, " + "b " * 17, "has 17 words"),
+        ("a, " + "b " * 65, "has 65 words"),
     ],
 )
 def test_a_bad_line_is_named_and_changes_nothing(line, cause, tmp_path):
@@ -139,3 +151,29 @@ def test_a_bad_line_is_named_and_changes_nothing(line, cause, tmp_path):
 def test_an_index_of_vectors_takes_none(tmp_path):
     with pytest.raises(InputError, match="only vectors"):
         build([{"id": 1, "vector": {"a": 1}}], tmp_path, synonyms=RULES)
+
+
+def test_lines_may_come_joined_but_not_without_commas():
+    assert read(["tv, flat screen\r\na\\, b, c => d"]) == CLEAN
+    with pytest.raises(InputError, match="synonym 1: 'tv television' has no synonym"):
+        read(["tv television", "roe return"])
+
+
+def test_a_replaced_phrase_still_matches_itself_in_a_clause(tmp_path):
+    client = index(tmp_path, synonyms=["return on equity => profit"], positions=True)
+    assert client.search(Query("equity income", must_not=["return on equity"])).ids == ["net"]
+
+
+@pytest.mark.parametrize("clauses", [{}, {"min_match": 1}])
+def test_expanding_stops_at_the_deadline(clauses, tmp_path):
+    index(tmp_path, synonyms=["tv, " + ", ".join(f"brand{n}" for n in range(2000))])
+    shard = open_shard(tmp_path, 0)
+    with pytest.raises(TimeoutError):  # as planning alone would take minutes
+        shard.plan(Query("tv " * 50_000, **clauses), 1, 0, Options(), deadline_after(0.1))
+
+
+def test_a_clause_with_too_many_spellings_is_refused(tmp_path):
+    client = index(tmp_path, synonyms=["tv, " + "red-hot " * 40])
+    assert not client.search("tv " * 400)
+    with pytest.raises(InvalidQueryError, match="with their synonyms"):
+        client.search(Query("tv", must=["tv"]))

@@ -183,7 +183,7 @@ def test_a_compound_is_one_word_spelt_by_its_parts_and_then_whole():
     ("query", "terms"),
     [
         ("Who won NASA's long-term prize?", ["who", "won", "nasa", "long", "term", "prize"]),
-        ("YouTube in the 1990s, p53", ["youtub", "1990s", "p53"]),
+        ("YouTube in the 1990s, p53", ["youtub", "you", "tube", "1990s", "p53"]),
         ("the IT budget", ["IT", "budget"]),
         ("THE IT BUDGET", ["budget"]),
         ("cats AND dogs NOT mice", ["cat", "dog", "mice"]),

@@ -32,8 +32,18 @@ def test_pyterrier_experiment(scifact, tmp_path):
     judgments = pd.DataFrame(judged, columns=["qid", "docno", "label"])
     systems = [retriever, (AscRetriever(tmp_path, fields=["text"]) % 10).compile()]
     table = pt.Experiment(systems, topics, judgments, ["ndcg_cut_10"])
-    assert list(table["ndcg_cut_10"]) == pytest.approx([0.6854] * 2, abs=5e-5)
+    assert list(table["ndcg_cut_10"]) == pytest.approx([0.6836] * 2, abs=5e-5)
     assert not pt.java.started()
+
+
+def test_pyterrier_gives_a_hybrid_index_both_columns(tmp_path):
+    pytest.importorskip("pyterrier")
+    from asc_client.integrations.pyterrier import AscIndexer
+
+    documents = [{"docno": "a", "text": "rates"}, {"docno": "b", "text": "", "toks": {"t": 9}}]
+    retriever = AscIndexer(tmp_path, search_fields=["text", "vector"]).index(documents)
+    topics = pd.DataFrame([{"qid": "1", "query": "rates", "query_toks": {"t": 1}}])
+    assert list(retriever(topics)["docno"]) == ["b", "a"]
 
 
 def test_pyterrier_with_vectors(tmp_path):

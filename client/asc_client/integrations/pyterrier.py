@@ -12,10 +12,11 @@ from asc_client import Client
 from asc_client.connection import import_embedded
 from asc_contract.answer import untied
 from asc_contract.errors import AscError
+from asc_contract.query import Query
 
 
 class AscRetriever(pt.Transformer):  # type: ignore[misc]
-    """Takes `query` or, from a learned sparse encoder, `query_toks`.
+    """Takes `query` or, from a learned sparse encoder, `query_toks`. A hybrid index takes both.
 
     `index` is a folder or a client, and the options are those of `Client.search_batch`. Each of
     `fields` becomes a column.
@@ -31,7 +32,10 @@ class AscRetriever(pt.Transformer):  # type: ignore[misc]
         with pt.validate.any(topics) as valid:
             for column in ("query_toks", "query"):
                 valid.query_frame(extra_columns=[column], mode=column)
-        results = self.client.search_batch(topics[valid.mode], self.num_results, **self.options)
+        queries = topics[valid.mode]
+        if {"query", "query_toks"} <= set(topics) and self.client.topology.kind == "hybrid":
+            queries = list(map(Query, topics["query"], topics["query_toks"]))
+        results = self.client.search_batch(queries, self.num_results, **self.options)
         counts = list(map(len, results))
         run = topics.iloc[np.repeat(np.arange(len(topics)), counts)].reset_index(drop=True)
         run["docno"] = pd.Series([id_ for result in results for id_ in result.ids], dtype=str)

@@ -907,7 +907,7 @@ class SearchField(google.protobuf.message.Message):
     kind: builtins.str
     """"text" or "vector"."""
     source: builtins.str
-    """What of a document it holds: "title", "text", "title and text", "vector" or "metadata"."""
+    """What of a document it holds: "id", "title", "text", "title and text", "vector" or "metadata"."""
     def __init__(
         self,
         *,
