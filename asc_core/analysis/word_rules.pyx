@@ -9,6 +9,7 @@ from libc.math cimport INFINITY
 from asc_core.analysis.words cimport single_word
 from asc_core.deadlines cimport check_deadline
 
+import re
 from itertools import repeat
 from string import punctuation
 
@@ -20,7 +21,11 @@ from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_words
 from asc_core.analysis.words import STOP_MARK
 
 cdef Py_ssize_t LONGEST = MAX_WORD_CHARACTERS
+SHORT_CODE = re.compile(r"\(?([A-Za-z]{1,3}[0-9]{1,2})[.,;:?)]?")
 cdef enum:
+    # All the rules take about 30 µs a chunk, and queries repeat their chunks. This is a few MB.
+    CHUNKS_KEPT = 4096
+    LONGEST_KEPT = 24
     LONGEST_ABBREVIATION = 4
     LONGEST_STOP_NAME = 2  # IT and AS may be names, but THE and FOR seldom are
 
@@ -31,8 +36,10 @@ cdef class WordRules:
     cdef object language, finder, fold, stems
     cdef frozenset stop_words
     cdef bint keeps_apostrophes
+    cdef dict recent  # the words of queries' unusual chunks
 
     def __init__(self, analysis):
+        self.recent = {}
         self.language = language = Language(analysis)
         self.finder = WordFinder(language.keeps_apostrophes)
         self.fold, self.stems = language.fold, language.stems
@@ -67,15 +74,34 @@ cdef class WordRules:
         cdef Py_ssize_t at
         for at in range(len(chunks)):
             ordinary = self.ordinary_word(chunks[at])
-            if ordinary is None:
+            pieces = self.ordinary_pieces(chunks[at]) if ordinary is None else (ordinary,)
+            if pieces is None:
                 terms += self.stems(unstemmed)
                 terms += [term for word in self.in_query(chunks, at, deadline)
                           if not word.is_stop_word for term in word.terms]
                 unstemmed = []
-            elif ordinary not in self.stop_words:
-                unstemmed.append(ordinary)
+            else:
+                for piece in pieces:
+                    if piece not in self.stop_words:
+                        unstemmed.append(piece)
         terms += self.stems(unstemmed)
         return terms or [term for word in self.query_words(text, deadline) for term in word.terms]
+
+    cpdef list ordinary_pieces(self, str chunk):
+        """Ordinary words score the same with hyphens or slashes between them as with spaces, and a
+        short code such as p53 scores like one of them. Returns None for any other chunk."""
+        cdef list pieces = []
+        if len(chunk) > LONGEST:
+            return None
+        for piece in chunk.replace("/", "-").split("-"):
+            ordinary = self.ordinary_word(piece)
+            if ordinary is None:
+                code = SHORT_CODE.fullmatch(piece)
+                if code is None:
+                    return None
+                ordinary = self.fold(code[1])
+            pieces.append(ordinary)
+        return pieces
 
     cdef list query_chunks(self, text):
         cdef list chunks = (text if text.isprintable() else unwrapped(text)).strip().split(" ")
@@ -96,7 +122,14 @@ cdef class WordRules:
         is_first = at == 0 or chunks[at - 1].endswith((".", "?", "!", ":"))
         if is_first and at + 1 < len(chunks) and len(chunk.lstrip("\"'(\u201c")) == 1:
             chunk = self.fold(chunk)
-        return self.by_all_rules(chunk, deadline)
+        words = self.recent.get(chunk)
+        if words is None:
+            words = self.by_all_rules(chunk, deadline)
+            if len(self.recent) >= CHUNKS_KEPT:
+                self.recent.clear()
+            if len(chunk) <= LONGEST_KEPT:
+                self.recent[chunk] = words
+        return words
 
     cpdef str ordinary_word(self, str chunk):
         """The chunk's one word, folded; or None if the chunk needs all the rules."""

@@ -94,6 +94,11 @@ class Corpus:
             yield first, csr_array(arrays, shape=(len(offsets) - 1, self.width))
 
     @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """BM25's. They are under the rows' sums, as a word such as node.js has several terms."""
+        return np.load(self.folder / "lengths.npy")
+
+    @cached_property
     def ids(self) -> list[str]:
         return self._names()["ids"]
 

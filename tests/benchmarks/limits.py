@@ -20,7 +20,7 @@ import grpc
 import numpy as np
 from asc_contract import limits
 
-from asc_client import AscError, Client
+from asc_client import AscError, Client, Query
 from asc_core import CoreError, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
@@ -79,6 +79,12 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         "Depth of metadata": record(metadata=nested(limits.MAX_METADATA_DEPTH, "a")),
         "Shards": index([], shards=limits.MAX_SHARDS + 1),
         "Cluster size": index([], cluster_size=limits.MAX_CLUSTER_SIZE + 1),
+        "Search fields": index(
+            [], search_fields=list(map(str, range(limits.MAX_SEARCH_FIELDS + 1)))
+        ),
+        "Synonyms, 16 GB": index([], synonyms=scratch / "a.md.gz"),
+        "Clauses": lambda: Query("w1", must=["w1"] * (limits.MAX_CLAUSES + 1)),
+        "Terms of clauses": search(Query("w1", must=[distinct(limits.MAX_CLAUSE_TERMS)])),
         "Characters of a query": search("x" * (limits.MAX_QUERY_CHARACTERS + 1)),
         "Terms of a query": search(distinct(limits.MAX_QUERY_TERMS + 1)),
         "Entries of a vector": search({f"w{n}": 0 for n in range(limits.MAX_VECTOR_ENTRIES + 1)}),
@@ -119,6 +125,11 @@ def by_size(scratch: Path, client: Client) -> dict[str, tuple[int, Callable[[int
         "Words of a document": (300, lambda n: index([{"text": words(n)} for _ in range(100)])),
         "Fields of metadata": (10, lambda n: index([fields(n) for _ in range(300)])),
         "Terms of a query": (30, lambda n: partial(client.search, distinct(n))),
+        "Words of a phrase": (30, lambda n: partial(client.search, Query("w1", must=[words(n)]))),
+        "Words for min_match": (
+            30,
+            lambda n: partial(client.search, Query(distinct(n), min_match=2)),
+        ),
         "k": (1000, lambda n: partial(client.search, "w1 w2 w3", n)),
         "Queries of a batch": (
             100,

@@ -62,9 +62,10 @@ def _bm25(corpus: Corpus) -> Iterator[tuple[int, csr_array]]:
     """The corpus's blocks, with each term frequency replaced by its BM25 score."""
     df = sum(np.bincount(block.indices, minlength=corpus.width) for _, block in corpus.blocks())
     idf = np.log1p((len(corpus) - df + 0.5) / (df + 0.5))
-    mean_length = corpus.weights.sum(dtype=float) / len(corpus)
+    mean_length = corpus.lengths.mean()
     for first, block in corpus.blocks():
-        tf, length = block.data, np.repeat(block.sum(axis=1), np.diff(block.indptr))
+        lengths = corpus.lengths[first : first + block.shape[0]]
+        tf, length = block.data, np.repeat(lengths, np.diff(block.indptr))
         block.data = idf[block.indices] * tf * (K1 + 1)
         block.data /= tf + K1 * (1 - B + B * length / mean_length)
         yield first, block

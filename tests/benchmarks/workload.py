@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -27,19 +28,21 @@ def load_corpus(source: Path, folder: Path) -> Corpus:
         return Corpus(folder).moved_to(source.resolve())
     _, first = next(read_records(source), ("", {}))
     kind: Kind = "text" if isinstance(first, str) else "vectors"
-    vectorise = _vectoriser(kind)
+    index = _text_indexer() if kind == "text" else lambda vector: (as_vector(vector), 0)
     column: dict[str, int] = defaultdict(itertools.count().__next__)
-    ids = []
+    ids, lengths = [], []
 
     def rows() -> Iterator[Row]:
         for id_, content in read_records(source):
-            vector = vectorise(content)
+            vector, length = index(content)
+            lengths.append(length)
             terms = np.fromiter(map(column.__getitem__, vector), np.int32, len(vector))
             weights = np.fromiter(vector.values(), np.float32, len(vector))
             order = terms.argsort()
             order = order[weights[order] > 0]
             ids.append(id_)
             yield terms[order], weights[order]
+        np.save(folder / "lengths.npy", lengths)
         names = {"ids": ids, "vocabulary": list(column)}
         (folder / "names.json").write_bytes(msgspec.json.encode(names))
 
@@ -92,6 +95,23 @@ def fractional_twin(source: Path, folder: Path) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         write_vectors(target, ((id_, jitter(as_vector(c))) for id_, c in read_records(source)))
     return target
+
+
+def _text_indexer() -> Callable[[str], tuple[Vector, int]]:
+    """Gives a document's term frequencies and its length. The peers get no stop words."""
+    from asc_core.analysis import Analyser  # here, so that `grow.py` runs without ASC
+    from asc_core.analysis.words import STOP_MARK
+
+    analyser = Analyser()
+    words_of = lru_cache(1 << 18)(analyser.words)
+
+    def index(text: str) -> tuple[Vector, int]:
+        words = [word for chunk in analyser.unwrapped(text).split(" ") for word in words_of(chunk)]
+        terms = [term for word in words for term, _, _ in word.tokens]
+        frequencies = Counter([term for term in terms if not term.endswith(STOP_MARK)])
+        return frequencies, sum([word.length for word in words])
+
+    return index
 
 
 def _vectoriser(kind: Kind) -> Callable[[str | Vector], Vector]:

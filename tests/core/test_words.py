@@ -287,6 +287,8 @@ class WithoutShortCut(WordRules):
     def ordinary_word(self, chunk):
         return None
 
+    ordinary_pieces = ordinary_word
+
 
 @SEEDED
 @given(st.just("english") | st.sampled_from(STEMMERS), TEXTS)
