@@ -21,11 +21,18 @@ METHODS = {
 }
 EXPECTED = {grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION}
 ODD_TEXTS = ["", "\0", "é" * 3000, "東京 w1", "$or", "../x", "0001-01-01T00:00+23:59", "9999-12-31"]
+CLAUSES = ["w1", "w0", "w10", "w0 w1", "w1 w1 w2", "the", "w0 of w1", "w0-w1", "w1 " * 400, "?"]
+BOOSTS = [0, 0.05, 1, 5, 1e-6, 1e6]
+SEARCH_FIELDS = ["title", "text", "vector"]
+SYNONYMS = ["w1, w2 w3", "w10 => w0, w20 of w30"]
 USUAL = {
     "algorithm": ALGORITHMS,
     "fields": ["title", "text", "metadata"],
     "field": ["id", "n", "s", "at", "tags", "by.n", "mixed"],
     "text": ["w1 w2 w2", "w0 w10 w20 w30 w31", "a", "2024-12-31"],
+    "must": CLAUSES,
+    "must_not": CLAUSES,
+    "words": [0, 1, 2, 3, 6],
     "k": [1, 3, 50, 5000],
     "mu": [1, 0.5, 1e-300],
     "eta": [1],
@@ -41,15 +48,29 @@ ALWAYS = {"query", "queries", "options", "field", "operator", "value", "calls", 
 def cases(scratch):
     with ExitStack() as stack:
         channels = []
-        for kind in ("text", "fractions"):
-            corpus = Corpus(0, 3000, kind)
-            rows = [d | {"metadata": filters.metadata(corpus.random)} for d in corpus.documents]
-            build(rows[:2900], scratch / kind)
+        for kind, rows, options in _indexes():
+            build(rows[:2900], scratch / kind, **options)
             with Writer(scratch / kind) as writer:
                 writer.add(rows[2800:])
             (address,) = stack.enter_context(served(scratch / kind))
             channels.append(stack.enter_context(grpc.insecure_channel(address)))
         yield lambda random: _case(random, random.choice(channels))
+
+
+def _indexes():
+    """Yields a name, the documents and the build's options."""
+    texts, vectors = (_rows(Corpus(0, 3000, kind)) for kind in ("text", "fractions"))
+    yield "text", texts, {"positions": False}
+    yield "vectors", vectors, {}
+    both = [
+        row | {"title": titled["text"], "vector": other["vector"]}
+        for row, titled, other in zip(texts, texts[::-1], vectors, strict=True)
+    ]
+    yield "hybrid", both, {"search_fields": SEARCH_FIELDS, "synonyms": SYNONYMS}
+
+
+def _rows(corpus):
+    return [d | {"metadata": filters.metadata(corpus.random)} for d in corpus.documents]
 
 
 def _case(random, channel):
@@ -94,7 +115,9 @@ def _fill(random, message, depth):
         if random.random() > chance or depth > 8:
             continue
         value = getattr(message, field.name)
-        if hasattr(value, "add"):
+        if field.name == "boosts":
+            _fill_boosts(random, value)
+        elif hasattr(value, "add"):
             for _ in range(random.randrange(3)):
                 _fill(random, value.add(), depth + 1)
         elif hasattr(value, "extend"):
@@ -103,6 +126,12 @@ def _fill(random, message, depth):
             _fill(random, value, depth + 1)
         else:
             setattr(message, field.name, _scalar(random, field))
+
+
+def _fill_boosts(random, boosts):
+    for _ in range(random.randrange(4)):
+        name = random.choice(SEARCH_FIELDS if random.random() < 0.93 else ODD_TEXTS)
+        boosts[name] = random.choice(BOOSTS if random.random() < 0.93 else [*FLOATS, 1e308])
 
 
 def _scalar(random, field):

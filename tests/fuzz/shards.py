@@ -9,6 +9,7 @@ import numpy as np
 import xxhash
 import zstandard
 
+from asc_client import Query
 from asc_core import ALGORITHMS, CoreError, Filter, Options, Writer, build, open_shard
 from asc_core.storage import fields_writer
 from asc_core.storage.check import check_shard
@@ -17,31 +18,52 @@ from asc_core.storage.locate import place_at
 from fuzz.mutation import change_tree, overwritten
 from support import filters
 from support.corpora import Corpus
+from support.field_corpora import FIELD_KINDS, FieldCorpus, id_of, word
 
 SEEDS = (("text", {}), ("impacts", {}), ("fractions", {"cluster_size": 40, "segments": 2}))
 FILTERS = (None, {"n": {"$gte": 0}}, {"$or": [{"tags": "a"}, {"id": {"$lt": "a"}}]})
 # How often a kind of file, or an array in a file, is the one that is altered. Others have 1.
-WEIGHTS = {"postings": 6, "fields": 2, "term_records": 8}
+WEIGHTS = {"postings": 6, "positions": 5, "synonyms": 2, "fields": 2, "term_records": 8}
 
 
 @contextmanager
 def cases(scratch):
     seeds = [_seed(scratch / kind, kind, layout) for kind, layout in SEEDS]
+    seeds += 2 * [_seed_with_search_fields(scratch / "hybrid")]  # it has the most kinds of file
     yield lambda random: _case(random, scratch / "case", *random.choice(seeds))
 
 
 def _seed(folder, kind, layout):
     corpus = Corpus(0, 900, kind, vocabulary=12)
     rows = [d | {"metadata": filters.metadata(corpus.random)} for d in corpus.documents]
+    _build_two_parts(folder, rows, **layout)
+    return folder, [corpus.query(terms) for terms in (1, 3, 40)], rows, [{}]
+
+
+def _seed_with_search_fields(folder):
+    corpus = FieldCorpus(0, FIELD_KINDS, vocabulary=12)
+    rows = corpus.documents(map(id_of, range(900)), presence=[0.7])
+    a, b, c, d = map(word, range(4))
+    rows[0]["text"] = f"{a}-{b} {c}.{d} 10-K"  # a token can cover several positions
+    synonyms = [f"{a}, {b} {c}", f"{d} => {c}, {a} of {a}"]
+    _build_two_parts(folder, rows, search_fields=list(FIELD_KINDS), synonyms=synonyms)
+    queries = [corpus.query(rows, {}, synonyms) for _ in range(20)]
+    # A phrase of common words reads the positions of most documents, and so finds the damage.
+    everything = " ".join(corpus.vocabulary)
+    for phrase in (f"{a}-{b}", *(corpus.text(2) for _ in range(10))):
+        queries += [Query(everything, must=[phrase]), Query(everything, must_not=[phrase])]
+    return folder, queries, rows, [{}, {"title": 5, "vector": 0}, {"text": 0, "sparse": 1e6}]
+
+
+def _build_two_parts(folder, rows, **options):
     # The first part's fields are symbols, as a large part's are. The second's are plain.
     with patch.object(fields_writer, "MOST_PLAIN_BYTES", 0):
-        build(rows[:860], folder, **layout)
+        build(rows[:860], folder, **options)
     with Writer(folder, grace=0) as writer:
         writer.add(rows[850:])
-    return folder, [corpus.query(terms) for terms in (1, 3, 40)], rows
 
 
-def _case(random, folder, seed, queries, rows):
+def _case(random, folder, seed, queries, rows, boosts):
     shutil.rmtree(folder, ignore_errors=True)
     _forge(random, shutil.copytree(seed, folder))
     try:
@@ -52,7 +74,12 @@ def _case(random, folder, seed, queries, rows):
         filter_, extras = random.choice(FILTERS), random.random() < 0.2
         fields = ("text", "metadata") * extras
         options = Options(
-            algorithm, fields=fields, explain=extras, filter=filter_ and Filter(filter_)
+            algorithm,
+            fields=fields,
+            explain=extras,
+            filter=filter_ and Filter(filter_),
+            boosts=random.choice(boosts),
+            synonyms=random.random() < 0.8,
         )
         with suppress(CoreError):
             answer = shard.search(random.choice(queries), random.choice((1, 10, 2000)), 0, options)
@@ -63,6 +90,8 @@ def _case(random, folder, seed, queries, rows):
     if random.random() < 0.1:
         with suppress(CoreError), Writer(folder) as writer:
             writer.add(rows[:3])
+            if random.random() < 0.2:
+                writer.set_synonyms([f"{word(0)}, {word(1)}"])
             if random.random() < 0.5:
                 writer.compact()
     try:
