@@ -351,12 +351,12 @@ def test_promises_hold_in_a_part_of_several_windows(tmp_path):
 
 
 def forget_the_longest_synonyms(monkeypatch):
-    real = engine_synonyms.Synonyms.spans
+    real = engine_synonyms.Synonyms._spans
 
-    def word_by_word(self, words):
-        return (span for each in words for span in real(self, [each]))
+    def word_by_word(self, words, deadline):
+        return (span for each in words for span in real(self, [each], deadline))
 
-    monkeypatch.setattr(engine_synonyms.Synonyms, "spans", word_by_word)
+    monkeypatch.setattr(engine_synonyms.Synonyms, "_spans", word_by_word)
 
 
 def split_the_phrases(monkeypatch):

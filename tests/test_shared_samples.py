@@ -22,7 +22,7 @@ def test_anserini(samples, tmp_path):
     assert len(folders) == 8
     for folder in folders:
         assert build(folder, tmp_path, overwrite=True).documents == 2
-        query = {"f22": 2} if "vector" in str(folder) else "2 document2"
+        query = {"f22": 2} if "vector" in str(folder) else "2"
         (hit,) = Client.open(tmp_path).search(query, fields=["text"])
         assert hit.id == "doc2" and "2" in hit.text
 

@@ -122,6 +122,7 @@ cdef class WordRules:
         is_first = at == 0 or chunks[at - 1].endswith((".", "?", "!", ":"))
         if is_first and at + 1 < len(chunks) and len(chunk.lstrip("\"'(\u201c")) == 1:
             chunk = self.fold(chunk)
+        check_deadline(deadline)
         words = self.recent.get(chunk)
         if words is None:
             words = self.by_all_rules(chunk, deadline)

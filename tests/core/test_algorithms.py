@@ -25,7 +25,7 @@ HONOURED = {
 @pytest.fixture(scope="module", params=["impacts", "text"])
 def workload(request, tmp_path_factory):
     corpus = Corpus(5, 8000, request.param, vocabulary=300, terms=20)
-    build(corpus.documents, folder := tmp_path_factory.mktemp("index"))
+    build(corpus.documents, folder := tmp_path_factory.mktemp("index"), tokeniser="spaces")
     return open_shard(folder, 0), [corpus.draw(1 + number % 30) for number in range(60)]
 
 

@@ -1,5 +1,6 @@
 """The default analyser: what a query finds, and what the index relies on."""
 
+from random import Random
 from types import SimpleNamespace
 
 import msgspec
@@ -8,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asc_cli.snippets import Marker
-from asc_client import Client
+from asc_client import Client, Query
 from asc_contract.limits import MAX_TERM_BYTES
-from asc_core import build
+from asc_core import Writer, build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
 from asc_core.analysis.word_rules import WordRules
@@ -87,6 +88,26 @@ def has_phrase(text, phrase):
                 at = {end for term, start, end in tokens if term == wanted and start in at}
             reached |= at
     return bool(reached)
+
+
+def test_the_index_finds_the_phrases_that_the_tokens_spell(tmp_path):
+    """Tokens of several positions, in texts of up to several stretches, through a merge."""
+    random = Random(0)
+    words = (
+        "node js node.js nodejs NodeJS 10-K 10K 10 k e-mail email of U.S. US 東京都 京都".split()
+    )
+    texts = [" ".join(random.choices(words, k=random.choice([3, 20, 300]))) for _ in range(60)]
+    rows = [{"id": n, "text": f"{text} fox"} for n, text in enumerate(texts)]
+    build(rows[:30], tmp_path)
+    with Writer(tmp_path) as writer:
+        writer.add(rows[30:])
+    client, found = Client.open(tmp_path), 0
+    for _ in range(25):
+        phrase = " ".join(random.choices(words, k=random.randint(2, 4)))
+        expected = {str(n) for n, text in enumerate(texts) if has_phrase(text, phrase)}
+        assert set(client.search(Query("fox", must=[phrase]), 99).ids) == expected, phrase
+        found += len(expected)
+    assert 100 < found < 1000
 
 
 def pairs(table):

@@ -142,7 +142,7 @@ class FieldScan:
         return set.intersection(*by_word)
 
     def _matching(self, clause, synonyms):
-        spans = [alternatives for _, alternatives in self._spans(clause, synonyms)]
+        spans = [[typed, *alternatives] for typed, alternatives in self._spans(clause, synonyms)]
         if not self.positions:  # which leaves no way to find a synonym of several words
             spans = [[phrase for phrase in each if len(phrase) == 1] for each in spans]
         choices = ("|".join(map(" ".join, alternatives)) for alternatives in spans)
@@ -154,7 +154,7 @@ class FieldScan:
         for text, _ in self._weighted_texts(query):
             for typed, alternatives in self._spans(text, synonyms):
                 for word in scored(typed):
-                    for phrase in alternatives:
+                    for phrase in [typed, *alternatives]:
                         needed = [word] if phrase == typed else scored(phrase)
                         holders[word] |= self._holding(needed, fields)
         return holders
