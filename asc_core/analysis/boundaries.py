@@ -15,7 +15,7 @@ from asc_core.analysis.words import MAX_SPAN
 
 MAX_WORD_CHARACTERS = 224  # at four bytes each, this leaves room in MAX_TERM_BYTES for a stemmer
 
-_HYPHEN_AT_LINE_END = re.compile(r"[-\xad\u2010\u2011][ \t]*+(?:\r\n?|\n)[ \t]*")
+_HYPHEN_AT_LINE_END = re.compile(r"[-\xad\u2010\u2011][ \t]*(?:\r\n?|\n)[ \t]*")
 # Korean breaks its lines between words, but these scripts break them anywhere.
 _BREAKS_ANYWHERE = rf"[{UNSPACED}--\p{{Hangul}}]"
 _BREAK_IN_A_RUN = regex.compile(
@@ -32,10 +32,11 @@ def unwrapped(text: str) -> str:
 
 
 def _word_pattern(letter: str, digit: str, mark: str, keeps_apostrophes: bool) -> str:
-    start, rest = f"[{letter}{digit}]", f"[{letter}{digit}{mark}]*+"
+    """It has no possessive quantifier, as `re` gets those wrong in Python 3.11.2."""
+    start, rest = f"[{letter}{digit}]", f"[{letter}{digit}{mark}]*"
     inside = r"(?<=[0-9])\.(?=[0-9])" + f"|'(?=[{letter}])" * keeps_apostrophes
     with_sign = rf"[{letter}](?:\+\+(?![{letter}+])|#(?!{start}))"  # C++, F#
-    piece = f"(?:{with_sign}|{start}{rest}(?:(?:{inside}){rest})*+)"
+    piece = f"(?:{with_sign}|{start}{rest}(?:(?:{inside}){rest})*)"
     joiner = r"(?:\.?-\n?|__?|[.&]|(?<=[0-9]),(?=[0-9]))"
     leading_dot = r"""(?:(?<![^\s(\["/])\.)?"""  # .NET
     return f"{leading_dot}{piece}(?:{joiner}{piece}){{0,{MAX_SPAN - 1}}}"

@@ -23,7 +23,7 @@ class Division(NamedTuple):
 
 
 # Between two digits a joiner stays, or 1-2 would be 12.
-_JOINER = re.compile(r"(?<![0-9._-])[-_.\n]+|[-_.\n]++(?![0-9])|\n")
+_JOINER = re.compile(r"(?<![0-9._-])[-_.\n]+|[-_.\n]+(?![-_.\n0-9])|\n")
 _HYPHEN = re.compile(r"\.?-(?!\n)|__?|,")
 _LINE_BREAK = re.compile(r"\.?-\n")
 _DOT = re.compile(r"&|\.(?:(?<![0-9]\.)|(?![0-9]))")

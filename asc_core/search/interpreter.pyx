@@ -144,12 +144,11 @@ cdef class Interpreter:
         if not self.word_fields:
             raise ValueError(NO_TEXT)
         cdef Clauses clauses = Clauses.__new__(Clauses, self.word_fields)
-        cdef tuple must = query.must
-        cdef Py_ssize_t at
-        for at, text in enumerate(must + <tuple?>query.must_not):
+        cdef Py_ssize_t at, required = len(query.must)
+        for at, text in enumerate([*query.must, *query.must_not]):
             check_deadline(deadline)
             words = texts[0][0] if text == query.text else self.words_of(text, deadline)
-            clauses.add(self.clause_words(text, words, synonyms, deadline), at >= len(must))
+            clauses.add(self.clause_words(text, words, synonyms, deadline), at >= required)
         least = query.min_match
         if least is not None:
             if not boosts.word_fields:

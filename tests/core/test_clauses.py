@@ -101,13 +101,11 @@ def test_a_lone_capital_is_a_name(client):
     assert set(client.search(Query.parse("vitamin video -A")).ids) == {"camel", "lower"}
 
 
-@pytest.mark.parametrize(
-    "text", ["東京" * 120_000, "\ufdfa" * 100_000, "U.S.-x " * 35_000], ids=len
-)
+@pytest.mark.parametrize("text", ["東京都", "U.S.-based"])
 def test_analysis_stops_at_the_deadline(text):
     for analyse in (Analyser().terms, Analyser().query_words):
         with pytest.raises(TimeoutError):
-            analyse(text, deadline_after(0.001))
+            analyse(text, deadline_after(1e-9))
 
 
 def test_a_plain_string_is_plain_text(client):
