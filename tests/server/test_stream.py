@@ -199,7 +199,15 @@ def test_a_client_that_stops_reading_holds_neither_the_queue_nor_much_memory(sta
     node, long = start(tmp_path, queue=40), ONE | {"options": {"fields": ["text"]}}
     deaf, other = node.open(), node.open()
     deaf.send(*({"id": id_, "search": long} for id_ in range(40)))
-    eventually(lambda: node.metrics()["asc_calls_total OK Search"] and node.depth() == 0)
+
+    def has_stalled():
+        """The queue is also empty for a moment while gRPC's buffers take in each early reply."""
+        answered = node.metrics()["asc_calls_total OK Search"]
+        time.sleep(0.3)
+        is_idle = node.metrics()["asc_calls_total OK Search"] == answered and node.depth() == 0
+        return answered and is_idle
+
+    eventually(has_stalled)
     other.search(range(40))
     assert other.outcomes(40) == dict.fromkeys(range(40), "OK")
     assert node.metrics()["asc_calls_total OK Search"] < 40 + 20
