@@ -7,7 +7,7 @@ from asc_core.search.part cimport Part
 from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
 from asc_core.simd.kernels cimport Kernels
-from asc_core.storage.postings cimport Piece
+from asc_core.storage.postings cimport CODES, TOP_CODE, Piece
 
 
 cdef struct ListCursor:
@@ -37,7 +37,7 @@ cdef class Bounds:
 
     cdef int reserve(self, size_t terms) except -1 nogil
     cdef void compute(self, QueryTerms terms, const Allowed *allowed, Rules *rules) noexcept nogil
-    cdef uint32_t share_out(self, QueryTerms terms) noexcept nogil
+    cdef void share_out(self, QueryTerms terms) noexcept nogil
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil
     cdef void fill_shares(self, QueryTerms terms) noexcept nogil
     cdef void add_window(self, size_t window) noexcept nogil
@@ -45,6 +45,14 @@ cdef class Bounds:
     cdef double cluster_mean(self, size_t cluster) noexcept nogil
     cdef uint32_t least_reaching(self, float threshold) noexcept nogil
     cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil
+
+    cdef inline uint32_t most_of(self, size_t first, size_t end) noexcept nogil:
+        """The most that the terms from `first` up to `end` add to any segment's bound."""
+        cdef uint32_t most = 0
+        cdef size_t i
+        for i in range(first, end):
+            most += self.shares[CODES * i + TOP_CODE]
+        return most
 
 
 cdef uint32_t least_units(double score, double unit) noexcept nogil

@@ -62,15 +62,10 @@ cdef class Bounds:
             done = ready
         self.kernels.run_maxima(self.clusters, self.part.clusters, 1, &self.highest)
 
-    cdef uint32_t share_out(self, QueryTerms terms) noexcept nogil:
-        """Sets `unit` and `shares`, and returns the bound that holds for any segment."""
-        cdef uint32_t most = 0
-        cdef size_t i
+    cdef void share_out(self, QueryTerms terms) noexcept nogil:
+        """Sets `unit` and `shares`."""
         self.choose_unit(terms)
         self.fill_shares(terms)
-        for i in range(terms.count):
-            most += self.shares[CODES * i + TOP_CODE]
-        return most
 
     cdef void choose_unit(self, QueryTerms terms) noexcept nogil:
         """Picks the smallest unit at which a row's shares fit 8 bits and any bound fits 16."""

@@ -17,6 +17,7 @@ from asc_core.simd.dispatch cimport chosen_kernels
 from asc_core.simd.kernels cimport (
     CACHE_LINE, GROUP, ROW_STEP, STRIPE, WINDOW, Group, load64, lowest_bit, prefetch,
 )
+from asc_core.storage.bits cimport width_of
 from asc_core.storage.postings cimport Codes, Header, bucket_of, round_up
 
 cdef enum:
@@ -167,12 +168,10 @@ cdef class Matcher:
         The counters start `least` below their overflow, so a carry out of the last bit marks a
         document that has enough.
         """
-        cdef size_t word, bit, i, bits = 0, octets = self.octets
+        cdef size_t word, bit, i, bits = width_of(clauses.least - 1), octets = self.octets
         cdef uint8_t *carries = self.word
         cdef uint8_t *digits
         cdef uint8_t digit
-        while (clauses.least - 1) >> bits:
-            bits += 1
         cdef size_t initial = (1 << bits) - clauses.least
         for bit in range(bits + 1):
             memset(self.counters + bit * WINDOW, 0xff if initial >> bit & 1 else 0, octets)

@@ -116,7 +116,7 @@ cdef class Planner:
         if type(query) is not Query:
             query = as_query(query)
         synonyms = interpreter.synonyms if interpreter.synonyms and options.synonyms else None
-        cdef bint has_clauses = query.must or query.must_not or query.min_match is not None
+        cdef bint has_clauses = query.has_clauses
         cdef list texts = None
         try:
             if has_clauses or synonyms is not None or query.vector is not None:

@@ -172,10 +172,8 @@ cdef class Scorer:
     cdef void cap_unspent(self, size_t first) noexcept nogil:
         """Caps `unspent` at the summed maxima of the terms from `first` on, as MaxScore does.
         Without the cap, the bound of a segment of several octets would fall too slowly."""
-        cdef uint32_t most = 0
+        cdef uint32_t most = self.bounds.most_of(first, self.terms.count)
         cdef size_t i
-        for i in range(first, self.terms.count):
-            most += self.bounds.shares[CODES * i + TOP_CODE]
         for i in range(self.batch.count):
             self.batch.unspent[i] = min(self.batch.unspent[i], most)
 

@@ -111,8 +111,15 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     ) -> "Manifest":
         """A manifest without an index id or a generation number yet. `after` gives it both."""
         first, later = next(iter(catalogue_files), None), catalogue_files[1:]
-        content = Manifest(schema, shards, first, pruned_postings, origin=Origin(roots=roots))
-        return replace(content, later_catalogue_files=later, synonyms_file=synonyms_file)
+        return Manifest(
+            schema,
+            shards,
+            first,
+            pruned_postings,
+            later_catalogue_files=later,
+            synonyms_file=synonyms_file,
+            origin=Origin(roots=roots),
+        )
 
     def __post_init__(self) -> None:
         for file in self.catalogue_files:

@@ -72,7 +72,7 @@ class EmbeddedTransport:
 
     def search_directly(self, call: Call, query: QueryLike, k: int) -> Result | None:
         topology, shards = self._current
-        if not shards or topology.query_model or (self._is_local and self._follower.poll()):
+        if not shards or topology.query_model or self.has_news():
             return None
         try:
             hits = shards[ALL_SHARDS].search(query, k, 0.0, call.options, call.timeout)

@@ -98,9 +98,8 @@ def _checked_min_match(given: Any) -> int | str:
         return given
     if isinstance(given, bool) or not hasattr(given, "__index__") or index(given) < 0:
         raise InvalidQueryError(f'min_match must be a number of words or "all", not {brief(given)}')
-    return min(
-        index(given), MAX_QUERY_CHARACTERS + 1
-    )  # no query has more words, and it fits the wire
+    # No query has more words, and this fits the wire.
+    return min(index(given), MAX_QUERY_CHARACTERS + 1)
 
 
 QueryLike = Query | str | Mapping[Any, Any]  # or a row of a SciPy matrix

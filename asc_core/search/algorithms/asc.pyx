@@ -85,7 +85,8 @@ cdef class Asc(Algorithm):
 
     cdef void score_allowed(self) noexcept nogil:
         cdef uint32_t octet, segment_end = 0, cluster_end = 0
-        cdef uint32_t most = self.bounds.share_out(self.terms)
+        self.bounds.share_out(self.terms)
+        cdef uint32_t most = self.bounds.most_of(0, self.terms.count)
         cdef size_t i
         self.scorer.eta = 1
         for i in range(self.allowed.open_octets):
