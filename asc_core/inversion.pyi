@@ -3,10 +3,8 @@ from numpy.typing import NDArray
 
 from asc_core.rows import Rows
 
-def invert(
-    vectors: Rows,
-    order: NDArray[np.uint32],
-    slots: NDArray[np.uint32],
-    term_ranks: NDArray[np.uint32],
-) -> Rows: ...
+_Numbers = NDArray[np.uint32]
+
+def invert(vectors: Rows, order: _Numbers, slots: _Numbers) -> Rows: ...
+def split_columns(vectors: Rows, cuts: _Numbers, range_of: _Numbers) -> list[Rows]: ...
 def occurrence_offsets(rows: Rows) -> NDArray[np.int64]: ...

@@ -1,66 +1,120 @@
 """Transposes a sparse matrix: documents' vectors into posting lists, or the reverse."""
 
+cimport cython
 from libc.stdint cimport int64_t, uint32_t
+
+from asc_core.simd.kernels cimport prefetch
 
 import numpy as np
 
 from asc_core.rows import Rows
 
+cdef enum:
+    AHEAD = 16  # rows are read out of order, so they are prefetched this many in advance
 
-def invert(vectors, const uint32_t[::1] order, const uint32_t[::1] slots,
-           const uint32_t[::1] term_ranks):
-    """Returns a list for each term, by rank. Row order[i] of `vectors` lies in slots[i]."""
+
+def invert(vectors, const uint32_t[::1] order, const uint32_t[::1] slots):
+    """Returns a list for each column. Row order[i] of `vectors` lies in slots[i]."""
     cdef const int64_t[::1] offsets = vectors.offsets
     cdef const uint32_t[::1] terms = vectors.columns
-    cdef const float[::1] weights = vectors.weights
-    cdef int64_t[::1] counts = np.zeros(vectors.width + 1, np.int64)
-    cdef uint32_t[::1] list_slots = np.empty(terms.shape[0], np.uint32)
-    cdef float[::1] list_weights = np.empty(terms.shape[0], np.float32)
-    cdef int64_t i, at, index
-    for i in range(terms.shape[0]):
-        counts[term_ranks[terms[i]] + 1] += 1
-    starts = np.cumsum(counts)
-    cdef int64_t[::1] ends = starts[np.asarray(term_ranks)]
-    for index in range(order.shape[0]):
-        for i in range(offsets[order[index]], offsets[order[index] + 1]):
-            at = ends[terms[i]]
-            ends[terms[i]] += 1
-            list_slots[at] = slots[index]
-            list_weights[at] = weights[i]
-    return Rows(starts, np.asarray(list_slots), np.asarray(list_weights),
-                int(np.max(slots, initial=0)) + 1, invert_occurrences(vectors, order, term_ranks))
+    cdef Sorter lists = Sorter(vectors, terms, vectors.width)
+    cdef const int64_t[::1] firsts = offsets  # of the rows' occurrences, if there are any
+    if lists.has_occurrences:
+        firsts = occurrence_offsets(vectors)
+    cdef int64_t i, index, occurrence
+    with nogil:
+        for index in range(order.shape[0]):
+            if index + 2 * AHEAD < order.shape[0]:
+                prefetch(&offsets[order[index + 2 * AHEAD]])
+                prefetch(&firsts[order[index + AHEAD]])
+                i = offsets[order[index + AHEAD]]
+                if i < terms.shape[0]:
+                    prefetch(&terms[i])
+                    prefetch(&lists.given_weights[i])
+            occurrence = firsts[order[index]]
+            for i in range(offsets[order[index]], offsets[order[index] + 1]):
+                occurrence = lists.put(terms[i], slots[index], i, occurrence)
+    return lists.rows(0, vectors.width, lists.starts, int(np.max(slots, initial=0)) + 1)
 
 
-cdef invert_occurrences(vectors, const uint32_t[::1] order, const uint32_t[::1] term_ranks):
-    if vectors.occurrences is None:
-        return None
-    cdef const int64_t[::1] offsets = vectors.offsets, row_starts = occurrence_offsets(vectors)
-    cdef const uint32_t[::1] terms = vectors.columns, given = vectors.occurrences
-    cdef const float[::1] frequencies = vectors.weights
-    cdef int64_t[::1] counts = np.zeros(vectors.width + 1, np.int64)
-    cdef uint32_t[::1] inverted = np.empty(given.shape[0], np.uint32)
-    cdef int64_t i, index, source, _
-    for i in range(terms.shape[0]):
-        counts[term_ranks[terms[i]] + 1] += <int64_t>frequencies[i]
-    cdef int64_t[::1] ends = np.cumsum(counts)[np.asarray(term_ranks)]
-    for index in range(order.shape[0]):
-        source = row_starts[order[index]]
-        for i in range(offsets[order[index]], offsets[order[index] + 1]):
-            for _ in range(<int64_t>frequencies[i]):
-                inverted[ends[terms[i]]] = given[source]
-                ends[terms[i]] += 1
-                source += 1
-    return np.asarray(inverted)
+def split_columns(vectors, const uint32_t[::1] cuts, const uint32_t[::1] range_of):
+    """Returns the columns from each of `cuts` to the next, as a matrix of their own.
+
+    range_of[column] is the number of its matrix.
+    """
+    cdef const int64_t[::1] offsets = vectors.offsets
+    cdef const uint32_t[::1] terms = vectors.columns, keys = np.take(range_of, terms)
+    cdef Sorter ranges = Sorter(vectors, keys, len(cuts) - 1)
+    cdef int64_t[:, ::1] sizes = np.zeros((len(cuts) - 1, offsets.shape[0]), np.int64)
+    cdef int64_t i, row, occurrence = 0
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for i in range(offsets[row], offsets[row + 1]):
+                occurrence = ranges.put(keys[i], terms[i] - cuts[keys[i]], i, occurrence)
+                sizes[keys[i], row + 1] += 1
+    return [ranges.rows(key, key + 1, each, cuts[key + 1] - cuts[key])
+            for key, each in enumerate(np.cumsum(sizes, axis=1))]
 
 
-cpdef occurrence_offsets(rows):
+def occurrence_offsets(rows):
     """Where each row's occurrences start, and where the last row's end."""
     cdef const int64_t[::1] offsets = rows.offsets
     cdef const float[::1] frequencies = rows.weights
     cdef int64_t[::1] starts = np.zeros(offsets.shape[0], np.int64)
     cdef int64_t row, i, total = 0
-    for row in range(offsets.shape[0] - 1):
-        for i in range(offsets[row], offsets[row + 1]):
-            total += <int64_t>frequencies[i]
-        starts[row + 1] = total
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for i in range(offsets[row], offsets[row + 1]):
+                total += <int64_t>frequencies[i]
+            starts[row + 1] = total
     return np.asarray(starts)
+
+
+@cython.final
+cdef class Sorter:
+    """A counting sort of a matrix's postings, with their occurrences."""
+
+    cdef const float[::1] given_weights
+    cdef const uint32_t[::1] given_occurrences
+    cdef bint has_occurrences
+    cdef object starts, occurrence_starts  # by key
+    cdef int64_t[::1] ends, occurrence_ends  # by key, so far
+    cdef uint32_t[::1] columns, occurrences
+    cdef float[::1] weights
+
+    def __init__(self, rows, const uint32_t[::1] keys, size_t key_count):
+        """`keys` has a key for each posting."""
+        cdef int64_t[:, ::1] counts = np.zeros((2, key_count + 1), np.int64)
+        cdef Py_ssize_t i
+        self.given_weights, self.given_occurrences = rows.weights, rows.occurrences
+        self.has_occurrences = rows.occurrences is not None
+        with nogil:
+            for i in range(keys.shape[0]):
+                counts[0, keys[i] + 1] += 1
+                if self.has_occurrences:
+                    counts[1, keys[i] + 1] += <int64_t>self.given_weights[i]
+        self.starts, self.occurrence_starts = np.cumsum(counts, axis=1)
+        self.ends, self.occurrence_ends = self.starts.copy(), self.occurrence_starts.copy()
+        self.columns, self.weights = np.empty_like(rows.columns), np.empty_like(rows.weights)
+        self.occurrences = np.empty(self.occurrence_starts[key_count], np.uint32)
+
+    cdef inline size_t put(self, size_t key, uint32_t column, size_t posting,
+                           size_t occurrence) noexcept nogil:
+        """Takes a posting and where its occurrences start. Returns where they end."""
+        cdef size_t i, count, at = self.ends[key]
+        self.columns[at], self.weights[at] = column, self.given_weights[posting]
+        self.ends[key] = at + 1
+        if not self.has_occurrences:
+            return 0
+        count, at = <int64_t>self.given_weights[posting], self.occurrence_ends[key]
+        for i in range(count):
+            self.occurrences[at + i] = self.given_occurrences[occurrence + i]
+        self.occurrence_ends[key] = at + count
+        return occurrence + count
+
+    cdef rows(self, first_key, end_key, offsets, width):
+        postings = slice(self.starts[first_key], self.starts[end_key])
+        first, end = self.occurrence_starts[first_key], self.occurrence_starts[end_key]
+        occurrences = np.asarray(self.occurrences)[first:end] if self.has_occurrences else None
+        return Rows(offsets, np.asarray(self.columns)[postings], np.asarray(self.weights)[postings],
+                    width, occurrences)

@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from asc_core.clustering.features cimport Features
+from asc_core.clustering.piece cimport WEIGHT_BITS, WEIGHT_MASK, Piece
 from asc_core.ordering cimport float_bits, select
 
 import numpy as np
@@ -24,135 +24,152 @@ cdef enum:
 cdef double INERTIA = 0.02
 
 
-cdef struct Item:
-    uint32_t term
-    float coefficient
-
-
 @cython.final
 cdef class Bisector:
-    cdef Features features
+    cdef Piece piece
     cdef bint kmeans
-    cdef int64_t[::1] mass  # each term's total weight, by its number in the part; 0 between splits
-    cdef uint32_t[::1] local_numbers
-    # A compact copy of the documents being split, with their terms renumbered from 0, so that the
-    # rounds stay in a small, contiguous piece of memory.
-    cdef int64_t[::1] offsets
-    cdef Item[::1] items
-    cdef uint8_t[::1] weights, is_left
-    cdef float[::1] self_pulls, pulls
-    cdef size_t terms
-    cdef double[::1] totals, lefts  # by local term: its weight in both groups, and in the left
-    cdef float[::1] direction
+    cdef size_t cut
+    cdef uint8_t[::1] is_left
+    cdef int64_t[:, ::1] mass  # by side (right, then left) and term: the sum of its weights there
+    cdef float[::1] direction  # by term
+    cdef float[::1] coefficients  # by feature
+    cdef float[::1] self_pulls, pulls  # by document
+    cdef uint64_t[::1] keys
 
-    def __init__(self, Features features, bint kmeans):
-        self.features = features
-        self.kmeans = kmeans
-        self.mass = np.zeros(features.width, np.int64)
-        self.local_numbers = np.zeros(features.width, np.uint32)
+    def __init__(self, Piece piece, is_left, bint kmeans):
+        """`is_left` is the split to start from. The groups keep its sizes."""
+        self.piece, self.kmeans = piece, kmeans
+        self.is_left, self.cut = is_left.astype(np.uint8), np.count_nonzero(is_left)
+        self.mass = np.zeros((2, piece.terms), np.int64)
+        self.direction = np.empty(piece.terms, np.float32)
+        self.coefficients = np.empty(piece.features.shape[0] + 1, np.float32)
+        self.self_pulls, self.pulls = np.empty((2, len(piece)), np.float32)
+        self.keys = np.empty(len(piece), np.uint64)
 
-    def split(self, uint32_t[::1] documents, size_t cut):
-        """Reorders `documents` so that the first `cut` are one group."""
-        cdef size_t round_, count = documents.shape[0]
-        cdef uint64_t[::1] keys = np.empty(count, np.uint64)
-        self.allocate(count, self.features.size_of(documents))
-        self.is_left = is_left = (np.arange(count) < cut).view(np.uint8)
+    def split(self):
+        """Returns the left group and the right, which take the place of the piece."""
+        cdef size_t round_, count = self.keys.shape[0]
         with nogil:
-            self.copy(documents)
+            self.weigh()
             for round_ in range(<size_t>ROUNDS):
-                self.rank(round_ * INERTIA, keys)
-                select(&keys[0], count, cut)
-                if self.move(keys, cut) <= count // SETTLED:
+                self.rank(round_ * INERTIA)
+                select(&self.keys[0], count, self.cut)
+                if self.move() <= count // SETTLED:
                     break
-        order = np.asarray(documents)
-        order[:] = order[np.argsort(1 - is_left, kind="stable")]
+        # The left group's features move down in place. The right's wait in the coefficients' room.
+        documents, features = self.piece.documents, np.asarray(self.piece.features)
+        waiting = np.asarray(self.coefficients).view(np.uint32)
+        right_offsets, right_terms = self.write_group(False, waiting)
+        left_offsets, left_terms = self.write_group(True, features)
+        middle, size = left_offsets.max(), right_offsets.max()
+        features[middle:middle + size] = waiting[:size]
+        documents[:] = documents[np.argsort(1 - np.asarray(self.is_left), kind="stable")]
+        return [
+            Piece(documents[:self.cut], left_offsets, features[:middle], left_terms),
+            Piece(documents[self.cut:], right_offsets, features[middle:middle + size], right_terms),
+        ]
 
-    cdef allocate(self, size_t documents, size_t items):
-        self.offsets = np.zeros(documents + 1, np.int64)
-        self.items = np.empty(items + 1, [("term", "u4"), ("coefficient", "f4")])
-        self.weights = np.empty(items, np.uint8)
-        self.self_pulls, self.pulls = np.zeros((2, documents), np.float32)
-        self.totals, self.lefts = np.zeros((2, min(items, self.features.width) + 1))
-        self.direction = np.empty(len(self.totals), np.float32)
+    cdef void weigh(self) noexcept nogil:
+        cdef const uint32_t *features = self.piece.start
+        cdef float *smoothed = &self.direction[0]
+        cdef float weight, coefficient, self_pull
+        cdef Py_ssize_t d, i
+        for d in range(self.is_left.shape[0]):
+            self.add(d, self.is_left[d], 1)
+        for i in range(self.direction.shape[0]):
+            smoothed[i] = self.mass[0, i] + self.mass[1, i] + SMOOTHING
+        for d in range(self.is_left.shape[0]):
+            self_pull = 0
+            for i in range(self.piece.offsets[d], self.piece.offsets[d + 1]):
+                coefficient = weight = <int>(features[i] & WEIGHT_MASK)
+                if not self.kmeans:
+                    coefficient /= smoothed[features[i] >> WEIGHT_BITS] - weight
+                self.coefficients[i] = coefficient
+                self_pull += coefficient * weight
+            self.self_pulls[d] = self_pull
 
-    cdef void copy(self, const uint32_t[::1] documents) noexcept nogil:
-        cdef const uint32_t *terms = &self.features.terms[0]
-        cdef const uint8_t *weights = &self.features.weights[0]
-        cdef int64_t i, at = 0
-        cdef Py_ssize_t d
-        for d in range(documents.shape[0]):
-            self.features.prefetch_rows(documents, d)
-            for i in range(self.features.offsets[documents[d]],
-                           self.features.offsets[documents[d] + 1]):
-                self.items[at].term, self.weights[at] = terms[i], weights[i]
-                self.mass[terms[i]] += weights[i]
-                at += 1
-            self.offsets[d + 1] = at
-        self.terms = 0
-        for d in range(documents.shape[0]):
-            for i in range(self.offsets[d], self.offsets[d + 1]):
-                self.localise(&self.items[i], self.weights[i])
-                self.self_pulls[d] += self.items[i].coefficient * self.weights[i]
-                self.lefts[self.items[i].term] += self.is_left[d] * self.weights[i]
+    cdef inline void add(self, size_t document, bint side, int64_t sign) noexcept nogil:
+        cdef int64_t *mass = &self.mass[side, 0]
+        cdef uint32_t feature
+        for feature in self.piece.start[self.piece.offsets[document]:
+                                        self.piece.offsets[document + 1]]:
+            mass[feature >> WEIGHT_BITS] += sign * <int64_t>(feature & WEIGHT_MASK)
 
-    cdef inline void localise(self, Item *item, float weight) noexcept nogil:
-        if self.mass[item.term]:
-            self.local_numbers[item.term] = self.terms
-            self.totals[self.terms] = self.mass[item.term]
-            self.mass[item.term] = 0
-            self.terms += 1
-        item.term = self.local_numbers[item.term]
-        item.coefficient = weight
-        if not self.kmeans:
-            item.coefficient /= <float>self.totals[item.term] - weight + <int>SMOOTHING
-
-    cdef void rank(self, double inertia, uint64_t[::1] keys) noexcept nogil:
+    cdef void rank(self, double inertia) noexcept nogil:
         cdef double left_scale = 1, right_scale = 1, bonus = 0
-        cdef size_t i, count = keys.shape[0]
+        cdef size_t i, count = self.keys.shape[0]
+        cdef const int64_t *offsets = &self.piece.offsets[0]
         if self.kmeans:
-            left_scale, right_scale = self.inverse_lengths()
-        for i in range(self.terms):
-            self.direction[i] = (self.lefts[i] * left_scale
-                                 - (self.totals[i] - self.lefts[i]) * right_scale)
+            left_scale, right_scale = self.inverse_length(True), self.inverse_length(False)
+        for i in range(self.piece.terms):
+            self.direction[i] = self.mass[1, i] * left_scale - self.mass[0, i] * right_scale
         for i in range(count):
+            self.pulls[i] = dot(self.piece.start + offsets[i], &self.coefficients[offsets[i]],
+                                offsets[i + 1] - offsets[i], &self.direction[0])
             # A document does not attract itself.
-            self.pulls[i] = dot(&self.items[self.offsets[i]], self.offsets[i + 1] - self.offsets[i],
-                                &self.direction[0])
             self.pulls[i] -= self.self_pulls[i] * (left_scale if self.is_left[i] else -right_scale)
             bonus += fabs(self.pulls[i])
         bonus *= inertia / count
         for i in range(count):
-            keys[i] = signed_order(self.pulls[i] + (bonus if self.is_left[i] else -bonus)) << 32 | i
+            self.keys[i] = signed_order(self.pulls[i] + bonus * (2 * self.is_left[i] - 1)) << 32 | i
 
-    cdef (double, double) inverse_lengths(self) noexcept nogil:
-        cdef double left = 1, right = 1
+    cdef double inverse_length(self, bint side) noexcept nogil:
+        cdef double squares = 1
         cdef size_t i
-        for i in range(self.terms):
-            left += self.lefts[i] ** 2
-            right += (self.totals[i] - self.lefts[i]) ** 2
-        return 1 / sqrt(left), 1 / sqrt(right)
+        for i in range(self.piece.terms):
+            squares += (<double>self.mass[side, i]) ** 2
+        return 1 / sqrt(squares)
 
-    cdef size_t move(self, const uint64_t[::1] keys, size_t cut) noexcept nogil:
-        cdef size_t rank, d, moved = 0
-        cdef int64_t i
-        cdef int step
-        for rank in range(<size_t>keys.shape[0]):
-            d = <uint32_t>keys[rank]
-            step = <int>(rank < cut) - self.is_left[d]
-            if step:
-                self.is_left[d] += step
-                for i in range(self.offsets[d], self.offsets[d + 1]):
-                    self.lefts[self.items[i].term] += step * self.weights[i]
+    cdef size_t move(self) noexcept nogil:
+        """Moves the documents in memory order, which is far quicker than in the ranking's."""
+        cdef size_t rank, d, moved = 0, count = self.keys.shape[0]
+        for rank in range(self.cut):
+            self.is_left[<uint32_t>self.keys[rank]] |= 2
+        for d in range(count):
+            if self.is_left[d] >> 1 != self.is_left[d] & 1:
+                self.add(d, self.is_left[d] & 1, -1)
+                self.add(d, self.is_left[d] >> 1, 1)
                 moved += 1
+            self.is_left[d] >>= 1
         return moved
 
+    cdef write_group(self, bint side, uint32_t[::1] written):
+        """Returns the group's offsets, and its number of terms.
 
-cdef inline float dot(const Item *items, size_t count, const float *direction) noexcept nogil:
-    cdef float total = 0
-    cdef size_t i
-    for i in range(count):
-        total += items[i].coefficient * direction[items[i].term]
-    return total
+        Its terms are numbered afresh, and those of one document alone are dropped, so that each
+        level's rounds have less to read.
+        """
+        mass = np.asarray(self.mass[side])
+        cdef const uint32_t[::1] numbers = np.cumsum(mass > 0, dtype=np.uint32)
+        cdef int64_t[::1] offsets = np.zeros(np.count_nonzero(np.equal(self.is_left, side)) + 1,
+                                             np.int64)
+        cdef const int64_t[::1] given = self.piece.offsets
+        cdef Py_ssize_t d, count = 0, size = 0
+        cdef uint32_t feature, term, weight
+        with nogil:
+            for d in range(self.is_left.shape[0]):
+                if self.is_left[d] == side:
+                    for feature in self.piece.start[given[d]:given[d + 1]]:
+                        term, weight = feature >> WEIGHT_BITS, feature & WEIGHT_MASK
+                        written[size] = numbers[term] - 1 << WEIGHT_BITS | weight
+                        size += self.mass[side, term] > weight
+                    count += 1
+                    offsets[count] = size
+        return np.asarray(offsets), max(1, np.count_nonzero(mass))
+
+
+cdef inline float dot(const uint32_t *features, const float *coefficients, size_t count,
+                      const float *direction) noexcept nogil:
+    """Two sums, as each addition has to wait for the last one to the same sum."""
+    cdef float even = 0, odd = 0
+    cdef size_t i = 0
+    while i + 1 < count:
+        even += coefficients[i] * direction[features[i] >> WEIGHT_BITS]
+        odd += coefficients[i + 1] * direction[features[i + 1] >> WEIGHT_BITS]
+        i += 2
+    if i < count:
+        even += coefficients[i] * direction[features[i] >> WEIGHT_BITS]
+    return even + odd
 
 
 cdef inline uint64_t signed_order(float value) noexcept nogil:

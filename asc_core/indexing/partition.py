@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
-import msgspec
 import xxhash
 
 from asc_contract.errors import InputError
@@ -13,7 +13,17 @@ from asc_core.reading.records import Record
 
 # The total buffer of all spools. A spool opens its file only to flush, so there can be any number.
 BUFFER_BYTES = 16 << 20
+READ_BYTES = 1 << 18
 LENGTH_BYTES = 8
+
+
+def framed(content: bytes) -> bytes:
+    return len(content).to_bytes(LENGTH_BYTES) + content
+
+
+def read_frame(file: BinaryIO) -> bytes:
+    """Returns no bytes at the file's end."""
+    return file.read(int.from_bytes(file.read(LENGTH_BYTES)))
 
 
 def shard_of(id_: str, shards: int) -> int:
@@ -34,8 +44,7 @@ class Spool:
         return Spool(folder / f"shard{shard}.spool", count)
 
     def add(self, record: Record) -> None:
-        frame = msgspec.msgpack.encode(record)
-        self.buffer += len(frame).to_bytes(LENGTH_BYTES) + frame
+        self.buffer += framed(record.encode())
         self.count += 1
 
     def flush(self) -> None:
@@ -54,11 +63,11 @@ class Spool:
         if self.path.exists():
             os.truncate(self.path, self.flushed)
 
-    def read(self) -> Iterator[Record]:
-        decode = msgspec.msgpack.Decoder(Record).decode
-        with self.path.open("rb") as file:
+    def read(self) -> Iterator[bytes]:
+        """Yields the records, still encoded."""
+        with self.path.open("rb", READ_BYTES) as file:
             for _ in range(self.count):
-                yield decode(file.read(int.from_bytes(file.read(LENGTH_BYTES))))
+                yield read_frame(file)
 
 
 def deal(records: Iterable[Record], spools: list[Spool]) -> Iterator[tuple[Record, int]]:

@@ -114,7 +114,7 @@ def build_shard(
     with _lock(work, stem := shard_stem(shard)):
         if not done.exists():
             _verify(spool.path, plan.spool_digests[shard])
-            entry = PartBuilder(plan.schema, work, advance).build(spool.read(), stem)
+            entry = PartBuilder(plan.schema, work, stem, advance).build(spool.read())
             write_durably(done, [msgspec.json.encode(_describe(work, plan.schema, entry, stem))])
         spool.path.unlink(missing_ok=True)
 

@@ -16,6 +16,7 @@ from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import log
 from asc_core.reading.streams import name_of
+from asc_core.workers import Workers
 
 File = str | os.PathLike[str]
 # `Any` stands for a SciPy matrix, or a pandas or Arrow table.
@@ -27,10 +28,10 @@ def read_corpus(
 ) -> Iterator[Record]:
     parser = RecordParser(DOCUMENT_NAMES, reading, conventions)
     items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus, parser)
-    with progress_bar("reading", progress, unit=" records", delay=1) as bar:
+    with progress_bar("reading", progress, unit=" records", delay=1) as bar, Workers() as workers:
         for number, item in enumerate(items, 1):
             if isinstance(item, str | os.PathLike):
-                yield from _read_path(Path(item), reading, parser, progress)
+                yield from _read_path(Path(item), reading, parser, workers, progress)
             else:
                 bar.update()
                 yield parser.parse(f"record {number}", item)
@@ -39,7 +40,7 @@ def read_corpus(
 
 
 def _read_path(
-    path: Path, reading: ReadOptions, parser: RecordParser, progress: bool
+    path: Path, reading: ReadOptions, parser: RecordParser, workers: Workers, progress: bool
 ) -> Iterator[Record]:
     try:
         folder = path if path.is_dir() else None
@@ -52,7 +53,7 @@ def _read_path(
     with progress_bar(label, progress, total=size, unit="B", position=0) as bar:
         for file in files:
             record, parser.partition = None, partitions.get(file, {})
-            for record in read_file(file, reading, parser, bar.update, folder):
+            for record in read_file(file, reading, parser, workers, bar.update, folder):
                 yield record
             if record is None:
                 log.warning("%r has no records.", name_of(file))

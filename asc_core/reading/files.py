@@ -17,6 +17,7 @@ from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import STDIN, opened, suffix_of
+from asc_core.workers import Workers
 
 Reader = Callable[[Source], Iterator[Record]]
 
@@ -52,11 +53,12 @@ def read_file(
     path: Path,
     reading: ReadOptions,
     parser: RecordParser,
+    workers: Workers,
     advance: Callable[[int], object] = lambda _: None,
     folder: Path | None = None,
 ) -> Iterator[Record]:
     with opened(path, advance) as stream:
-        source = Source(path, stream, reading, parser, folder)
+        source = Source(path, stream, reading, parser, folder, workers)
         reader = named_reader(reading.format) or BY_SUFFIX.get(suffix_of(path))
         # Tables, topics and JSON are often saved as .txt.
         if not reader or (suffix_of(path) == ".txt" and not (folder or reading.format)):

@@ -14,6 +14,7 @@ from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.streams import name_of
 from asc_core.reading.weights import unpack_vector
+from asc_core.workers import Workers
 
 TextOrVector = str | dict[str, float] | Query
 
@@ -31,10 +32,11 @@ def read_queries(
     if are_tokens:
         reading = replace(reading, format="tsv")
     queries: dict[str, TextOrVector] = {}
-    for record in read_file(path, reading, RecordParser(QUERY_NAMES, reading)):
-        if record.id in queries:
-            raise record.error("an earlier query has the same id")
-        queries[record.id] = _query(record, kind)
+    with Workers() as workers:
+        for record in read_file(path, reading, RecordParser(QUERY_NAMES, reading), workers):
+            if record.id in queries:
+                raise record.error("an earlier query has the same id")
+            queries[record.id] = _query(record, kind)
     if not queries:
         raise InputError(f"{name_of(path)} has no queries")
     texts = {id_: query for id_, query in queries.items() if isinstance(query, str)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import lru_cache
 from reprlib import repr as brief
@@ -16,7 +17,7 @@ from asc_contract.query import weights_by_term
 from asc_contract.values import from_library, id_text
 from asc_core.reading.document_objects import fields_of, is_document
 from asc_core.reading.names import DOCUMENT_NAMES, QUERY_NAMES, DefaultNames, Roles, shown
-from asc_core.reading.options import Conventions, ReadOptions
+from asc_core.reading.options import Conventions, FieldNames, ReadOptions
 from asc_core.reading.values import from_numpy, iso_duration
 from asc_core.reading.weights import pack_vector
 
@@ -54,17 +55,37 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.origin}: id {self.id!r}: {problem}")
 
+    def encode(self) -> bytes:
+        """For a spool or a worker process. `decode_record` reads it."""
+        return _encode_msgpack(self)
+
+
+_encode_msgpack = msgspec.msgpack.Encoder().encode
+decode_record = msgspec.msgpack.Decoder(Record).decode
+
+
+class PackedVector(msgspec.Struct, gc=False):
+    """A field's value that a reader has already checked and packed, as pack_vector would."""
+
+    terms: bytes
+    weights: bytes
+
 
 class RecordParser:
     def __init__(
         self, usual: DefaultNames, reading: ReadOptions, conventions: Conventions | None = None
     ) -> None:
-        self.usual, self.are_queries, self._reading = usual, usual is QUERY_NAMES, reading
+        self.usual, self.are_queries, self._reading = usual, usual == QUERY_NAMES, reading
         self.conventions = conventions or Conventions.of(reading)
         self.roles = lru_cache(1024)(self._roles)  # most files have one set of fields, or a few
         self.has_seen_title = False
         self.partition: dict[str, Any] = {}  # the current file's Hive partition values
         self.untyped_cells: dict[str, tuple[str, str]] = {}  # `with_types` keeps it across files
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process gets what `parse` needs, and nothing that only readers of files use."""
+        arguments = self.usual, self._reading.of_fields(), self.conventions.names
+        return _parser_of_fields, arguments, {"partition": self.partition}
 
     def _roles(self, names: tuple[Any, ...]) -> Roles:
         """Tries the index's field names as defaults first, and then the options alone."""
@@ -74,12 +95,22 @@ class RecordParser:
             )
         return Roles.among(names, self.usual, self._reading)
 
+    def _roles_in_file(self, names: Iterable[Any]) -> Roles:
+        return self.roles(tuple({**self.partition, **dict.fromkeys(names)}))
+
     def weight_fields(self, names: Iterable[Any]) -> list[Any]:
         """The fields that hold a vector's weights, or [] if these names make no valid record."""
         with suppress(ValueError):
-            roles = self.roles(tuple({**self.partition, **dict.fromkeys(names)}))
+            roles = self._roles_in_file(names)
             return roles.vectors + roles.values
         return []
+
+    def vector_field(self, names: Iterable[Any]) -> Any:
+        """The one field that holds a whole vector, or None."""
+        with suppress(ValueError):
+            (name,) = self._roles_in_file(names).vectors
+            return name
+        return None
 
     def parse(self, origin: str, item: object) -> Record:
         try:
@@ -94,7 +125,7 @@ class RecordParser:
         return record
 
     def _fields_and_roles(self, item: object) -> tuple[Mapping[Any, Any], Roles]:
-        if isinstance(item, dict | Mapping):
+        if type(item) is dict or isinstance(item, Mapping):
             fields = {**self.partition, **item} if self.partition else item
             return fields, self.roles(tuple(fields))
         if not is_document(item):
@@ -103,16 +134,19 @@ class RecordParser:
         return fields, _usual_roles(tuple(fields))
 
     def _fill(self, record: Record, fields: Mapping[Any, Any], roles: Roles) -> None:
-        self.has_seen_title |= bool(roles.titles)
-        record.title = _text("the title", _sole(fields, roles.titles, "--title-field"))
+        if roles.titles:
+            self.has_seen_title = True
+            record.title = _text("the title", _sole(fields, roles.titles, "--title-field"))
         if roles.joins_texts:
             record.text = " ".join(filter(None, [_text(n, fields[n]) for n in roles.texts]))
-        else:
+        elif roles.texts:
             record.text = _text("the text", _sole(fields, roles.texts, "--text-field"))
         vector = _sole(fields, roles.vectors, "--vector-field")
         if roles.indices:
             vector = {"indices": fields[roles.indices[0]], "values": fields[roles.values[0]]}
-        if vector is not None:
+        if type(vector) is PackedVector:
+            record.terms, record.weights = vector.terms, vector.weights
+        elif vector is not None:
             record.terms, record.weights = pack_vector(weights_by_term(_object("vector", vector)))
         elif not (roles.texts or self._reading.search_fields):
             raise ValueError("its vector is missing")
@@ -122,11 +156,15 @@ class RecordParser:
             for name in roles.metadata:
                 metadata |= _object("metadata", fields[name])
             record.metadata = _encode_json(metadata).decode()
+            if record.metadata.count("{") + record.metadata.count("[") > MAX_METADATA_DEPTH:
+                _check_depth(msgspec.json.decode(record.metadata))
         size = len(record.title) + len(record.text) + len(record.metadata)
         if size + len(record.terms or b"") > MAX_RECORD_SIZE:
             raise ValueError(f"it is longer than {MAX_RECORD_SIZE:,} characters")
-        if record.metadata.count("{") + record.metadata.count("[") > MAX_METADATA_DEPTH:
-            _check_depth(msgspec.json.decode(record.metadata))
+
+
+def _parser_of_fields(usual: DefaultNames, reading: ReadOptions, names: FieldNames) -> RecordParser:
+    return RecordParser(usual, reading, replace(Conventions.of(reading), names=names))
 
 
 @lru_cache
@@ -159,7 +197,8 @@ def _sole(fields: Mapping[Any, Any], names: list[Any], option: str) -> Any:
 def _text(name: str, value: object) -> str:
     """Also takes a number, as a title like 1984 may be typed, and a list of tokens."""
     if type(value) is str:
-        return value.encode().decode()  # encoding rejects lone surrogates
+        value.encode()  # which rejects lone surrogates
+        return value
     value = from_library(value)
     if isinstance(value, list) and all(isinstance(token, str) for token in value):
         value = " ".join(value)

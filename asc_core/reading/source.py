@@ -14,6 +14,7 @@ from asc_contract.limits import MAX_RECORD_SIZE
 from asc_core.reading.options import ReadOptions
 from asc_core.reading.records import RecordParser
 from asc_core.reading.streams import BUFFER_BYTES, name_of, text_of
+from asc_core.workers import Workers
 
 log = logging.getLogger("asc_core")
 
@@ -25,6 +26,7 @@ class Source:
     reading: ReadOptions
     parser: RecordParser
     folder: Path | None  # the source folder that held the file; None if the user named the file
+    workers: Workers
 
     @property
     def name(self) -> str:

@@ -9,7 +9,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO
+
+import numpy as np
 
 from asc_contract.errors import InputError
 
@@ -24,17 +26,39 @@ BUFFER_BYTES = 1 << 16
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, or a quota or size limit
 
 
+class Unread(NamedTuple):
+    """Bytes that were taken from a stream, and how many bytes and lines came before them."""
+
+    content: bytes = b""
+    size: int = 0
+    lines: int = 0
+
+    def after(self, size: int) -> "Unread":
+        return Unread(self.content[:size], self.size, self.lines).followed_by(self.content[size:])
+
+    def followed_by(self, content: bytes) -> "Unread":
+        return Unread(content, self.size + len(self.content), self.lines + _lines_in(self.content))
+
+
+_NOTHING = Unread()
+
+
+def _lines_in(content: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+
+
 class _Observed(io.RawIOBase):
     """Calls `watch` on each chunk read. It fills whole buffers, so `peek` works on a pipe."""
 
-    def __init__(self, source: Any, watch: Callable[[bytes], object]) -> None:
-        self._source, self._watch = source, watch
+    def __init__(self, source: Any, watch: Callable[[bytes], object], first: bytes = b"") -> None:
+        self._source, self._watch, self._first = source, watch, io.BytesIO(first)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._watch(data := self._source.read(len(buffer)))
+        self._watch(data := self._first.read(len(buffer)) or self._source.read(len(buffer)))
         buffer[: len(data)] = data
         return len(data)
 
@@ -75,19 +99,24 @@ def opened(
         raise InputError(f"cannot read {name_of(path)}: {error.strerror or error}") from error
 
 
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name == "utf-8"
+
+
 @contextmanager
-def text_of(stream: BinaryIO, path: Path, encoding: str) -> Iterator[TextIO]:
+def text_of(
+    stream: BinaryIO, path: Path, encoding: str, start: Unread = _NOTHING
+) -> Iterator[TextIO]:
     """Decodes a stream, with universal newlines. A decoding error names its line and byte."""
-    size = lines = 0
+    size, lines = start.size, start.lines
 
     def count(data: bytes) -> None:
         nonlocal size, lines
-        size, lines = size + len(data), lines + data.count(b"\n")
+        size, lines = size + len(data), lines + _lines_in(data)
 
-    is_default = codecs.lookup(encoding).name == "utf-8"
-    counted: Any = _Observed(stream, count)
+    counted: Any = _Observed(stream, count, start.content)
     try:
-        yield io.TextIOWrapper(counted, "utf-8-sig" if is_default else encoding)
+        yield io.TextIOWrapper(counted, "utf-8-sig" if is_utf8(encoding) else encoding)
     except UnicodeError as error:
         rest = error.object[error.start :] if isinstance(error, UnicodeDecodeError) else b""
         line = lines - rest.count(b"\n") + 1

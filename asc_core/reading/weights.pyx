@@ -6,10 +6,16 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 import array
 from reprlib import repr as brief
 
+import numpy as np
+
 from asc_contract import limits
 
 cdef double MIN_WEIGHT = limits.MIN_WEIGHT, MAX_WEIGHT = limits.MAX_WEIGHT
 cdef Py_ssize_t MAX_TERM_BYTES = limits.MAX_TERM_BYTES
+
+
+cdef bint is_weight(double value) noexcept:
+    return value == 0 or MIN_WEIGHT <= value <= MAX_WEIGHT
 
 
 cdef float checked_weight(term, weight) except -1:
@@ -25,7 +31,7 @@ cdef float checked_weight(term, weight) except -1:
         value = weight
     except (TypeError, OverflowError):
         value = -1
-    if value != 0 and not MIN_WEIGHT <= value <= MAX_WEIGHT:
+    if not is_weight(value):
         raise ValueError(f"term {brief(term)} has weight {brief(weight)}; a weight must be 0 "
                          f"or a number from {MIN_WEIGHT:g} to {MAX_WEIGHT:g}")
     return <float>value
@@ -55,6 +61,11 @@ def split_terms(bytes terms):
 
 def join_terms(names):
     return bytes([TERM_END]).join([*names, b""])
+
+
+def term_ends(bytes terms):
+    """The index of each TERM_END."""
+    return np.flatnonzero(np.frombuffer(terms, np.uint8) == TERM_END)
 
 
 def unpack_vector(bytes terms, bytes weights):

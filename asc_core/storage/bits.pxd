@@ -1,5 +1,6 @@
 # Packs integers of any width up to 32, low bit first.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 
 cdef struct Packer:
@@ -16,16 +17,13 @@ cdef inline uint8_t width_of(uint32_t value) noexcept nogil:
 
 
 cdef inline void pack(Packer *packer, uint32_t value, unsigned bits) noexcept nogil:
-    packer.pending |= <uint64_t>value << packer.pending_bits
-    packer.pending_bits += bits
-    while packer.pending_bits >= 8:
-        packer.at[0] = <uint8_t>packer.pending
-        packer.at += 1
-        packer.pending >>= 8
-        packer.pending_bits -= 8
+    """It may write zeros to the eight bytes after the value."""
+    cdef uint64_t pending = packer.pending | <uint64_t>value << packer.pending_bits
+    bits += packer.pending_bits
+    memcpy(packer.at, &pending, sizeof(pending))
+    packer[0] = Packer(packer.at + bits // 8, pending >> bits // 8 * 8, bits % 8)
 
 
 cdef inline uint8_t *finish_packing(Packer *packer) noexcept nogil:
-    """Returns the address after the last byte. It may write a 0 there."""
-    packer.at[0] = <uint8_t>packer.pending
+    """Returns the address after the last byte."""
     return packer.at + (packer.pending_bits > 0)

@@ -76,9 +76,9 @@ class _Section(msgspec.Struct, array_like=True):
 def write_arrays(folder: Path, stem: str, suffix: str, arrays: Arrays) -> FileEntry:
     """Writes a file durably. It is named after its checksum, so a name never changes meaning."""
     digest = xxhash.xxh3_64()
-    partial = folder / f"{stem}.partial"
+    partial = folder / f"{stem}-{suffix}.partial"
     with partial.open("wb") as file:
-        for chunk in _chunks(arrays):
+        for chunk in _chunks({name: arrays[name] for name in CONTENTS.get(suffix, PACKED)}):
             for piece in (chunk, bytes(-chunk.nbytes % ALIGNMENT)):
                 digest.update(piece)
                 file.write(piece)

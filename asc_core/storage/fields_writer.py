@@ -1,13 +1,14 @@
 """Writes titles, texts and metadata as the records that fields.pyx reads, in input order."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from asc_core.cores import batched, in_threads
 from asc_core.storage.container import Arrays
 from asc_core.storage.fields import MOST_PLAIN_BYTES, most_packed_bytes, write_records
 from asc_core.storage.symbols_writer import SymbolWriter
@@ -17,6 +18,7 @@ ReadBatch = Callable[[int], list[StoredFields]]
 
 # Small enough that a sample has batches from all over a part.
 BATCH_CHARACTERS = 32_768
+BATCHES_AT_ONCE = 16  # for one thread to encode
 # Twice this sample makes the file under 1% smaller.
 SAMPLE_BYTES = 16 << 20
 # The sample is shuffled in pieces, or the words of the first long documents would fill the table.
@@ -27,48 +29,27 @@ LEAST_COUNT, BYTES_PER_FURTHER_COUNT = 3, 5 << 20
 # Packed records cannot be mapped from their file, so packing must save a good deal on some probes.
 MOST_PACKED_SHARE, PROBES, PROBE_BYTES = 0.8, 16, 65_536
 
-_decode_batch = msgspec.msgpack.Decoder(list[StoredFields]).decode
+decode_batch = msgspec.msgpack.Decoder(list[StoredFields]).decode
 
 
-class FieldsWriter:
-    """Symbols are learned from the whole part, so its documents wait in compressed batches."""
-
-    def __init__(self) -> None:
-        self._compress = zstandard.ZstdCompressor(1).compress
-        self._batches = bytearray()
-        self._offsets = [0]
-        self._pending: list[StoredFields] = []
-        self._pending_size = 0
-
-    def add(self, document: StoredFields) -> None:
-        self._pending.append(document)
-        self._pending_size += sum(map(len, document))
-        if self._pending_size >= BATCH_CHARACTERS:
-            self._flush()
-
-    def finish(self, rows_by_rank: NDArray[np.uint32]) -> Arrays:
-        self._flush()
-        decompress = zstandard.ZstdDecompressor().decompress
-
-        def read_batch(number: int) -> list[StoredFields]:
-            start, end = self._offsets[number : number + 2]
-            return _decode_batch(decompress(self._batches[start:end]))
-
-        return write_fields(read_batch, len(self._offsets) - 1, rows_by_rank)
-
-    def _flush(self) -> None:
-        self._batches += self._compress(msgspec.msgpack.encode(self._pending))
-        self._offsets.append(len(self._batches))
-        self._pending, self._pending_size = [], 0
+def waiting_batches(documents: Iterable[StoredFields]) -> list[bytes]:
+    """Symbols are learned from the whole part, so its documents wait in these batches."""
+    batches = batched(documents, lambda document: sum(map(len, document)), BATCH_CHARACTERS)
+    return list(map(msgspec.msgpack.encode, batches))
 
 
 def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.uint32]) -> Arrays:
     """The arrays of a fields file, for the documents of batches 0 to `batches` - 1."""
     symbols = _learn_symbols(read_batch, batches)
+
+    def encode(first: int) -> list[bytes]:
+        numbers = range(first, min(first + BATCHES_AT_ONCE, batches))
+        values = [value for number in numbers for value in _values(read_batch(number))]
+        return symbols.encode(values) if symbols else values
+
     records, starts = bytearray(), array("Q")
-    for number in range(batches):
-        values = _values(read_batch(number))
-        write_records(symbols.encode(values) if symbols else values, records, starts)
+    for values in in_threads(encode, range(0, batches, BATCHES_AT_ONCE)):
+        write_records(values, records, starts)
     width = max(1, (len(records).bit_length() + 7) // 8)
     by_rank = np.frombuffer(starts, np.uint64)[rows_by_rank]
     may_pack = len(records) <= most_packed_bytes(len(starts))

@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,7 +7,21 @@ from asc_core.clustering import Shape
 from asc_core.rows import Rows
 from asc_core.storage.container import Arrays
 
+class Records(NamedTuple):
+    content: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+    hashes: NDArray[np.uint32]
+
+def write_records(
+    prefix: bytes,
+    names: bytes,
+    first_number: int,
+    lists: Rows,
+    norms: NDArray[np.float32] | None,
+    shape: Shape,
+) -> Records: ...
+
 class PostingsWriter:
-    def __init__(self, shape: Shape, terms: int) -> None: ...
-    def add(self, names: list[bytes], lists: Rows, norms: NDArray[np.float32] | None) -> None: ...
+    terms: int
+    def add(self, written: Records) -> None: ...
     def finish(self) -> Arrays: ...

@@ -28,6 +28,12 @@ cdef struct Node:
     uint16_t followers  # from `bit_of`, so that most matches end without probing for a child
 
 
+cdef struct Recent:
+    # Where each hash of SHORTEST_REPEAT bytes was last seen, counted over all the values so far.
+    uint64_t *positions
+    uint64_t position
+
+
 cdef struct Match:
     size_t symbol
     size_t length
@@ -47,39 +53,39 @@ cdef class SymbolWriter:
     cdef Node[::1] nodes
     cdef uint16_t[::1] learned  # two earlier symbols for each new one
     cdef size_t count, node_count
-    # Where each hash of SHORTEST_REPEAT bytes was last seen, counted over all the values so far.
-    cdef uint64_t[::1] recent
-    cdef uint64_t position
 
     def __init__(self, list sample, uint8_t least_count):
         """Reads the sample once, with the symbols learned so far, as OnPair does. Two symbols that
         have followed each other `least_count` times become a new one."""
         cdef uint8_t[::1] pair_counts = np.zeros(1 << PAIR_BITS, np.uint8)
-        cdef const uint8_t *text
-        cdef size_t size
-        cdef bytes piece
+        cdef size_t[::1] sizes = np.fromiter(map(len, sample), np.uintp, len(sample))
+        cdef bytes joined = b"".join(sample)
+        cdef const uint8_t *text = joined
+        cdef Py_ssize_t i
         self.nodes = np.zeros(NODES, "u4, u2, u2")
         self.learned = np.empty(2 * (FIRST_REPEAT - BYTE_SYMBOLS), np.uint16)
-        self.recent = np.zeros(1 << RECENT_BITS, np.uint64)
         self.count = BYTE_SYMBOLS
-        for piece in sample:
-            text, size = piece, len(piece)
-            self.learn(text, size, &pair_counts[0], least_count)
+        with nogil:
+            for i in range(sizes.shape[0]):
+                self.learn(text, sizes[i], &pair_counts[0], least_count)
+                text += sizes[i]
 
     @property
     def pairs(self):
         return np.asarray(self.learned[:2 * (self.count - BYTE_SYMBOLS)])
 
     def encode(self, list values):
-        """Returns each value's symbols. Other threads can run meanwhile."""
+        """Returns each value's symbols. Several threads can do so at once."""
         cdef size_t[::1] sizes = np.fromiter(map(len, values), np.uintp, len(values))
         cdef bytes joined = b"".join(values), room = bytes(2 * len(joined))
         cdef const uint8_t *text = joined
         cdef uint8_t *coded = room
+        cdef uint64_t[::1] positions = np.zeros(1 << RECENT_BITS, np.uint64)
+        cdef Recent recent = Recent(&positions[0], 0)
         cdef size_t i, size, written = 0
         with nogil:
             for i in range(<size_t>sizes.shape[0]):
-                size, sizes[i] = sizes[i], self.write(text, sizes[i], coded + written)
+                size, sizes[i] = sizes[i], self.write(text, sizes[i], coded + written, &recent)
                 text += size
                 written += sizes[i]
         cdef list encoded = []
@@ -149,13 +155,14 @@ cdef class SymbolWriter:
             best = symbol << 8 | i + 1 if symbol else best
         return Match(best >> 8, best & 0xff)
 
-    cdef size_t write(self, const uint8_t *text, size_t size, uint8_t *coded) noexcept nogil:
+    cdef size_t write(self, const uint8_t *text, size_t size, uint8_t *coded,
+                      Recent *recent) noexcept nogil:
         """Returns the bytes written, which are at most two for each byte of the text."""
         cdef size_t distance = 0, at = 0, written = 0
         cdef uint16_t numbers[2]
         cdef Match match
         while at < size:
-            match.length = self.repeat_length(text, at, size, &distance)
+            match.length = repeat_length(recent, text, at, size, &distance)
             if match.length:
                 numbers[0], numbers[1] = FIRST_REPEAT + match.length - SHORTEST_REPEAT, distance
                 memcpy(coded + written, numbers, 4)
@@ -166,24 +173,26 @@ cdef class SymbolWriter:
                 memcpy(coded + written, numbers, 2)
                 written += 2
             at += match.length
-        self.position += size
+        recent.position += size
         return written
 
-    cdef inline size_t repeat_length(self, const uint8_t *text, size_t at, size_t size,
-                                     size_t *distance) noexcept nogil:
-        """How many bytes from `at` on repeat those `distance` earlier, or 0 if too few do."""
-        cdef size_t length = SHORTEST_REPEAT, most = min(size - at, <size_t>LONGEST_REPEAT)
-        cdef uint64_t words[2]
-        if most < SHORTEST_REPEAT:
-            return 0
-        memcpy(words, text + at, sizeof(words))
-        cdef size_t cell = (words[0] * MULTIPLIER ^ words[1]) * MULTIPLIER >> 64 - RECENT_BITS
-        distance[0], self.recent[cell] = self.position + at - self.recent[cell], self.position + at
-        if not 0 < distance[0] <= min(at, <size_t>FARTHEST_REPEAT):
-            return 0
-        cdef const uint8_t *earlier = text + at - distance[0]
-        if memcmp(earlier, text + at, SHORTEST_REPEAT):
-            return 0
-        while length < most and earlier[length] == text[at + length]:
-            length += 1
-        return length
+
+cdef inline size_t repeat_length(Recent *recent, const uint8_t *text, size_t at, size_t size,
+                                 size_t *distance) noexcept nogil:
+    """How many bytes from `at` on repeat those `distance` earlier, or 0 if too few do."""
+    cdef size_t length = SHORTEST_REPEAT, most = min(size - at, <size_t>LONGEST_REPEAT)
+    cdef uint64_t words[2]
+    if most < SHORTEST_REPEAT:
+        return 0
+    memcpy(words, text + at, sizeof(words))
+    cdef size_t cell = (words[0] * MULTIPLIER ^ words[1]) * MULTIPLIER >> 64 - RECENT_BITS
+    distance[0] = recent.position + at - recent.positions[cell]
+    recent.positions[cell] = recent.position + at
+    if not 0 < distance[0] <= min(at, <size_t>FARTHEST_REPEAT):
+        return 0
+    cdef const uint8_t *earlier = text + at - distance[0]
+    if memcmp(earlier, text + at, SHORTEST_REPEAT):
+        return 0
+    while length < most and earlier[length] == text[at + length]:
+        length += 1
+    return length

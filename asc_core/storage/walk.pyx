@@ -5,15 +5,15 @@ from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from asc_core.simd.kernels cimport weight_at
+from asc_core.simd.kernels cimport GROUP, Group, load64, weight_at
 from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
 from asc_core.storage.positions cimport (
     MAX_POSITION, SPAN_BITS, Occurrences, Positions, open_occurrences, positions_in,
     read_occurrence,
 )
 from asc_core.storage.postings cimport (
-    OCTET, Header, Postings, bucket_of, field_of, find_term, hash_name, name_of, read_postings,
-    record_at,
+    OCTET, Header, Postings, bucket_of, count_bits, field_of, find_term, hash_name, name_of,
+    read_postings, record_at,
 )
 
 import array
@@ -84,6 +84,22 @@ cdef class Walker:
     def counts(self, chosen):
         """For each term, how many of its postings are in the slots that `chosen` marks."""
         return self.walk(chosen, range(len(self.offsets)), None, None, None)
+
+    def sizes(self):
+        """Each term's number of postings, deleted documents' included."""
+        cdef int64_t[::1] sizes = np.empty(self.offsets.shape[0], np.int64)
+        cdef Postings postings
+        cdef const Group *group
+        cdef size_t last
+        cdef Py_ssize_t term
+        for term in range(sizes.shape[0]):
+            read_postings(self.header(term), self.octets, self.segments, &postings)
+            last = postings.octets.count - 1
+            group = postings.weights.groups + last // GROUP
+            # The shift drops the bytes after the last entry's mask.
+            sizes[term] = group.first_posting + count_bits(
+                load64(group.masks) << 8 * (GROUP - 1 - last % GROUP))
+        return np.asarray(sizes)
 
     def check_positions(self, terms):
         """Raises ValueError unless all the occurrences of a range of terms can be read."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asc_core.indexing.partition import Spool, deal
-from asc_core.reading.records import Record
+from asc_core.reading.records import Record, decode_record
 
 
 class Additions:
@@ -41,7 +41,7 @@ class Additions:
         for shard, spool in enumerate(self._spools):
             if spool.count:
                 spool.flush()
-                each = enumerate(spool.read())
+                each = enumerate(map(decode_record, spool.read()))
                 yield (
                     shard,
                     (r for position, r in each if self._positions.get(r.id) == position),

@@ -103,7 +103,8 @@ class NextGeneration:
     def _build(self, shard: int, records: Iterable[Record], count: int) -> DraftPart:
         schema, options = self.last.schema, {"total": count, "bar_format": SHARE_DONE, "delay": 1}
         with progress_bar(f"indexing shard {shard}", self._progress, **options) as bar:
-            entry = PartBuilder(schema, self._stage, bar.update).build(records, shard_stem(shard))
+            builder = PartBuilder(schema, self._stage, shard_stem(shard), bar.update)
+            entry = builder.build(map(Record.encode, records))
         self._open[entry] = stored = StoredPart(Folder(self._stage), entry, schema)
         return DraftPart.new(stored)
 

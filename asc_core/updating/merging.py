@@ -46,8 +46,7 @@ def _field_reader(part: DraftPart, field: int, with_positions: bool) -> Callable
     """Returns a function from a live slot to what the document has in this search field."""
     numbers, lengths = part.walker.terms_of(field), part.stored.lengths[field]
     terms = np.arange(len(numbers), dtype=np.uint32)
-    slots = np.arange(part.stored.shape.slots, dtype=np.uint32)
-    rows = invert(part.walker.lists(part.live, numbers, with_positions), terms, terms, slots)
+    rows = invert(part.walker.lists(part.live, numbers, with_positions), terms, terms)
     prefix = field_prefix(field)
     vector_at = pack_rows(rows, [name.removeprefix(prefix) for name in part.walker.names(numbers)])
     offsets = occurrence_offsets(rows) if with_positions else None

@@ -1,5 +1,4 @@
 import json
-import os
 import tracemalloc
 
 import numpy as np
@@ -139,7 +138,7 @@ def test_frequencies_are_summed_over_vocabularies_longer_than_a_batch(tmp_path):
 @pytest.mark.parametrize("clustering", ["bisection", "kmeans"])
 def test_a_seed_repeats_a_build_on_any_number_of_threads(clustering, corpus, tmp_path, monkeypatch):
     def files(name, threads, seed):
-        monkeypatch.setattr(os, "cpu_count", lambda: threads)
+        monkeypatch.setenv("ASC_BUILD_CORES", str(threads))
         build(corpus.documents, tmp_path / name, clustering=clustering, seed=seed)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
@@ -150,6 +149,7 @@ def test_a_seed_repeats_a_build_on_any_number_of_threads(clustering, corpus, tmp
 
 def test_memory_follows_the_shard_and_not_the_corpus(tmp_path, monkeypatch):
     monkeypatch.setattr("asc_core.indexing.partition.BUFFER_BYTES", 1 << 16)
+    monkeypatch.setattr("asc_core.reading.formats.json_lines.TASK_BYTES", 1 << 16)
     vectors = [d["vector"] for d in Corpus(0, 500, vocabulary=900, terms=300).documents]
 
     def peak(shards):

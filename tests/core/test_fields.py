@@ -28,11 +28,10 @@ FORMS = {
 
 
 def written(documents, rows=None, form=None):
-    writer = fields_writer.FieldsWriter()
-    for document in documents:
-        writer.add(document)
+    batches = list(map(fields_writer.decode_batch, fields_writer.waiting_batches(documents)))
+    rows = np.array(rows or range(len(documents)), np.uint32)
     with patch.dict(vars(fields_writer), FORMS.get(form, {})):
-        return writer.finish(np.array(rows or range(len(documents)), np.uint32))
+        return fields_writer.write_fields(batches.__getitem__, len(batches), rows)
 
 
 def opened(documents, form=None):

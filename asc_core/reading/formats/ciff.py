@@ -93,9 +93,8 @@ def _by_document(lists: Rows, numbers: Any) -> Rows:
             raise ValueError("a posting is of a document that it does not have")
     elif len(columns) and columns.max() >= len(numbers):
         raise ValueError("a posting is of a document that it does not have")
-    terms = np.arange(len(lists), dtype=np.uint32)
-    by_term = Rows(lists.offsets, columns, lists.weights, len(numbers))
-    return invert(by_term, terms, terms, order.astype(np.uint32))
+    terms, rows = np.arange(len(lists), dtype=np.uint32), order.astype(np.uint32)[columns]
+    return invert(Rows(lists.offsets, rows, lists.weights, len(numbers)), terms, terms)
 
 
 def _next_message(stream: BinaryIO) -> bytes:

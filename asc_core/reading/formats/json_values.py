@@ -3,39 +3,25 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import count
 from typing import TextIO
 
-import msgspec
-
 from asc_contract.errors import InputError
-from asc_contract.limits import MAX_RECORD_SIZE
+from asc_core.reading.formats.json_lines import read_lines
 from asc_core.reading.records import Record
 from asc_core.reading.source import Source, within_limit
+from asc_core.reading.streams import Unread, is_utf8, text_of
 
 CHUNK = 1 << 20
 NOT_SPACE = re.compile(r"[^\s\ufeff]")  # concatenated files can have byte-order marks inside
 
 
 def read_json(source: Source) -> Iterator[Record]:
-    with source.text() as text:
-        for origin, value in _values(source.name, text):
-            yield source.parser.parse(origin, value)
-
-
-def _values(name: str, text: TextIO) -> Iterator[tuple[str, object]]:
-    """Uses msgspec, which is several times faster, until a line is not one whole object."""
-    decode = msgspec.json.Decoder(dict).decode
-    for number in count(1):
-        if not (line := text.readline(MAX_RECORD_SIZE)):
-            return
-        if not line.isspace():
-            try:
-                value = decode(line)
-            except (msgspec.DecodeError, RecursionError):
-                yield from _Scanner(name, text, line, number).values()
-                return
-            yield f"{name}:{number}", value
+    """Reads JSON Lines, which is several times faster, until a line is not one whole object."""
+    encoding = source.reading.encoding
+    if rest := (yield from read_lines(source)) if is_utf8(encoding) else Unread():
+        with text_of(source.stream, source.path, encoding, rest) as text:
+            for origin, value in _Scanner(source.name, text, rest.lines + 1).values():
+                yield source.parser.parse(origin, value)
 
 
 class _Scanner:
@@ -44,8 +30,8 @@ class _Scanner:
     That module also reads NaN and Infinity, so the error about such a weight can name its term.
     """
 
-    def __init__(self, name: str, text: TextIO, window: str, line: int) -> None:
-        self._name, self._text, self._window, self._at, self._line = name, text, window, 0, line
+    def __init__(self, name: str, text: TextIO, line: int) -> None:
+        self._name, self._text, self._window, self._at, self._line = name, text, "", 0, line
         self._decode = json.JSONDecoder().raw_decode
 
     def values(self) -> Iterator[tuple[str, object]]:

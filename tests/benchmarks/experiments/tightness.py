@@ -41,7 +41,9 @@ class Bounds:
 def run(lab: Lab) -> Iterator[str]:
     matrix = vstack([block.astype(np.float32) for _, block in scoring_blocks(lab.corpus)], "csr")
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
-    features = Features([(Rows(*arrays, matrix.shape[1]), None, [])])
+    rows = Rows(*arrays, matrix.shape[1])
+    features = Features([np.bincount(rows.columns, minlength=rows.width)], [rows.weights])
+    heaviest = features.of([rows], [None])
     columns = matrix.tocsc()
     queries = resolve_queries(lab.queries.values(), lab.corpus)
     queries = queries[:: max(1, len(queries) // QUERIES)]
@@ -49,7 +51,7 @@ def run(lab: Lab) -> Iterator[str]:
     by_size = {}
     for size in CLUSTER_SIZES:
         layout = Layout(size, PAPER_SHAPE["segments"], "kmeans", "random")
-        order = arrange(features, Shape(layout, len(lab.corpus)), lambda _: None)
+        order = arrange(features.piece([heaviest]), Shape(layout, len(lab.corpus)), lambda _: None)
         by_size[size] = _bounds(columns, order, layout, queries)
     ours = _bounds(columns, lab.indexes.order, Layout(), queries)
 

@@ -1,0 +1,64 @@
+"""How many cores a build may use, and how work is shared among threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+from typing import TypeVar
+
+from asc_contract.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A container's CPU limit, as a quota and a period. The quota is "max" if there is no limit.
+CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores() -> int:
+    """ASC_BUILD_CORES, or else the cores that this process and its container were given."""
+    if wanted := os.environ.get("ASC_BUILD_CORES"):
+        if not wanted.strip().isdecimal() or int(wanted) < 1:
+            raise InputError(f"ASC_BUILD_CORES must be a whole number from 1 up, not {wanted!r}")
+        return int(wanted)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, CPU_LIMIT.read_text("ascii").split())
+        return min(cores or 1, ceil(quota / period))
+    return cores or 1
+
+
+def batched(
+    items: Iterable[Item], size_of: Callable[[Item], int], size: int
+) -> Iterator[list[Item]]:
+    """Cuts by size alone, so that the batches are the same for any number of cores."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size_of(item)
+        if total >= size:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
+) -> Iterator[Result]:
+    """As `map`, for work that releases the GIL. It runs only a little ahead, to bound memory."""
+    threads = min(cores := usable_cores(), most or cores)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
