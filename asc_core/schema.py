@@ -7,6 +7,7 @@ from asc_contract.schema import Analysis, Model, SearchField
 from asc_core.analysis.settings import checked_analysis
 from asc_core.bm25 import Bm25
 from asc_core.clustering import Layout
+from asc_core.metadata_paths import is_covered
 from asc_core.reading.options import FieldNames
 from asc_core.static_pruning import StaticPruning
 
@@ -28,6 +29,7 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     field_names: FieldNames
     search_fields: tuple[SearchField, ...] = ()  # as the build named them; see `fields`
     positions: bool = False  # whether the text fields keep them
+    unindexed_fields: tuple[str, ...] = ()  # paths of metadata that is stored, but has no columns
 
     def __post_init__(self) -> None:
         if self.analysis:
@@ -50,6 +52,9 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def kind(self) -> str:
         kinds = {field.kind for field in self.fields}
         return "hybrid" if len(kinds) > 1 else kinds.pop()
+
+    def can_filter_on(self, path: str) -> bool:
+        return self.store_fields and not is_covered(path, self.unindexed_fields)
 
     def differences(self, other: "Schema") -> list[str]:
         names = (

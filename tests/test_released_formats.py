@@ -15,9 +15,12 @@ from asc_core import ALGORITHMS, CorruptIndexError, IndexVersionError, Writer
 from asc_core.indexing.stages import BuildPlan
 from asc_core.storage import fields_writer
 from asc_core.storage.fields import Fields
-from asc_core.storage.format_1 import migrated_fields
+from asc_core.storage.format_1 import migrated_attributes, migrated_fields
 from asc_core.storage.locate import place_at
+from asc_core.storage.part import StoredPart
+from asc_core.storage.strings import Strings
 from support.commands import invoke, run
+from support.columns import read_columns
 from support.scan import assert_is_full_ranking, hits, scan
 
 STORED = sorted((Path(__file__).parent / "data").glob("format-*/*/manifest.json"))
@@ -117,6 +120,7 @@ def test_any_commit_stores_every_part_in_the_current_format(manifest, tmp_path, 
     assert "(format 2)" in run("info", folder) and version_of(folder / "manifest.json") == 2
     parts = place.current().parts
     assert all("blocks" not in place.load(part.fields_file) for part in parts)
+    assert all("columns" in place.load(part.attributes_file) for part in parts)
     assert {p.postings_file for p in parts} & {p.postings_file for p in before.parts}
     check(folder, documents)
     (retired,) = place.retired()
@@ -136,7 +140,7 @@ def test_compacting_upgrades_an_index_that_is_compact_already(tmp_path):
     assert "Already compact" in invoke("compact", folder).stderr
     after = place.current()
     assert (after.version, after.generation) == (2, before.generation + 1)
-    assert {file.kind for file in set(before.files) ^ set(after.files)} == {"fields"}
+    assert {file.kind for file in set(before.files) ^ set(after.files)} == {"fields", "attributes"}
     assert not (folder / before.parts[0].fields_file.name).exists()
 
 
@@ -160,6 +164,32 @@ def test_damaged_fields_of_format_1_are_named(block, rows):
     }
     with pytest.raises(CorruptIndexError, match="the file"):
         list(Fields(migrated_fields(arrays, 1, "the file"), 1, "the file").read([0]))
+
+
+@pytest.mark.parametrize("manifest", STORED, ids=lambda path: "/".join(path.parts[-3:-1]))
+def test_migrated_columns_group_the_slots_as_the_stored_keys_do(manifest):
+    place = place_at(manifest.parent)
+    for entry in (current := place.current()).parts:
+        stored, expected = place.load(entry.attributes_file), {}
+        keys = Strings(stored["key_cells"], stored["key_overflow"], is_text=False)
+        for key, slots in zip(
+            keys, np.split(stored["slots"], stored["offsets"][1:-1]), strict=True
+        ):
+            expected.setdefault(key[: key.index(b"\xff") + 2], []).append(slots.tolist())
+        columns = read_columns(StoredPart(place, entry, current.schema).migrated["attributes"])
+        assert list(columns) == list(expected)
+        for name, column in columns.items():
+            order = (
+                sorted if name.endswith(b"l") else list
+            )  # lists are in the order of their hashes
+            assert order(column.values()) == order(expected[name])
+
+
+def test_attributes_of_format_1_need_stored_metadata():
+    place = place_at(STORED[0].parent)
+    stored = place.load(place.current().parts[0].attributes_file)
+    with pytest.raises(ValueError, match="no stored metadata"):
+        migrated_attributes(stored, None, lambda: np.arange(3, dtype=np.uint32))
 
 
 def test_a_staged_build_that_another_format_began_is_refused(worked_example, tmp_path):

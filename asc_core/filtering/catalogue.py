@@ -1,7 +1,7 @@
 """The metadata fields and types that an index has had since its build, over all its shards.
 
-An entry is the start of a key: a field's path, SEPARATOR and a kind. Entries are never removed, so
-a filter that works goes on working when the last document with its field is deleted.
+An entry is a column's name: a field's path, SEPARATOR and a kind. Entries are never removed, so a
+filter that works goes on working when the last document with its field is deleted.
 """
 
 from bisect import bisect_left
@@ -19,8 +19,9 @@ import msgspec
 from asc_contract.errors import InvalidQueryError
 from asc_core.caching import cached_property
 from asc_core.filtering.evaluation import FilterEvaluator, Lookup
+from asc_core.schema import Schema
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
-from asc_core.storage.keys import KIND_NAMES, LIST, NULL, SEPARATOR, TIME
+from asc_core.storage.keys import KIND_NAMES, LIST, NONE, SEPARATOR, TIME
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 
@@ -40,10 +41,9 @@ class _Run:
     file: FileEntry
     entries: list[bytes]
 
-    def kinds(self, path: bytes) -> set[bytes]:
-        first = bisect_left(self.entries, start := path + SEPARATOR)
-        near = self.entries[first : first + len(KIND_NAMES)]
-        return {entry[len(start) :] for entry in near if entry.startswith(start)}
+    def __contains__(self, entry: bytes) -> bool:
+        at = bisect_left(self.entries, entry)
+        return self.entries[at : at + 1] == [entry]
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -55,47 +55,62 @@ _open_runs: WeakValueDictionary[FileEntry, _Run] = WeakValueDictionary()
 
 
 class Catalogue:
-    def __init__(self, runs: list[_Run], stores_fields: bool) -> None:
-        self._runs, self._stores_fields = runs, stores_fields
-        self._unwritten: dict[bytes, set[bytes]] = {}  # kinds by path
+    def __init__(self, runs: list[_Run], schema: Schema) -> None:
+        self._runs, self._schema = runs, schema
+        self._unwritten: list[bytes] = []  # sorted, and distinct
 
     def add(self, entries: Iterable[bytes]) -> None:
-        for entry in entries:
-            path, _, kind = entry.partition(SEPARATOR)
-            if not any(kind in run.kinds(path) for run in self._runs):
-                self._unwritten.setdefault(path, set()).add(kind)
+        for run in self._runs:
+            entries = [entry for entry in entries if entry not in run]
+        # Each part's entries arrive in order, which makes this sort a merge.
+        self._unwritten = [entry for entry, _ in groupby(sorted([*self._unwritten, *entries]))]
 
     def write(self, folder: Path) -> list[FileEntry]:
         """Writes what has been added, and returns all the catalogue's files, the largest first."""
-        if entries := self._unwritten_entries():
+        if entries := self._unwritten:
             while self._runs and len(self._runs[-1].entries) <= max(SMALL_RUN, 2 * len(entries)):
                 entries = sorted(self._runs.pop().entries + entries)
             file = write_packed(folder, "index", "catalogue", msgspec.msgpack.encode(entries))
             self._runs.append(_open_runs.setdefault(file, _Run(file, entries)))
-            self._unwritten = {}
+            self._unwritten = []
         return [run.file for run in self._runs]
 
     def kinds(self, path: str) -> set[bytes]:
-        written = (run.kinds(path.encode()) for run in self._runs)
-        return set(self._unwritten.get(path.encode(), ())).union(*written)
+        start, kinds = path.encode() + SEPARATOR, set[bytes]()
+        for entries in self._entry_lists():
+            first = bisect_left(entries, start)
+            near = entries[first : first + len(KIND_NAMES)]
+            kinds.update(entry[len(start) :] for entry in near if entry.startswith(start))
+        return kinds
 
     def spelling(self, name: str) -> str:
         """The index's own spelling of a field, ignoring case. An unknown name is unchanged."""
-        if self.kinds(name):
+        if self.kinds(name) or name in self._schema.unindexed_fields:
             return name
-        unwritten = {path.decode().casefold(): path.decode() for path in self._unwritten}
-        known = (unwritten, *(run.spellings for run in self._runs))
+        others = (*self._schema.unindexed_fields, *map(_path_of, self._unwritten))
+        known = ({path.casefold(): path for path in others}, *(run.spellings for run in self._runs))
         return next(filter(None, (each.get(name.casefold()) for each in known)), name)
+
+    def check_is_indexed(self, filter_: FilterEvaluator) -> None:
+        """Raises InvalidQueryError for a field that no document of this index can be found by."""
+        for lookup in filter_.lookups:
+            if lookup.path is None or self._schema.can_filter_on(lookup.path):
+                continue
+            if not self._schema.store_fields:
+                raise InvalidQueryError(
+                    "filter: with no stored fields, only the id can be filtered on"
+                )
+            raise InvalidQueryError(
+                f"filter: the field {brief(lookup.path)} is not indexed, as the index was built "
+                "with --unindexed-field (unindexed_fields=) "
+                f"{brief(list(self._schema.unindexed_fields))}; to filter on it, build it again"
+            )
 
     def check(self, filter_: FilterEvaluator) -> None:
         """Raises InvalidQueryError for a field or a type that the index has never had."""
         for lookup in filter_.lookups:
             if lookup.path is None:
                 continue
-            if not self._stores_fields:
-                raise InvalidQueryError(
-                    "filter: with no stored fields, only the id can be filtered on"
-                )
             if not (kinds := self.kinds(lookup.path)):
                 raise InvalidQueryError(f"filter: {self._absence(lookup.path)}")
             _check_kinds(lookup, kinds)
@@ -104,15 +119,15 @@ class Catalogue:
         paths = self._paths()
         shown = [f"{path} ({_names(self.kinds(path))})" for path in islice(paths, SHOWN)]
         more = sum(1 for _ in paths)
-        return ", ".join(shown + [f"and {more:,} more"] * bool(more)) or "none"
+        indexed = ", ".join(shown + [f"and {more:,} more"] * bool(more))
+        unindexed = ", ".join(self._schema.unindexed_fields)
+        return "; ".join(filter(None, (indexed, unindexed and f"unindexed: {unindexed}"))) or "none"
 
-    def _unwritten_entries(self) -> list[bytes]:
-        unwritten = self._unwritten.items()
-        return sorted(path + SEPARATOR + kind for path, kinds in unwritten for kind in kinds)
+    def _entry_lists(self) -> list[list[bytes]]:
+        return [self._unwritten, *(run.entries for run in self._runs)]
 
     def _paths(self) -> Iterator[str]:
-        entries = merge(self._unwritten_entries(), *(run.entries for run in self._runs))
-        return (path for path, _ in groupby(entries, _path_of))
+        return (path for path, _ in groupby(merge(*self._entry_lists()), _path_of))
 
     def _absence(self, path: str) -> str:
         known = {name.casefold(): name for name in islice(self._paths(), SUGGESTED_AMONG)}
@@ -132,7 +147,7 @@ def read_catalogue(place: Place, manifest: Manifest) -> Catalogue:
                 run = _Run(file, msgspec.msgpack.decode(content, type=list[bytes]))
             _open_runs[file] = run
         runs.append(run)
-    return Catalogue(runs, manifest.schema.store_fields)
+    return Catalogue(runs, manifest.schema)
 
 
 def _path_of(entry: bytes) -> str:
@@ -141,8 +156,8 @@ def _path_of(entry: bytes) -> str:
 
 def _check_kinds(lookup: Lookup, held: set[bytes]) -> None:
     for kind, example in lookup.operands_by_kind.items():
-        is_untyped = held <= {LIST, NULL}  # nothing but nulls and empty lists
-        if kind != NULL and not (kind in held or is_untyped):
+        is_untyped = held <= {LIST, NONE}  # nothing but nulls and empty lists
+        if kind != NONE and not (kind in held or is_untyped):
             advice = DATE_ADVICE if TIME in (kind, *held) else ""
             raise InvalidQueryError(
                 f"filter: the field {brief(lookup.path)} holds {_names(held)}, which do not "
@@ -151,4 +166,4 @@ def _check_kinds(lookup: Lookup, held: set[bytes]) -> None:
 
 
 def _names(kinds: set[bytes]) -> str:
-    return " and ".join(KIND_NAMES.get(kind, "others") for kind in sorted(kinds - {NULL} or kinds))
+    return " and ".join(KIND_NAMES.get(kind, "others") for kind in sorted(kinds - {NONE} or kinds))

@@ -8,6 +8,7 @@ from asc_contract.filter import Comparison, Filter, FilterGroup
 from asc_core.deadlines import check_deadline
 from asc_core.storage import keys
 from asc_core.storage.part import Bitmap, StoredPart
+from asc_core.storage.sorted_slots import SortedSlots
 
 Range = tuple[bytes, bytes]  # the keys from the first, up to but not including the second
 
@@ -45,10 +46,11 @@ class Lookup:
 
     def _holders(self, part: StoredPart, ranges: list[Range], deadline: float) -> Bitmap:
         found = part.empty_bitmap()
+        column: SortedSlots
         if self.path is None:
             column, prefix = part.id_column, b""
         elif part.attributes:
-            column, prefix = part.attributes.column, self.path.encode() + keys.SEPARATOR
+            column, prefix = part.attributes, self.path.encode() + keys.SEPARATOR
         else:
             return found
         for first in range(0, len(ranges), VALUES_AT_ONCE):

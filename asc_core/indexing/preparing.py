@@ -6,6 +6,7 @@ from asc_contract.errors import InputError
 from asc_core.analysis import Analyser
 from asc_core.encoder import Encoder
 from asc_core.indexing.field_values import NamedFields, SoleField
+from asc_core.indexing.unindexed import require_paths
 from asc_core.reading.records import Record
 from asc_core.reading.synonyms import Rule, SynonymSource, read_synonyms
 from asc_core.reading.weights import split_terms
@@ -22,6 +23,7 @@ class Preparer:
         self._static_pruner = schema.pruning and StaticPruner(schema.pruning)
         named, kind = schema.search_fields, None if is_new else schema.kind
         self.fields = NamedFields(named) if named else SoleField(kind)
+        self._required_paths = schema.unindexed_fields if is_new else ()
 
     @property
     def pruned_postings(self) -> int:
@@ -32,6 +34,7 @@ class Preparer:
         records = self._encoder.fill(records) if self._encoder else records
         records = _require_token_terms(records) if schema.query_model else records
         records = _require_text(records) if schema.positions or schema.search_fields else records
+        records = require_paths(records, self._required_paths) if self._required_paths else records
         records = self.fields.fill(records)
         if self._static_pruner:
             return self._static_pruner.prune(records, allows_text=bool(schema.search_fields))

@@ -1,6 +1,7 @@
 """A build's options."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from reprlib import repr as brief
 
@@ -12,6 +13,7 @@ from asc_contract.schema import Model, SearchField
 from asc_core.analysis.settings import StopWords, analysis_of
 from asc_core.bm25 import Bm25
 from asc_core.clustering.shape import Clustering, Layout, Segmentation, checked_integer
+from asc_core.indexing.unindexed import unindexed_paths
 from asc_core.reading.names import DOCUMENT_NAMES, plain
 from asc_core.reading.options import ReadOptions, listed
 from asc_core.reading.synonyms import SynonymSource
@@ -48,10 +50,13 @@ class Recipe(ReadOptions):
     top_terms: int | None = None
     mass: float | None = None
     store_fields: bool = True
+    unindexed_fields: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checked_integer("shards", self.shards, 1, MAX_SHARDS)
+        if unindexed_paths(self.unindexed_fields) and not self.store_fields:
+            raise InputError("an unindexed field is stored, so it cannot go with --no-store-fields")
         has_model = bool(self.encoder or self.query_encoder)
         sources = [field.source for field in self.named_fields()]
         has_text = any(source != "vector" for source in sources)
@@ -122,6 +127,7 @@ class Recipe(ReadOptions):
             field_names=self.field_names(),
             search_fields=self.named_fields(),
             positions=bool(self.positions) and self.ciff != "frequencies",
+            unindexed_fields=unindexed_paths(self.unindexed_fields),
         )
 
     def settled(self, draft: Schema, fields: tuple[SearchField, ...]) -> Schema:

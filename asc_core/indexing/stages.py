@@ -142,7 +142,7 @@ def assemble(work: Path, plan: BuildPlan) -> Manifest:
             ShardEntry([each.part], each.part.documents, each.part.tokens, None, file)
             for each, file in zip(built, frequencies, strict=True)
         ]
-        catalogue = Catalogue([], plan.schema.store_fields)
+        catalogue = Catalogue([], plan.schema)
         catalogue.add(field for each in built for field in each.fields)
         catalogue_files = catalogue.write(work)
         synonyms = write_synonyms(work, plan.synonyms)

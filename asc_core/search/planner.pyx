@@ -101,6 +101,7 @@ cdef class Planner:
 
     cdef Selection evaluate(self, filter_, double deadline):
         try:
+            self.catalogue.check_is_indexed(filter_)
             if self.manifest.documents:  # in an empty index, every field would be unknown
                 self.catalogue.check(filter_)
         except InvalidQueryError as error:

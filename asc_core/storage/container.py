@@ -39,12 +39,25 @@ CONTENTS = {
     },
     "positions": {"starts": "<u4", "blocks": "|u1"},
     "fields": {"starts": "|u1", "records": "|u1", "pairs": "<u2", "packed": "|u1"},
-    "attributes": {"key_cells": "<u8", "key_overflow": "|u1", "offsets": "<i8", "slots": "<u4"},
+    "attributes": {
+        "columns": "<u4",
+        "names": "|u1",
+        "values": "|u1",
+        "ends": "<u4",
+        "offsets": "<u4",
+        "slots": "<u4",
+    },
 }
 PACKED = {"packed": "|u1"}
 # By version and kind, the files whose arrays differ from today's.
 EARLIER_CONTENTS = {
-    (1, "fields"): {"blocks": "|u1", "block_offsets": "<i8", "first_rows": "<u4", "rows": "<u4"}
+    (1, "fields"): {"blocks": "|u1", "block_offsets": "<i8", "first_rows": "<u4", "rows": "<u4"},
+    (1, "attributes"): {
+        "key_cells": "<u8",
+        "key_overflow": "|u1",
+        "offsets": "<i8",
+        "slots": "<u4",
+    },
 }
 
 Arrays = Mapping[str, NDArray[Any]]

@@ -11,12 +11,12 @@ from asc_core.clustering import Shape
 from asc_core.schema import Schema
 from asc_core.storage.attributes import Attributes
 from asc_core.storage.audit import Auditor
-from asc_core.storage.column import Column
 from asc_core.storage.container import Arrays, require, verifying
 from asc_core.storage.fields import Fields
-from asc_core.storage.format_1 import migrated_fields
+from asc_core.storage.format_1 import migrated_attributes, migrated_fields
 from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
+from asc_core.storage.sorted_slots import IdColumn
 from asc_core.storage.strings import Strings
 from asc_core.storage.walk import Walker
 
@@ -45,14 +45,18 @@ class StoredPart:
             self.positions = place.load(file)
             with verifying(f"{place.name}/{file.name}"):
                 require(len(self.positions["starts"]) == entry.terms, "it does not fit its part")
-        self.migrated_fields: Arrays | None = None  # in memory only, until a commit stores them
+        self.migrated: dict[str, Arrays] = {}  # by kind of file; in memory until the next commit
         if file := entry.fields_file:
             stored, path = place.load(file), f"{place.name}/{file.name}"
-            self.migrated_fields = migrated_fields(stored, entry.documents, path)
-            self.fields = Fields(self.migrated_fields or stored, entry.documents, path)
+            if migrated := migrated_fields(stored, entry.documents, path):
+                stored = self.migrated["fields"] = migrated
+            self.fields = Fields(stored, entry.documents, path)
         if file := entry.attributes_file:
             with verifying(f"{place.name}/{file.name}"):
-                self.attributes = Attributes(place.load(file), self.shape.slots)
+                stored = place.load(file)
+                if migrated := migrated_attributes(stored, self.fields, lambda: self.slots_by_rank):
+                    stored = self.migrated["attributes"] = migrated
+                self.attributes = Attributes(stored, self.shape.slots)
 
     def check_content(self, live: Marks) -> NDArray[np.int64]:
         """Verifies every weight, bound, position and stored document.
@@ -61,9 +65,6 @@ class StoredPart:
         """
         for _ in self.fields.read(range(self.entry.documents)) if self.fields else ():
             pass
-        if self.attributes and (file := self.entry.attributes_file):
-            with verifying(file.name):
-                list(self.attributes.fields())
         with verifying(self._name):
             occupied, norms = self.marks(self.occupied), self.norms(self.mean_lengths)
             auditor = self._auditor()
@@ -101,8 +102,8 @@ class StoredPart:
         return by_rank
 
     @cached_property
-    def id_column(self) -> Column:
-        return Column(self.ids, None, self.slots_by_rank)
+    def id_column(self) -> IdColumn:
+        return IdColumn(self.ids, self.slots_by_rank)
 
     @cached_property
     def occupied(self) -> Bitmap:

@@ -67,9 +67,6 @@ cdef class Strings:
         cdef size_t rank = self.rank_of(key)
         return rank if rank < self.count and self[rank] == key else None
 
-    def count_before(self, bytes key):
-        return self.rank_of(key)
-
     cdef size_t rank_of(self, bytes key) noexcept:
         """How many strings sort before `key`."""
         cdef String wanted = String(key, len(key), False)

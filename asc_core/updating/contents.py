@@ -51,7 +51,7 @@ class Contents:
         parts = list(chain(*self._next.shards))
         for part in parts:
             stored, marks = part.stored, part.live | part.committed
-            if stored.fields:
+            if self._next.last.schema.can_filter_on("path"):
                 marks = stored.marks(has_path.admitted(stored, stored.bitmap(marks)))
             ranks = np.flatnonzero(marks[stored.slots_by_rank])
             step = 1 + len(ranks) * len(parts) // SAMPLE_SIZE

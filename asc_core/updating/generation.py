@@ -95,10 +95,11 @@ class NextGeneration:
 
     def _in_current_format(self, shard: int, part: StoredPart) -> PartEntry:
         """Stores what opening the part has migrated, so that no later opening has to."""
-        if not part.migrated_fields:
-            return part.entry
-        file = write_arrays(self._stage, shard_stem(shard), "fields", part.migrated_fields)
-        return replace(part.entry, fields_file=file)
+        files = {
+            f"{kind}_file": write_arrays(self._stage, shard_stem(shard), kind, arrays)
+            for kind, arrays in part.migrated.items()
+        }
+        return replace(part.entry, **files)
 
     def _build(self, shard: int, records: Iterable[Record], count: int) -> DraftPart:
         schema, options = self.last.schema, {"total": count, "bar_format": SHARE_DONE, "delay": 1}

@@ -180,6 +180,7 @@ class Writer:
                 "filter: it or a part of it is empty, which every document passes"
             )
         filter_ = FilterEvaluator(parsed)
+        self._next.catalogue.check_is_indexed(filter_)
         with self._all_or_close():
             self._settle_additions()
         # An empty index takes any filter, as it does in a search.

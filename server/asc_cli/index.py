@@ -58,6 +58,13 @@ recipe_options = together(
         default=True,
         help="Keep titles, texts and metadata, to return with hits.  [default: keep]",
     ),
+    click.option(
+        "--unindexed-field",
+        "unindexed_fields",
+        metavar="NAME",
+        multiple=True,
+        help="Repeat it for each metadata field to keep but never filter on; '*' is all of them.",
+    ),
     click.option("--cluster-size", type=int, help="Documents per cluster.  [default: 128]"),
     click.option("--segments", type=int, help="Segments per cluster.  [default: cluster size / 8]"),
     click.option("--clustering", metavar="bisection|kmeans", help="[default: bisection]"),

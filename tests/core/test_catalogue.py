@@ -73,10 +73,14 @@ def test_a_commit_neither_lists_nor_rewrites_the_earlier_fields(tmp_path, monkey
     monkeypatch.setattr(catalogue, "SMALL_RUN", 2)
     old = [document(i, **{f"old{i}_{n}": n for n in range(20)}) for i in range(100)]
     first = build(old, tmp_path).catalogue_file
-    listed, fields = [], Attributes.fields
-    monkeypatch.setattr(
-        Attributes, "fields", lambda self: listed.extend(fields(self)) or fields(self)
-    )
+    listed = []
+
+    class Watched(Attributes):
+        def fields(self):
+            listed.extend(fields := super().fields())
+            return fields
+
+    monkeypatch.setattr("asc_core.storage.part.Attributes", Watched)
     for n in range(40):
         with Writer(tmp_path, grace=0) as writer:
             writer.add([document(f"new{n}", **{f"new{n}": n})])

@@ -1,7 +1,6 @@
 """Turns ranges of sorted keys into a bitmap of the slots that have those keys."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from asc_core.storage.postings cimport OCTET
 from asc_core.storage.strings cimport Strings
@@ -14,32 +13,26 @@ cdef enum:
     OCTETS_PER_ENTRY = 8
 
 
-@cython.final
-cdef class Column:
-    """Key i has slots[offsets[i]:offsets[i + 1]] or, with no offsets, slots[i].
+cdef class SortedSlots:
+    """Slots in the order of their keys. A subclass holds the keys.
 
     `slots` is cut into blocks. Aligned runs of 2**n blocks get cached bitmaps, for long ranges.
     """
 
-    cdef Strings keys
-    cdef const int64_t[::1] offsets
-    cdef const uint32_t[::1] slots
-    cdef dict runs
-
-    def __init__(self, keys, offsets, slots):
-        self.keys, self.offsets, self.slots, self.runs = keys, offsets, slots, {}
+    def __init__(self, slots):
+        self.slots, self.runs = slots, {}
 
     def mark(self, bytes prefix, list ranges, uint8_t[::1] bitmap):
+        """`prefix` says whose keys they are: a field's path and SEPARATOR, or nothing for ids."""
         cdef size_t start, end, done = 0
         for first, last in sorted(ranges):
-            start, end = max(done, self.entry_of(prefix + first)), self.entry_of(prefix + last)
-            if start < end:
-                self.mark_entries(start, end, bitmap)
+            start, end = self.entries_before(prefix, first), self.entries_before(prefix, last)
+            if max(done, start) < end:
+                self.mark_entries(max(done, start), end, bitmap)
                 done = end
 
-    cdef size_t entry_of(self, bytes key) noexcept:
-        cdef size_t rank = self.keys.rank_of(key)
-        return rank if self.offsets is None else self.offsets[rank]
+    cdef Py_ssize_t entries_before(self, bytes prefix, bytes key) except -1:
+        raise NotImplementedError
 
     cdef int mark_entries(self, size_t start, size_t end, uint8_t[::1] bitmap) except -1:
         cdef size_t size, block = 1 + bitmap.shape[0] // OCTETS_PER_ENTRY
@@ -67,6 +60,18 @@ cdef class Column:
         cdef uint32_t slot
         for slot in slots[start:end]:
             masks[slot // OCTET] |= 1 << slot % OCTET
+
+
+@cython.final
+cdef class IdColumn(SortedSlots):
+    cdef Strings ids
+
+    def __init__(self, ids, slots_by_rank):
+        super().__init__(slots_by_rank)
+        self.ids = ids
+
+    cdef Py_ssize_t entries_before(self, bytes prefix, bytes key) except -1:
+        return self.ids.rank_of(key)
 
 
 cdef void unite(uint8_t[::1] bitmap, const uint8_t[::1] other) noexcept:

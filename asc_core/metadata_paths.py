@@ -1,0 +1,27 @@
+"""Dotted paths into a document's metadata, as filters and `unindexed_fields` write them."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+EVERY_FIELD = "*"
+
+
+def is_covered(path: str, names: Collection[str]) -> bool:
+    """Whether one of the names is this path, a path that it lies under, or EVERY_FIELD."""
+    return bool(names) and (EVERY_FIELD in names or any(each in names for each in ancestry(path)))
+
+
+def ancestry(path: str) -> Iterator[str]:
+    """For "a.b.c", yields that, "a.b" and "a". A name with a dot in it is like a nested one."""
+    dot = "."
+    while dot:
+        yield path
+        path, dot, _ = path.rpartition(".")
+
+
+def paths_in(metadata: dict[str, Any], parent: str = "") -> Iterator[str]:
+    for name, value in metadata.items():
+        yield parent + name
+        for item in value if isinstance(value, list) else (value,):
+            if isinstance(item, dict):
+                yield from paths_in(item, f"{parent}{name}.")

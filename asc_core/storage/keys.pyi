@@ -1,0 +1,14 @@
+SEPARATOR: bytes
+BOOLEAN: bytes
+EMBEDDING: bytes
+LIST: bytes
+NUMBER: bytes
+OBJECT: bytes
+STRING: bytes
+TIME: bytes
+NONE: bytes
+KIND_NAMES: dict[bytes, str]
+
+def value_key(value: object) -> bytes: ...
+def time_key(moment: int) -> bytes: ...
+def microseconds(text: str) -> int | None: ...
