@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from asc_contract.limits import MAX_FIELD_BYTES
+
 EVERY_FIELD = "*"
 
 
@@ -20,8 +22,11 @@ def ancestry(path: str) -> Iterator[str]:
 
 
 def paths_in(metadata: dict[str, Any], parent: str = "") -> Iterator[str]:
+    """Yields the paths that are short enough for a user to name."""
     for name, value in metadata.items():
-        yield parent + name
+        if len(path := parent + name) > MAX_FIELD_BYTES:
+            continue
+        yield path
         for item in value if isinstance(value, list) else (value,):
             if isinstance(item, dict):
-                yield from paths_in(item, f"{parent}{name}.")
+                yield from paths_in(item, f"{path}.")

@@ -19,8 +19,8 @@ from asc_core.storage.format_1 import migrated_attributes, migrated_fields
 from asc_core.storage.locate import place_at
 from asc_core.storage.part import StoredPart
 from asc_core.storage.strings import Strings
-from support.commands import invoke, run
 from support.columns import read_columns
+from support.commands import invoke, run
 from support.scan import assert_is_full_ranking, hits, scan
 
 STORED = sorted((Path(__file__).parent / "data").glob("format-*/*/manifest.json"))

@@ -65,9 +65,12 @@ def test_any_name_of_a_file_replaces_it_alone(
     assert [sorted(each.ids) for each in found] == [sorted(NOTES), ["2024/plan"], ["plan"]]
 
 
-@pytest.mark.parametrize("moved_to", ["notes", "archive/renamed"])
-def test_a_new_file_gets_the_id_that_its_whole_folder_would_give_it(moved_to):
-    run("index", "notes", "--out", "idx")
+@pytest.mark.parametrize(
+    ("moved_to", "options"),
+    [("notes", []), ("archive/renamed", []), ("archive/renamed", ["--unindexed-field", "path"])],
+)
+def test_a_new_file_gets_the_id_that_its_whole_folder_would_give_it(moved_to, options):
+    run("index", "notes", "--out", "idx", *options)
     os.renames("notes", moved_to)
     write(Path(moved_to, "2025/plan.md"), "word later")
     run("add", "idx", f"{moved_to}/2025")
