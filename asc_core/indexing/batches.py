@@ -14,6 +14,7 @@ from asc_core.indexing.spill import packed
 from asc_core.reading.records import decode_record
 from asc_core.reading.weights import join_terms
 from asc_core.schema import Schema
+from asc_core.storage.attribute_batch import AttributeBatch, attribute_batch
 from asc_core.storage.fields_writer import waiting_batches
 
 
@@ -30,12 +31,12 @@ class Batch(NamedTuple):
     origins: bytes  # a MessagePack list
     search_fields: list[FieldBatch]
     stored: list[bytes]
-    metadata: list[str]
+    attributes: AttributeBatch
 
 
 class BatchMaker:
     def __init__(self, schema: Schema) -> None:
-        self._stores_fields = schema.store_fields
+        self._schema = schema
         self._builders = {
             field: TextRowBuilder(Analyser(schema.analysis), schema.positions)
             if field.kind == "text" and schema.analysis
@@ -51,13 +52,13 @@ class BatchMaker:
                     builder.add(content_of(record, field))
                 except ValueError as error:
                     raise record.error(str(error)) from error
-        stored = records if self._stores_fields else []
+        stored = records if self._schema.store_fields else []
         return Batch(
             join_terms([record.id.encode() for record in records]),
             msgspec.msgpack.encode([record.origin for record in records]),
             list(map(_field_batch, self._builders.values())),
             waiting_batches((each.title, each.text, each.metadata) for each in stored),
-            [record.metadata for record in stored],
+            attribute_batch([each.metadata for each in stored], self._schema.unindexed_fields),
         )
 
 

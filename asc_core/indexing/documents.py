@@ -10,12 +10,12 @@ import numpy as np
 from asc_core.cores import batched
 from asc_core.indexing.batches import Batch, BatchMaker
 from asc_core.indexing.interner import Interner
-from asc_core.indexing.search_field import FieldCollector
+from asc_core.indexing.search_field import FieldCollector, SortedField
 from asc_core.indexing.spill import Spill, Spilled
 from asc_core.reading.records import Record
 from asc_core.reading.weights import split_terms
 from asc_core.schema import Schema
-from asc_core.storage.attributes import AttributesWriter
+from asc_core.storage.attributes_writer import AttributesWriter
 from asc_core.workers import TASK_BYTES, Workers
 
 
@@ -24,7 +24,7 @@ class Documents:
         """The search fields wait in `rows_spill`, and all else in `spill`."""
         self._schema, self._spill = schema, spill
         self.ids = Interner()
-        self.search_fields = [FieldCollector(rows_spill) for _ in schema.fields]
+        self._search_fields = [FieldCollector(rows_spill) for _ in schema.fields]
         self.stored: list[Spilled] = []
         self.attributes = AttributesWriter()
         self.first_rows = [0]  # of each batch, and then the number of documents
@@ -39,6 +39,11 @@ class Documents:
                 self._add(batch)
                 advance(self.first_rows[-1] - self.first_rows[-2])
 
+    def take_sorted_fields(self) -> list[SortedField]:
+        """Call it once, after `load`. It frees the tables in which terms were looked up."""
+        fields = self._schema.fields
+        return [SortedField(self._search_fields.pop(0), each.kind == "text") for each in fields]
+
     def _add(self, batch: Batch) -> None:
         first, numbers = len(self.ids), self.ids.numbers(batch.ids)
         self.first_rows.append(first + len(numbers))
@@ -48,11 +53,10 @@ class Documents:
             at = int(np.argmax(numbers != first + np.arange(len(numbers))))
             record = Record(self._origin(first + at), split_terms(batch.ids)[at].decode())
             raise record.error(f"the same id as {self._origin(int(numbers[at]))}")
-        for collector, each in zip(self.search_fields, batch.search_fields, strict=True):
+        for collector, each in zip(self._search_fields, batch.search_fields, strict=True):
             collector.add(each)
         self.stored += map(self._spill.put, batch.stored)
-        for row, metadata in enumerate(batch.metadata, first):
-            self.attributes.add(row, metadata)
+        self.attributes.add(batch.attributes)
 
     def _origin(self, row: int) -> str:
         batch = bisect_right(self.first_rows, row) - 1

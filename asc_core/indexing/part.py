@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,9 @@ from asc_core.clustering.features import Features
 from asc_core.clustering.piece import Piece
 from asc_core.cores import in_threads
 from asc_core.indexing.documents import Documents
-from asc_core.indexing.search_field import Numbers, SortedField
+from asc_core.indexing.search_field import Numbers, SortedField, ranks_of
 from asc_core.indexing.spill import Spill
 from asc_core.inversion import invert
-from asc_core.reading.weights import split_terms
 from asc_core.schema import Schema
 from asc_core.storage.container import Arrays, FileEntry, write_arrays
 from asc_core.storage.fields_writer import decode_batch, write_fields
@@ -42,8 +42,8 @@ class _Placement:
     order: Numbers  # the rows, in clustered order
     slots: Numbers  # of those rows
 
-    def by_slot(self, by_row: Numbers) -> Numbers:
-        values = np.zeros(self.shape.slots, np.uint32)
+    def by_slot(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        values = np.zeros(self.shape.slots, by_row.dtype)
         values[self.slots] = by_row[self.order]
         return values
 
@@ -57,43 +57,40 @@ class PartBuilder:
 
     def build(self, records: Iterable[bytes]) -> PartEntry:
         """Takes encoded records. The files are the same for any number of cores."""
-        # A second thread has the steps that clustering does not wait for.
-        with Spill(self.folder) as spill, ThreadPoolExecutor(1) as aside:
+        # A second thread has the steps that clustering does not wait for. After an error, closing
+        # the spill cuts them short.
+        with ThreadPoolExecutor(1) as aside, Spill(self.folder) as spill:
             with Spill(self.folder) as rows_spill:
                 documents = Documents(self.schema, rows_spill, spill)
                 documents.load(records, lambda count: self.advance(LOADING * count))
-                rows_by_rank = aside.submit(documents.ids.in_order)
-                fields_file = aside.submit(
-                    lambda: self._write_fields(documents, rows_by_rank.result())
-                )
-                fields = [
-                    SortedField(documents.search_fields.pop(0), field.kind == "text")
-                    for field in self.schema.fields
-                ]
-                placement = self._place(self._split(fields, documents.first_rows, spill))
+                rows_by_rank = aside.submit(documents.ids.in_order).result
+                fields_file = aside.submit(lambda: self._write_fields(documents, rows_by_rank()))
+                fields = documents.take_sorted_fields()
+                whole = self._split(fields, documents.first_rows, spill)
+            placement = self._place(whole)
+            del whole  # its features are most of the memory in use
             attributes_file = aside.submit(self._write_attributes, documents, placement)
-            ids = aside.submit(_id_arrays, documents, rows_by_rank.result(), placement)
+            by_document = aside.submit(_document_arrays, documents, fields, rows_by_rank(), placement)
             terms, positions = self._invert(fields, placement)
             positions_file = aside.submit(self._write, "positions", positions)
-            postings_file = write_arrays(
-                self.folder, self.stem, "postings", {**terms, **ids.result()}
+            arrays = {**terms, **by_document.result()}
+            entry = PartEntry(
+                placement.shape.documents,
+                sum(len(field.frequencies) for field in fields),
+                sum(int(field.frequencies.sum()) for field in fields),
+                tuple(field.tokens for field in fields),
+                write_arrays(self.folder, self.stem, "postings", arrays),
+                fields_file.result(),
+                attributes_file.result(),
+                positions_file.result(),
             )
-        self.advance(WRITING * placement.shape.documents)
-        return PartEntry(
-            placement.shape.documents,
-            sum(len(field.frequencies) for field in fields),
-            sum(int(field.frequencies.sum()) for field in fields),
-            tuple(field.tokens for field in fields),
-            postings_file,
-            fields_file.result(),
-            attributes_file.result(),
-            positions_file.result(),
-        )
+        self.advance(WRITING * entry.documents)
+        return entry
 
     def _split(self, fields: list[SortedField], first_rows: list[int], spill: Spill) -> Piece:
         """Splits each batch into ranges of terms, and returns what clustering needs of them."""
         features = Features([f.scored_frequencies for f in fields], [f.sample for f in fields])
-        norms = [self._norms(field, field.lengths) for field in fields]
+        norms = list(map(self._norms, fields))
 
         def split(batch: int) -> tuple[NDArray[np.uint8], Numbers]:
             rows = slice(*first_rows[batch : batch + 2])
@@ -110,30 +107,22 @@ class PartBuilder:
         return _Placement(shape, order, shape.document_slots())
 
     def _invert(self, fields: list[SortedField], at: _Placement) -> tuple[Arrays, Arrays | None]:
-        """The arrays of terms and lengths for the postings file, and the positions file's."""
+        """The terms' arrays for the postings file, and those for the positions file."""
         postings, positions = PostingsWriter(), PositionsWriter()
-        all_lengths = []
         for number, field in enumerate(fields):
-            lengths = None if field.lengths is None else at.by_slot(field.lengths)
-            all_lengths += [] if lengths is None else [lengths]
-            invert_range = partial(
-                _invert_range,
-                field,
-                field_prefix(number),
-                postings.terms,
-                self._norms(field, lengths),
-                at,
-            )
-            for records, blocks in in_threads(invert_range, field.ranges, MOST_INVERTING_THREADS):
+            norms = self._norms(field)
+            norms = None if norms is None else at.by_slot(norms)
+            write = partial(_write_range, field, field_prefix(number), postings.terms, norms, at)
+            for records, blocks in in_threads(write, field.ranges, MOST_INVERTING_THREADS):
                 postings.add(records)
                 positions.add(blocks)
-        arrays = {**postings.finish(), "lengths": np.array(all_lengths, np.uint32).ravel()}
-        return arrays, positions.finish() if self.schema.positions else None
+        return postings.finish(), positions.finish() if self.schema.positions else None
 
-    def _norms(self, field: SortedField, lengths: Numbers | None) -> NDArray[np.float32] | None:
-        if lengths is None or field.lengths is None or not self.schema.bm25:
+    def _norms(self, field: SortedField) -> NDArray[np.float32] | None:
+        """By row."""
+        if field.lengths is None or not self.schema.bm25:
             return None
-        return self.schema.bm25.norms(lengths, mean_length(field.tokens, len(field.lengths)))
+        return self.schema.bm25.norms(field.lengths, mean_length(field.tokens, len(field.lengths)))
 
     def _write_fields(self, documents: Documents, rows_by_rank: Numbers) -> FileEntry | None:
         if not self.schema.store_fields:
@@ -143,6 +132,8 @@ class PartBuilder:
         return self._write("fields", arrays)
 
     def _write_attributes(self, documents: Documents, at: _Placement) -> FileEntry | None:
+        if not self.schema.store_fields:
+            return None
         slots_by_row = np.empty_like(at.slots)
         slots_by_row[at.order] = at.slots
         return self._write("attributes", documents.attributes.finish(slots_by_row))
@@ -151,7 +142,7 @@ class PartBuilder:
         return write_arrays(self.folder, self.stem, kind, arrays) if arrays else None
 
 
-def _invert_range(
+def _write_range(
     field: SortedField,
     prefix: bytes,
     first_of_field: int,
@@ -165,8 +156,14 @@ def _invert_range(
     return records, write_blocks(rows)
 
 
-def _id_arrays(documents: Documents, rows_by_rank: Numbers, at: _Placement) -> Arrays:
-    ranks = np.empty_like(rows_by_rank)
-    ranks[rows_by_rank] = np.arange(len(ranks))
-    cells, overflow = write_strings(split_terms(documents.ids.joined(rows_by_rank)))
-    return {"ranks": at.by_slot(ranks), "id_cells": cells, "id_overflow": overflow}
+def _document_arrays(
+    documents: Documents, fields: list[SortedField], rows_by_rank: Numbers, at: _Placement
+) -> Arrays:
+    lengths = [at.by_slot(field.lengths) for field in fields if field.lengths is not None]
+    cells, overflow = write_strings(documents.ids.joined(rows_by_rank))
+    return {
+        "ranks": at.by_slot(ranks_of(rows_by_rank)),
+        "lengths": np.array(lengths, np.uint32).ravel(),
+        "id_cells": cells,
+        "id_overflow": overflow,
+    }

@@ -52,8 +52,7 @@ class SortedField:
 
     def __init__(self, collected: FieldCollector, is_text: bool) -> None:
         self._batches, numbers = collected.batches, collected.terms.in_order()
-        self._ranks = np.empty_like(numbers)
-        self._ranks[numbers] = np.arange(len(numbers))
+        self._ranks = ranks_of(numbers)
         self._names = collected.terms.joined(numbers)
         self._name_starts = np.append(0, term_ends(self._names) + 1)
         self.frequencies = collected.frequencies[numbers]
@@ -91,6 +90,13 @@ class SortedField:
         pieces = [self._pieces[batch][number] for batch in range(len(self._batches))]
         names = self._names[self._name_starts[first] : self._name_starts[end]]
         return first, names, unpacked(pieces, end - first)
+
+
+def ranks_of(in_order: Numbers) -> Numbers:
+    """The inverse of a permutation."""
+    ranks = np.empty_like(in_order)
+    ranks[in_order] = np.arange(len(in_order))
+    return ranks
 
 
 def _even_cuts(frequencies: NDArray[np.int64]) -> Numbers:

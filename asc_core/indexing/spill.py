@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,12 @@ from asc_core.rows import Rows
 class Spilled(NamedTuple):
     """Where some bytes lie in a Spill."""
 
-    descriptor: int
+    file: IO[bytes]
     offset: int
     size: int
 
     def read(self) -> bytes:
-        return os.pread(self.descriptor, self.size, self.offset)
+        return os.pread(self.file.fileno(), self.size, self.offset)
 
 
 class Spill:
@@ -42,7 +42,7 @@ class Spill:
             offset = self._file.tell()
             self._file.write(content)
             self._file.flush()
-        return Spilled(self._file.fileno(), offset, len(content))
+        return Spilled(self._file, offset, len(content))
 
 
 def packed(rows: Rows) -> bytes:

@@ -91,7 +91,7 @@ def write_arrays(folder: Path, stem: str, suffix: str, arrays: Arrays) -> FileEn
     digest = xxhash.xxh3_64()
     partial = folder / f"{stem}-{suffix}.partial"
     with partial.open("wb") as file:
-        for chunk in _chunks({name: arrays[name] for name in CONTENTS.get(suffix, PACKED)}):
+        for chunk in _chunks(arrays):
             for piece in (chunk, bytes(-chunk.nbytes % ALIGNMENT)):
                 digest.update(piece)
                 file.write(piece)

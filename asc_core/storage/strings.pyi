@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def write_strings(strings: list[bytes]) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]: ...
+def write_strings(joined: bytes) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]: ...
 
 class Strings:
     def __init__(

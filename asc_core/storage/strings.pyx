@@ -4,19 +4,26 @@ cimport cython
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_1BYTE_DATA, PyUnicode_DecodeUTF8, PyUnicode_New
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
 import numpy as np
 
+from asc_core.reading.weights import term_ends
 
-def write_strings(list strings):
-    """Returns the cells, and the overflow: the strings that are too long or are not ASCII."""
-    cdef uint64_t[::1] cells = np.zeros(len(strings), np.uint64)
+
+def write_strings(bytes joined):
+    """Takes strings as `join_terms` gives them.
+
+    Returns the cells, and the overflow: the strings that are too long or are not ASCII.
+    """
+    cdef const int64_t[::1] ends = term_ends(joined)
+    cdef uint64_t[::1] cells = np.zeros(len(ends), np.uint64)
     cdef bytearray overflow = bytearray()
     cdef Py_ssize_t rank
     cdef bytes string
-    for rank, string in enumerate(strings):
+    for rank in range(len(ends)):
+        string = joined[ends[rank - 1] + 1 if rank else 0:ends[rank]]
         if len(string) <= LONGEST_INLINE and string.isascii():
             cells[rank] = len(string)
             memcpy(<char *>&cells[rank] + 1, <const char *>string, len(string))
