@@ -1,4 +1,4 @@
-"""How many cores a build may use, and how work is shared among threads."""
+"""How many cores may build or unpack an index, and how that work is shared among threads."""
 
 import os
 from collections import deque
@@ -19,10 +19,10 @@ CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 
 def usable_cores() -> int:
-    """ASC_BUILD_CORES, or else the cores that this process and its container were given."""
-    if wanted := os.environ.get("ASC_BUILD_CORES"):
+    """ASC_CORES, or else the cores that this process and its container were given."""
+    if wanted := os.environ.get("ASC_CORES"):
         if not wanted.strip().isdecimal() or int(wanted) < 1:
-            raise InputError(f"ASC_BUILD_CORES must be a whole number from 1 up, not {wanted!r}")
+            raise InputError(f"ASC_CORES must be a whole number from 1 up, not {wanted!r}")
         return int(wanted)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with suppress(OSError, ValueError):

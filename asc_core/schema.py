@@ -30,6 +30,7 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     search_fields: tuple[SearchField, ...] = ()  # as the build named them; see `fields`
     positions: bool = False  # whether the text fields keep them
     unindexed_fields: tuple[str, ...] = ()  # paths of metadata that is stored, but has no columns
+    compress: bool = False  # whether a postings file is compressed, if that pays
 
     def __post_init__(self) -> None:
         if self.analysis:

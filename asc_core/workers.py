@@ -121,7 +121,7 @@ class Workers:
         except BROKEN as error:
             raise CoreError(
                 f"a worker process ended with status {self._processes[worker].wait()}, perhaps for "
-                "lack of memory; ASC_BUILD_CORES=1 builds without workers"
+                "lack of memory; ASC_CORES=1 builds without workers"
             ) from error
 
     def _start(self) -> None:

@@ -70,7 +70,9 @@ class PartBuilder:
             placement = self._place(whole)
             del whole  # its features are most of the memory in use
             attributes_file = aside.submit(self._write_attributes, documents, placement)
-            by_document = aside.submit(_document_arrays, documents, fields, rows_by_rank(), placement)
+            by_document = aside.submit(
+                _document_arrays, documents, fields, rows_by_rank(), placement
+            )
             terms, positions = self._invert(fields, placement)
             positions_file = aside.submit(self._write, "positions", positions)
             arrays = {**terms, **by_document.result()}
@@ -79,7 +81,7 @@ class PartBuilder:
                 sum(len(field.frequencies) for field in fields),
                 sum(int(field.frequencies.sum()) for field in fields),
                 tuple(field.tokens for field in fields),
-                write_arrays(self.folder, self.stem, "postings", arrays),
+                write_arrays(self.folder, self.stem, "postings", arrays, self.schema.compress),
                 fields_file.result(),
                 attributes_file.result(),
                 positions_file.result(),

@@ -50,6 +50,7 @@ class Recipe(ReadOptions):
     top_terms: int | None = None
     mass: float | None = None
     store_fields: bool = True
+    compress: bool = True
     unindexed_fields: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
@@ -127,6 +128,7 @@ class Recipe(ReadOptions):
             field_names=self.field_names(),
             search_fields=self.named_fields(),
             positions=bool(self.positions) and self.ciff != "frequencies",
+            compress=bool(self.compress),
             unindexed_fields=unindexed_paths(self.unindexed_fields),
         )
 

@@ -15,6 +15,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from asc_contract.errors import CorruptIndexError, IndexVersionError
+from asc_core.storage.frames import Frames, write_frames
 
 FORMAT_VERSION = 2
 OLDEST_VERSION = 1  # format_1.py migrates what has changed since
@@ -49,6 +50,8 @@ CONTENTS = {
     },
 }
 PACKED = {"packed": "|u1"}
+# A compressed file has these arrays instead. They unpack to the file as it would have been.
+COMPRESSED = {"frames": "|u1", "frame_ends": "<i8"}
 # By version and kind, the files whose arrays differ from today's.
 EARLIER_CONTENTS = {
     (1, "fields"): {"blocks": "|u1", "block_offsets": "<i8", "first_rows": "<u4", "rows": "<u4"},
@@ -86,15 +89,18 @@ class _Section(msgspec.Struct, array_like=True):
     count: Annotated[int, msgspec.Meta(ge=0, lt=2**56)]
 
 
-def write_arrays(folder: Path, stem: str, suffix: str, arrays: Arrays) -> FileEntry:
+def write_arrays(
+    folder: Path, stem: str, suffix: str, arrays: Arrays, compress: bool = False
+) -> FileEntry:
     """Writes a file durably. It is named after its checksum, so a name never changes meaning."""
+    if compress:
+        arrays = write_frames(list(_pieces(arrays))) or arrays
     digest = xxhash.xxh3_64()
     partial = folder / f"{stem}-{suffix}.partial"
     with partial.open("wb") as file:
-        for chunk in _chunks(arrays):
-            for piece in (chunk, bytes(-chunk.nbytes % ALIGNMENT)):
-                digest.update(piece)
-                file.write(piece)
+        for piece in _pieces(arrays):
+            digest.update(piece)
+            file.write(piece)
         file.write(digest.digest())
         file.flush()
         os.fsync(file.fileno())
@@ -103,11 +109,13 @@ def write_arrays(folder: Path, stem: str, suffix: str, arrays: Arrays) -> FileEn
     return entry
 
 
-def _chunks(arrays: Arrays) -> Iterator[memoryview]:
+def _pieces(arrays: Arrays) -> Iterator[memoryview]:
+    """All of a file but its checksum."""
     contents = msgspec.json.encode([_Section(n, a.dtype.str, a.size) for n, a in arrays.items()])
-    yield memoryview(HEADER.pack(MAGIC, FORMAT_VERSION, len(contents)) + contents)
-    for array in arrays.values():
-        yield array.view(np.uint8).data
+    header = memoryview(HEADER.pack(MAGIC, FORMAT_VERSION, len(contents)) + contents)
+    for piece in (header, *(array.view(np.uint8).data for array in arrays.values())):
+        yield piece
+        yield memoryview(bytes(-piece.nbytes % ALIGNMENT))
 
 
 def write_packed(folder: Path, stem: str, suffix: str, content: bytes | memoryview) -> FileEntry:
@@ -131,7 +139,7 @@ def private_memory(size: int) -> NDArray[np.uint8]:
 
 def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
     """Verifies a file's checksum, which also pages it in, and returns views of its arrays."""
-    magic, version, contents_size = HEADER.unpack_from(data.data)
+    magic, version, _ = HEADER.unpack_from(data.data)
     if magic != MAGIC:
         raise CorruptIndexError(f"{path} starts with {magic!r}, not {MAGIC!r}")
     body = data[:-CHECKSUM_BYTES]
@@ -139,16 +147,26 @@ def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
         if found != entry.checksum:
             raise CorruptIndexError(f"{path} is damaged: checksum {found}, not {entry.checksum}")
     check_version(path, version)
-    offset, arrays = HEADER.size + contents_size, {}
+    expected = EARLIER_CONTENTS.get((version, entry.kind)) or CONTENTS.get(entry.kind, PACKED)
     with verifying(path):
-        sections = msgspec.json.decode(body[HEADER.size : offset].data, type=list[_Section])
-        expected = EARLIER_CONTENTS.get((version, entry.kind)) or CONTENTS.get(entry.kind, PACKED)
-        listed = [(section.name, section.dtype) for section in sections]
-        require(listed == list(expected.items()), "it has the wrong arrays")
-        for section in sections:
-            offset += -offset % ALIGNMENT
-            arrays[section.name] = np.frombuffer(body.data, section.dtype, section.count, offset)
-            offset += arrays[section.name].nbytes
+        arrays = _arrays_in(body, expected, COMPRESSED)
+        if arrays.keys() == COMPRESSED.keys():
+            frames = Frames(**arrays)
+            frames.read_into(body := private_memory(frames.size))
+            arrays = _arrays_in(body, expected)
+    return arrays
+
+
+def _arrays_in(body: NDArray[np.uint8], *allowed: dict[str, str]) -> Arrays:
+    require(len(body) >= HEADER.size, "it has no header")
+    offset, arrays = HEADER.size + HEADER.unpack_from(body.data)[2], {}
+    sections = msgspec.json.decode(body[HEADER.size : offset].data, type=list[_Section])
+    listed = [(section.name, section.dtype) for section in sections]
+    require(listed in [list(each.items()) for each in allowed], "it has the wrong arrays")
+    for section in sections:
+        offset += -offset % ALIGNMENT
+        arrays[section.name] = np.frombuffer(body.data, section.dtype, section.count, offset)
+        offset += arrays[section.name].nbytes
     return arrays
 
 

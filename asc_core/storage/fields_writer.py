@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from asc_core.cores import batched, in_threads
 from asc_core.storage.container import Arrays
 from asc_core.storage.fields import MOST_PLAIN_BYTES, most_packed_bytes, write_records
+from asc_core.storage.frames import compressed_share
 from asc_core.storage.symbols_writer import SymbolWriter
 
 StoredFields = tuple[str, str, str]  # title, text and metadata
@@ -27,7 +28,7 @@ PIECE_BYTES = 1024
 # that the table of prose fills up at about the sample's end.
 LEAST_COUNT, BYTES_PER_FURTHER_COUNT = 3, 5 << 20
 # Packed records cannot be mapped from their file, so packing must save a good deal on some probes.
-MOST_PACKED_SHARE, PROBES, PROBE_BYTES = 0.8, 16, 65_536
+MOST_PACKED_SHARE = 0.8
 
 decode_batch = msgspec.msgpack.Decoder(list[StoredFields]).decode
 
@@ -53,20 +54,16 @@ def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.u
     width = max(1, (len(records).bit_length() + 7) // 8)
     by_rank = np.frombuffer(starts, np.uint64)[rows_by_rank]
     may_pack = len(records) <= most_packed_bytes(len(starts))
-    is_packed = may_pack and (not symbols or _pays_to_pack(records))
+    # Symbols gain nothing from similar neighbours, such as log lines or overlapping chunks.
+    is_packed = may_pack and (
+        not symbols or compressed_share([memoryview(records)]) <= MOST_PACKED_SHARE
+    )
     return {
         "starts": by_rank.view(np.uint8).reshape(-1, 8)[:, :width].flatten(),
         "records": np.frombuffer(b"" if is_packed else records, np.uint8),
         "pairs": symbols.pairs if symbols else np.empty(0, np.uint16),
         "packed": np.frombuffer(zstandard.compress(records) if is_packed else b"", np.uint8),
     }
-
-
-def _pays_to_pack(records: bytearray) -> bool:
-    """Symbols gain nothing from similar neighbours, such as log lines or overlapping chunks."""
-    step = max(PROBE_BYTES, len(records) // PROBES)
-    probes = b"".join(records[at : at + PROBE_BYTES] for at in range(0, len(records), step))
-    return len(zstandard.compress(probes)) <= MOST_PACKED_SHARE * len(probes)
 
 
 def _learn_symbols(read_batch: ReadBatch, batches: int) -> SymbolWriter | None:

@@ -30,6 +30,11 @@ recipe_options = together(
         "[default: title and text as one, or the vector]",
     ),
     click.option(
+        "--compress/--no-compress",
+        default=True,
+        help="Store postings compressed, where that saves a third.  [default: compress]",
+    ),
+    click.option(
         "--positions/--no-positions",
         default=True,
         help="Keep where words are, for phrases.  [default: keep]",

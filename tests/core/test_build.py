@@ -138,7 +138,7 @@ def test_frequencies_are_summed_over_vocabularies_longer_than_a_batch(tmp_path):
 @pytest.mark.parametrize("clustering", ["bisection", "kmeans"])
 def test_a_seed_repeats_a_build_on_any_number_of_threads(clustering, corpus, tmp_path, monkeypatch):
     def files(name, threads, seed):
-        monkeypatch.setenv("ASC_BUILD_CORES", str(threads))
+        monkeypatch.setenv("ASC_CORES", str(threads))
         build(corpus.documents, tmp_path / name, clustering=clustering, seed=seed)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 

@@ -1,0 +1,154 @@
+"""A build on several cores: the same files, the same errors, and no process left behind."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from functools import partial
+from operator import itemgetter
+
+import pytest
+
+from asc_client import Client, Query
+from asc_core import CoreError, InputError, build, cores
+from asc_core.workers import Workers
+from support.corpora import Corpus, write_jsonl
+from support.scan import hits
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Makes tasks and ranges of terms tiny, and lists the worker processes that then start."""
+    monkeypatch.setattr("asc_core.reading.formats.json_lines.TASK_BYTES", 5000)
+    monkeypatch.setattr("asc_core.indexing.documents.TASK_BYTES", 7000)
+    monkeypatch.setattr("asc_core.indexing.search_field.LEAST_RANGE_POSTINGS", 300)
+    monkeypatch.setenv("ASC_CORES", "2")
+    processes, start = [], subprocess.Popen
+
+    def record(*arguments, **options):
+        processes.append(start(*arguments, **options))
+        return processes[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", record)
+    yield processes
+    assert all(process.returncode is not None for process in processes)
+
+
+def hybrid_documents(count):
+    texts, vectors = (Corpus(0, count, kind, 400, 20).documents for kind in ("text", "fractions"))
+    return [
+        {**text, "vector": vector["vector"], "title": f"e-mail {n % 9} of x", "year": n % 7}
+        for n, (text, vector) in enumerate(zip(texts, vectors, strict=True))
+    ]
+
+
+def test_any_number_of_cores_gives_the_same_files(started, tmp_path, monkeypatch):
+    source = write_jsonl(tmp_path / "corpus.jsonl", hybrid_documents(2500))
+    options = {"search_fields": ["title", "text", "vector"]}
+
+    def files(count):
+        monkeypatch.setenv("ASC_CORES", str(count))
+        build(source, tmp_path / str(count), **options)
+        return {path.name: path.read_bytes() for path in (tmp_path / str(count)).iterdir()}
+
+    alone = files(1)
+    assert not started
+    assert files(3) == alone
+    assert len(started) == 6
+
+    monkeypatch.undo()
+    build(source, tmp_path / "in one batch", **options)
+    queries = [Query(f"w{n} w1 mail", {f"w{n + 1}": 1}, must=["3 of x"]) for n in range(0, 400, 7)]
+    cut, whole = (
+        Client.open(tmp_path / name).search_batch(queries, k=50, filter={"year": 2})
+        for name in ("3", "in one batch")
+    )
+    assert list(map(hits, cut)) == list(map(hits, whole))
+    assert all(result.ids for result in cut)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (b'{"id": "x", "text": {}}', r"corpus.jsonl:801: id 'x': the text must be a string"),
+        (b'{"id": "x", "text": ]', r"corpus.jsonl:801: not valid JSON"),
+        (
+            b'{"id": "x", "text": "\xe9"}',
+            r"corpus.jsonl:801: byte 51,?222 of the file is not UTF-8",
+        ),
+        (b'{"id": 3, "text": "x"}', r"corpus.jsonl:801: id '3': the same id as \S*corpus.jsonl:4$"),
+    ],
+)
+def test_an_error_in_a_later_block_names_its_line(line, message, started, tmp_path):
+    lines = [json.dumps({"id": n, "text": "some words"}).ljust(63).encode() for n in range(1500)]
+    (source := tmp_path / "corpus.jsonl").write_bytes(
+        b"\n".join([*lines[:800], line, *lines[800:]])
+    )
+    with pytest.raises(InputError, match=message):
+        build(source, tmp_path / "index")
+    assert started
+
+
+def test_no_record_is_lost_where_json_lines_give_way_to_indented_json(started, tmp_path):
+    rows = [{"id": n, "text": "café", "name": "some title"} for n in range(1500)]
+    text = "\r\n".join(json.dumps(r, indent=1 if r["id"] == 700 else None) for r in rows)
+    (source := tmp_path / "corpus.jsonl").write_text(text, "utf-8-sig")
+    build(source, tmp_path / "index", title_field="name")
+    found = Client.open(tmp_path / "index").search("cafe title", k=2000, fields=["title"])
+    assert sorted(map(int, found.ids)) == list(range(1500))
+    assert {hit.title for hit in found} == {"some title"}
+    assert started
+
+
+def test_results_and_errors_come_in_order(started):
+    with Workers() as workers:
+        results = workers.map(partial(itemgetter, 0), [*([n] for n in range(50)), [], [1]])
+        assert [next(results) for _ in range(50)] == list(range(50))
+        with pytest.raises(IndexError):
+            next(results)
+    assert len(started) == 2
+
+
+def test_a_worker_that_is_killed_fails_the_build(started):
+    with Workers() as workers, pytest.raises(CoreError, match="ended with status -9"):
+        for _ in workers.map(partial(itemgetter, 0), ([n] for n in range(1000))):
+            started[0].kill()
+            started[1].kill()
+
+
+def test_workers_end_with_a_killed_build_and_do_not_run_its_script(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import functools, operator, os\n"
+        "from asc_core.workers import Workers\n"
+        "print('once', flush=True)\n"
+        "for _ in Workers().map(functools.partial(operator.itemgetter, 0), ['task'] * 99):\n"
+        "    os.kill(os.getpid(), 9)\n"
+    )
+    # The workers inherit these pipes, so `run` returns only once they have ended.
+    done = subprocess.run(
+        [sys.executable, script],
+        capture_output=True,
+        timeout=60,
+        env=os.environ | {"ASC_CORES": "2"},
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGKILL, b"once\n", b"")
+
+
+@pytest.mark.parametrize(
+    ("limit", "wanted", "expected"),
+    [("max 100000", "", 8), ("250000 100000", "", 3), ("50000 100000", "", 1), ("1 1", "5", 5)],
+)
+def test_a_containers_limit_counts(limit, wanted, expected, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(limit + "\n")
+    monkeypatch.setattr(cores, "CPU_LIMIT", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setenv("ASC_CORES", wanted)
+    assert cores.usable_cores() == expected
+
+
+@pytest.mark.parametrize("wanted", ["0", "two", "-1"])
+def test_a_bad_number_of_cores_is_refused(wanted, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASC_CORES", wanted)
+    with pytest.raises(InputError, match="ASC_CORES must be a whole number"):
+        build([{"id": 1, "text": "x"}], tmp_path)
