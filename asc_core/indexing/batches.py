@@ -10,9 +10,9 @@ from asc_core.analysis import Analyser
 from asc_core.clustering.features import sample_of
 from asc_core.indexing.field_values import content_of
 from asc_core.indexing.row_builders import RowBuilder, TextRowBuilder
-from asc_core.indexing.spill import packed
 from asc_core.reading.records import decode_record
 from asc_core.reading.weights import join_terms
+from asc_core.rows import packed
 from asc_core.schema import Schema
 from asc_core.storage.attribute_batch import AttributeBatch, attribute_batch
 from asc_core.storage.fields_writer import waiting_batches

@@ -11,11 +11,11 @@ from asc_core.cores import batched
 from asc_core.indexing.batches import Batch, BatchMaker
 from asc_core.indexing.interner import Interner
 from asc_core.indexing.search_field import FieldCollector, SortedField
-from asc_core.indexing.spill import Spill, Spilled
 from asc_core.reading.records import Record
 from asc_core.reading.weights import split_terms
 from asc_core.schema import Schema
 from asc_core.storage.attributes_writer import AttributesWriter
+from asc_core.storage.spill import Spill, Spilled
 from asc_core.workers import TASK_BYTES, Workers
 
 

@@ -17,14 +17,14 @@ from asc_core.clustering.piece import Piece
 from asc_core.cores import in_threads
 from asc_core.indexing.documents import Documents
 from asc_core.indexing.search_field import Numbers, SortedField, ranks_of
-from asc_core.indexing.spill import Spill
 from asc_core.inversion import invert
 from asc_core.schema import Schema
-from asc_core.storage.container import Arrays, FileEntry, write_arrays
+from asc_core.storage.container import Arrays, FileEntry, Writable, write_arrays
 from asc_core.storage.fields_writer import decode_batch, write_fields
 from asc_core.storage.manifest import PartEntry
 from asc_core.storage.positions_writer import Blocks, PositionsWriter, write_blocks
 from asc_core.storage.postings_writer import PostingsWriter, Records, write_records
+from asc_core.storage.spill import Spill
 from asc_core.storage.strings import write_strings
 from asc_core.storage.term_names import field_prefix
 
@@ -73,7 +73,7 @@ class PartBuilder:
             by_document = aside.submit(
                 _document_arrays, documents, fields, rows_by_rank(), placement
             )
-            terms, positions = self._invert(fields, placement)
+            terms, positions = self._invert(fields, placement, spill)
             positions_file = aside.submit(self._write, "positions", positions)
             arrays = {**terms, **by_document.result()}
             entry = PartEntry(
@@ -108,9 +108,11 @@ class PartBuilder:
         order = arrange(whole, shape, lambda share: self.advance(share * CLUSTERING * len(whole)))
         return _Placement(shape, order, shape.document_slots())
 
-    def _invert(self, fields: list[SortedField], at: _Placement) -> tuple[Arrays, Arrays | None]:
+    def _invert(
+        self, fields: list[SortedField], at: _Placement, spill: Spill
+    ) -> tuple[Writable, Writable | None]:
         """The terms' arrays for the postings file, and those for the positions file."""
-        postings, positions = PostingsWriter(), PositionsWriter()
+        postings, positions = PostingsWriter(spill), PositionsWriter(spill)
         for number, field in enumerate(fields):
             norms = self._norms(field)
             norms = None if norms is None else at.by_slot(norms)
@@ -140,7 +142,7 @@ class PartBuilder:
         slots_by_row[at.order] = at.slots
         return self._write("attributes", documents.attributes.finish(slots_by_row))
 
-    def _write(self, kind: str, arrays: Arrays | None) -> FileEntry | None:
+    def _write(self, kind: str, arrays: Writable | None) -> FileEntry | None:
         return write_arrays(self.folder, self.stem, kind, arrays) if arrays else None
 
 

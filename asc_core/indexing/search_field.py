@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from asc_core.analysis.words import STOP_MARK
 from asc_core.indexing.batches import FieldBatch
 from asc_core.indexing.interner import Interner
-from asc_core.indexing.spill import Spill, Spilled, packed, unpacked
 from asc_core.inversion import split_columns
 from asc_core.reading.weights import term_ends
-from asc_core.rows import Rows
+from asc_core.rows import Rows, packed, unpacked
+from asc_core.storage.spill import Spill, Spilled
 
 # A range takes 16 bytes a posting to invert, and a pass over all the documents.
 MOST_RANGES = 32
@@ -78,7 +78,7 @@ class SortedField:
         """Moves a batch to `spill` range by range, and returns its rows."""
         waiting = self._batches[number]
         ranks = self._ranks[np.frombuffer(waiting.numbers.read(), np.uint32)]
-        rows = unpacked([waiting.rows], len(self._ranks))
+        rows = unpacked([waiting.rows.read()], len(self._ranks))
         rows = replace(rows, columns=ranks.take(rows.columns))
         pieces = split_columns(rows, self._cuts, self._range_of)
         self._pieces[number] = [spill.put(packed(piece)) for piece in pieces]
@@ -87,7 +87,7 @@ class SortedField:
     def read_range(self, number: int) -> tuple[int, bytes, Rows]:
         """A range's first term, its terms' names joined, and all the documents' postings in it."""
         first, end = self._cuts[number : number + 2].tolist()
-        pieces = [self._pieces[batch][number] for batch in range(len(self._batches))]
+        pieces = (self._pieces[batch][number].read() for batch in range(len(self._batches)))
         names = self._names[self._name_starts[first] : self._name_starts[end]]
         return first, names, unpacked(pieces, end - first)
 

@@ -1,5 +1,6 @@
 """The format of every data file: a versioned header, named arrays and a checksum."""
 
+import functools
 import os
 import re
 import struct
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from asc_contract.errors import CorruptIndexError, IndexVersionError
 from asc_core.storage.frames import Frames, write_frames
+from asc_core.storage.spill import SpilledBytes
 
 FORMAT_VERSION = 2
 OLDEST_VERSION = 1  # format_1.py migrates what has changed since
@@ -64,6 +66,7 @@ EARLIER_CONTENTS = {
 }
 
 Arrays = Mapping[str, NDArray[Any]]
+Writable = Mapping[str, NDArray[Any] | SpilledBytes]
 
 
 class FileEntry(msgspec.Struct, frozen=True):
@@ -90,11 +93,11 @@ class _Section(msgspec.Struct, array_like=True):
 
 
 def write_arrays(
-    folder: Path, stem: str, suffix: str, arrays: Arrays, compress: bool = False
+    folder: Path, stem: str, suffix: str, arrays: Writable, compress: bool = False
 ) -> FileEntry:
     """Writes a file durably. It is named after its checksum, so a name never changes meaning."""
     if compress:
-        arrays = write_frames(list(_pieces(arrays))) or arrays
+        arrays = write_frames(functools.partial(_pieces, arrays)) or arrays
     digest = xxhash.xxh3_64()
     partial = folder / f"{stem}-{suffix}.partial"
     with partial.open("wb") as file:
@@ -109,13 +112,20 @@ def write_arrays(
     return entry
 
 
-def _pieces(arrays: Arrays) -> Iterator[memoryview]:
+def _pieces(arrays: Writable) -> Iterator[memoryview]:
     """All of a file but its checksum."""
     contents = msgspec.json.encode([_Section(n, a.dtype.str, a.size) for n, a in arrays.items()])
     header = memoryview(HEADER.pack(MAGIC, FORMAT_VERSION, len(contents)) + contents)
-    for piece in (header, *(array.view(np.uint8).data for array in arrays.values())):
-        yield piece
-        yield memoryview(bytes(-piece.nbytes % ALIGNMENT))
+    yield from (header, _padding(len(header)))
+    for array in arrays.values():
+        yield from (
+            array.pieces() if isinstance(array, SpilledBytes) else [array.view(np.uint8).data]
+        )
+        yield _padding(array.size * array.dtype.itemsize)
+
+
+def _padding(size: int) -> memoryview:
+    return memoryview(bytes(-size % ALIGNMENT))
 
 
 def write_packed(folder: Path, stem: str, suffix: str, content: bytes | memoryview) -> FileEntry:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from asc_core.cores import batched, in_threads
 from asc_core.storage.container import Arrays
 from asc_core.storage.fields import MOST_PLAIN_BYTES, most_packed_bytes, write_records
-from asc_core.storage.frames import compressed_share
+from asc_core.storage.frames import measure
 from asc_core.storage.symbols_writer import SymbolWriter
 
 StoredFields = tuple[str, str, str]  # title, text and metadata
@@ -55,9 +55,7 @@ def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.u
     by_rank = np.frombuffer(starts, np.uint64)[rows_by_rank]
     may_pack = len(records) <= most_packed_bytes(len(starts))
     # Symbols gain nothing from similar neighbours, such as log lines or overlapping chunks.
-    is_packed = may_pack and (
-        not symbols or compressed_share([memoryview(records)]) <= MOST_PACKED_SHARE
-    )
+    is_packed = may_pack and (not symbols or measure([memoryview(records)])[1] <= MOST_PACKED_SHARE)
     return {
         "starts": by_rank.view(np.uint8).reshape(-1, 8)[:, :width].flatten(),
         "records": np.frombuffer(b"" if is_packed else records, np.uint8),

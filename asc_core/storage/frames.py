@@ -1,6 +1,6 @@
 """Compresses a file's content as Zstandard frames, which threads write and read side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import zstandard
@@ -13,26 +13,28 @@ FRAME_BYTES = 2 << 20
 LEAST_BYTES = 1 << 20
 MOST_SHARE = 2 / 3
 MOST_GROWTH = 32  # so that a small file cannot claim much memory
-PROBES, PROBE_BYTES = 32, 65_536
+PROBE_BYTES, PROBE_STEP = 65_536, 2 << 20
 LEVEL = 1  # level 3 takes twice as long, for 4% less
 
 
-def compressed_share(pieces: Sequence[memoryview]) -> float:
-    """Estimates from probes all over the pieces how much of their size compression would leave."""
-    size = max(1, sum(map(len, pieces)))
-    step, left = max(PROBE_BYTES, size // PROBES), 0.0
+def measure(pieces: Iterable[memoryview]) -> tuple[int, float]:
+    """The pieces' size, and an estimate from probes of the share that compression would leave."""
+    size, left = 0, 0.0
     for piece in filter(len, pieces):
-        probes = b"".join(piece[at : at + PROBE_BYTES] for at in range(0, len(piece), step))
+        probes = b"".join(piece[at : at + PROBE_BYTES] for at in range(0, len(piece), PROBE_STEP))
+        size += len(piece)
         left += len(piece) * len(zstandard.compress(probes, LEVEL)) / len(probes)
-    return left / size
+    return size, left / max(1, size)
 
 
-def write_frames(pieces: Sequence[memoryview]) -> dict[str, NDArray[np.generic]] | None:
+def write_frames(
+    pieces: Callable[[], Iterable[memoryview]],
+) -> dict[str, NDArray[np.generic]] | None:
     """Returns None if compressing these bytes would not pay."""
-    size = sum(map(len, pieces))
-    if size < LEAST_BYTES or compressed_share(pieces) > MOST_SHARE:
+    size, share = measure(pieces())
+    if size < LEAST_BYTES or share > MOST_SHARE:
         return None
-    plain = (p[at : at + FRAME_BYTES] for p in pieces for at in range(0, len(p), FRAME_BYTES))
+    plain = (p[at : at + FRAME_BYTES] for p in pieces() for at in range(0, len(p), FRAME_BYTES))
     frames, ends = bytearray(), []
     for frame in in_threads(lambda each: zstandard.compress(each, LEVEL), plain):
         frames += frame

@@ -12,6 +12,7 @@ from collections import namedtuple
 import numpy as np
 
 from asc_contract.errors import InputError
+from asc_core.storage.spill import SpilledBytes
 
 Blocks = namedtuple("Blocks", ["content", "starts"])
 
@@ -43,22 +44,21 @@ def write_blocks(lists):
 class PositionsWriter:
     """Joins the ranges' blocks."""
 
-    def __init__(self):
-        self._starts, self._blocks = bytearray(), bytearray()
+    def __init__(self, spill):
+        self._starts, self._blocks = bytearray(), SpilledBytes(spill)
 
     def add(self, written):
         starts = written.starts
         if written.content is not None:
-            starts = starts + len(self._blocks)
-            self._blocks += written.content.data
-        if len(self._blocks) > UINT32_MAX:
+            starts = starts + self._blocks.size
+            self._blocks.append(written.content.data)
+        if self._blocks.size > UINT32_MAX:
             raise InputError("a shard's positions exceed 4 GiB; use more shards")
         self._starts += starts.astype(np.uint32).data
 
     def finish(self):
-        self._blocks += bytes(sizeof(uint64_t))
-        return {"starts": np.frombuffer(self._starts, np.uint32),
-                "blocks": np.frombuffer(self._blocks, np.uint8)}
+        self._blocks.append(bytes(sizeof(uint64_t)))
+        return {"starts": np.frombuffer(self._starts, np.uint32), "blocks": self._blocks}
 
 
 cdef uint8_t *write_term(uint8_t *start, const float *frequencies, size_t postings,

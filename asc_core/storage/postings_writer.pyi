@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from asc_core.clustering import Shape
 from asc_core.rows import Rows
-from asc_core.storage.container import Arrays
+from asc_core.storage.container import Writable
+from asc_core.storage.spill import Spill
 
 class Records(NamedTuple):
     content: NDArray[np.uint8]
@@ -23,5 +24,6 @@ def write_records(
 
 class PostingsWriter:
     terms: int
+    def __init__(self, spill: Spill) -> None: ...
     def add(self, written: Records) -> None: ...
-    def finish(self) -> Arrays: ...
+    def finish(self) -> Writable: ...

@@ -19,6 +19,7 @@ from collections import namedtuple
 import numpy as np
 
 from asc_contract.errors import InputError
+from asc_core.storage.spill import SpilledBytes
 
 cdef enum:
     # A term in at least one position in 12 is stored as a row. A row is up to three times the
@@ -212,19 +213,19 @@ def write_records(bytes prefix, bytes names, uint32_t first_number, lists, norms
 cdef class PostingsWriter:
     """Joins the ranges' records, and makes the term table: a hash table of their offsets."""
 
-    cdef bytearray records
+    cdef object records
     cdef list offsets, hashes
     cdef readonly size_t terms
 
-    def __init__(self):
-        self.records = bytearray()
+    def __init__(self, spill):
+        self.records = SpilledBytes(spill)
         self.offsets, self.hashes = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)]
 
     def add(self, written):
-        offsets = (len(self.records) + written.starts) // RECORD_ALIGNMENT
+        offsets = (self.records.size + written.starts) // RECORD_ALIGNMENT
         if offsets.max() > UINT32_MAX:
             raise InputError("a shard's postings exceed 16 GiB; use more shards")
-        self.records += written.content.data
+        self.records.append(written.content.data)
         self.offsets.append(offsets.astype(np.uint32))
         self.hashes.append(written.hashes)
         self.terms += len(offsets)
@@ -239,6 +240,5 @@ cdef class PostingsWriter:
             while term_table[bucket]:
                 bucket = (bucket + 1) % buckets
             term_table[bucket] = offsets[term]
-        self.records += bytes(SLACK)
-        return {"term_records": np.frombuffer(self.records, np.uint8),
-                "term_table": np.asarray(term_table)}
+        self.records.append(bytes(SLACK))
+        return {"term_records": self.records, "term_table": np.asarray(term_table)}

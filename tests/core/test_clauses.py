@@ -1,5 +1,6 @@
 """Clauses on real words. The property tests hold them against a scan, on made-up ones."""
 
+import numpy as np
 import pytest
 
 from asc_client import Client, InvalidQueryError, Query
@@ -186,10 +187,10 @@ def test_an_index_of_vectors_says_how_to_get_clauses(tmp_path):
 
 
 def test_damaged_positions_fail_the_check_and_any_merge(tmp_path, monkeypatch):
-    class Damaging:
-        def __init__(self):
-            self.add = (writer := PositionsWriter()).add
-            self.finish = lambda: (arrays := writer.finish()) | {"blocks": arrays["blocks"][:40]}
+    class Damaging(PositionsWriter):
+        def finish(self):
+            blocks = b"".join((arrays := super().finish())["blocks"].pieces())
+            return arrays | {"blocks": np.frombuffer(blocks[:40], np.uint8)}
 
     monkeypatch.setattr("asc_core.indexing.part.PositionsWriter", Damaging)
     index(tmp_path)
