@@ -14,8 +14,11 @@ from asc_contract.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A container's CPU limit, as a quota and a period. The quota is "max" if there is no limit.
-CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+# A container's limits. Each says "max" if there is none.
+CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")  # a quota and a period
+MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# A pod often has a memory limit and no CPU limit, on a node with far more cores than would fit.
+MEMORY_PER_CORE = 512 << 20
 
 
 def usable_cores() -> int:
@@ -24,11 +27,14 @@ def usable_cores() -> int:
         if not wanted.strip().isdecimal() or int(wanted) < 1:
             raise InputError(f"ASC_CORES must be a whole number from 1 up, not {wanted!r}")
         return int(wanted)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [given or 1]
     with suppress(OSError, ValueError):
         quota, period = map(int, CPU_LIMIT.read_text("ascii").split())
-        return min(cores or 1, ceil(quota / period))
-    return cores or 1
+        limits.append(ceil(quota / period))
+    with suppress(OSError, ValueError):
+        limits.append(max(1, int(MEMORY_LIMIT.read_text("ascii")) // MEMORY_PER_CORE))
+    return min(limits)
 
 
 def batched(

@@ -18,8 +18,8 @@ from asc_core.reading.weights import join_terms
 from asc_core.rows import Rows
 
 cdef enum:
-    # The cache's limit: 64 MiB of chunks, in units of 4 bytes. Those millions cover most text.
-    REMEMBERED_CHUNKS = 1 << 24
+    # The cache's limit: 32 MiB of chunks, in units of 4 bytes. That million covers most text.
+    REMEMBERED_CHUNKS = 1 << 23
 
 
 cdef struct Token:

@@ -8,11 +8,16 @@ import sys
 from functools import partial
 from operator import itemgetter
 
+import pyarrow as pa
 import pytest
 
 from asc_client import Client, Query
 from asc_core import CoreError, InputError, build, cores
+from asc_core.reading.corpus import read_corpus
+from asc_core.reading.options import ReadOptions
+from asc_core.reading.weights import unpack_vector
 from asc_core.workers import Workers
+from support import formats
 from support.corpora import Corpus, write_jsonl
 from support.scan import hits
 
@@ -101,6 +106,24 @@ def test_no_record_is_lost_where_json_lines_give_way_to_indented_json(started, t
     assert started
 
 
+@pytest.mark.parametrize("kind", ["csr", "parquet"])
+def test_a_matrix_or_a_table_is_read_whole_in_blocks(kind, started, tmp_path, monkeypatch):
+    vectors = [{str(n % 50): 1, str(50 + n): n + 1} if n % 9 else {} for n in range(2000)]
+    if kind == "csr":
+        source = formats.csr(tmp_path / "c.csr", vectors)
+    else:
+        rows = [{"id": n, "vector": json.dumps(vector)} for n, vector in enumerate(vectors)]
+        source = formats.parquet(tmp_path / "c.parquet", pa.Table.from_pylist(rows))
+    module = "asc_core.reading.formats." + ("csr" if kind == "csr" else "arrow")
+    monkeypatch.setattr(f"{module}.TASK_BYTES", 2000)
+    records = list(read_corpus(source, ReadOptions(), False))
+    assert [(r.id, unpack_vector(r.terms, r.weights)) for r in records] == [
+        (str(n), vector) for n, vector in enumerate(vectors)
+    ]
+    assert records[-1].origin == f"{source}: row {1999 if kind == 'csr' else 2000}"
+    assert started
+
+
 def test_results_and_errors_come_in_order(started):
     with Workers() as workers:
         results = workers.map(partial(itemgetter, 0), [*([n] for n in range(50)), [], [1]])
@@ -136,12 +159,20 @@ def test_workers_end_with_a_killed_build_and_do_not_run_its_script(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "wanted", "expected"),
-    [("max 100000", "", 8), ("250000 100000", "", 3), ("50000 100000", "", 1), ("1 1", "5", 5)],
+    ("cpu", "memory", "wanted", "expected"),
+    [
+        ("max 100000", "max", "", 8),
+        ("250000 100000", 1 << 40, "", 3),
+        ("50000 100000", "max", "", 1),
+        ("max 100000", 1 << 30, "", 2),
+        ("max 100000", 1 << 28, "", 1),
+        ("1 1", 1, "5", 5),
+    ],
 )
-def test_a_containers_limit_counts(limit, wanted, expected, tmp_path, monkeypatch):
-    (tmp_path / "cpu.max").write_text(limit + "\n")
-    monkeypatch.setattr(cores, "CPU_LIMIT", tmp_path / "cpu.max")
+def test_a_containers_limits_count(cpu, memory, wanted, expected, tmp_path, monkeypatch):
+    for name, limit in (("CPU_LIMIT", cpu), ("MEMORY_LIMIT", memory)):
+        (tmp_path / name).write_text(f"{limit}\n")
+        monkeypatch.setattr(cores, name, tmp_path / name)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setenv("ASC_CORES", wanted)
     assert cores.usable_cores() == expected

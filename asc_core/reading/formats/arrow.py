@@ -1,12 +1,17 @@
 """Parquet files, and Arrow's tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from asc_contract.errors import InputError
+from asc_core.cores import batched
+from asc_core.reading.blocks import parse_blocks
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
 from asc_core.reading.streams import seekable
+from asc_core.workers import TASK_BYTES
 
 ROWS_AT_ONCE = 256
 
@@ -21,15 +26,35 @@ def read_parquet(source: Source) -> Iterator[Record]:
             ranges = _range_indexes(parquet.schema_arrow.pandas_metadata or {})
             names = parquet.schema_arrow.names + [name for name, _, _ in ranges]
             weights = source.parser.weight_fields(names)
-            rows = _batch_rows(source.name, parquet.iter_batches(ROWS_AT_ONCE), weights)
-            for number, row in enumerate(rows):
-                for name, start, step in ranges:
-                    row[name] = start + number * step
-                yield source.parser.parse(f"{source.name}: row {number + 1}", row)
+            read = partial(_parquet_rows, source.name, ranges, weights)
+            blocks = _numbered_blocks(parquet.iter_batches(ROWS_AT_ONCE))
+            yield from parse_blocks(blocks, read, source.parser, source.workers)
         except InputError:
             raise
         except (pyarrow.ArrowException, KeyError, OverflowError, ValueError) as error:
             raise InputError(f"{source.name} is not sound Parquet: {error}") from error
+
+
+def _numbered_blocks(batches: Iterable[Any]) -> Iterator[tuple[int, list[Any]]]:
+    """Yields some batches at a time, with the number of rows before them."""
+    rows = 0
+    for block in batched(batches, attrgetter("nbytes"), TASK_BYTES):
+        yield rows, block
+        rows += sum(map(len, block))
+
+
+def _parquet_rows(
+    origin: str,
+    ranges: list[tuple[str, int, int]],
+    weights: list[str],
+    _: RecordParser,
+    block: tuple[int, list[Any]],
+) -> Generator[tuple[str, object], None, None]:
+    rows_before, batches = block
+    for number, row in enumerate(_batch_rows(origin, batches, weights), rows_before):
+        for name, start, step in ranges:
+            row[name] = start + number * step
+        yield f"{origin}: row {number + 1}", row
 
 
 def _range_indexes(pandas_metadata: dict[str, Any]) -> list[tuple[str, int, int]]:

@@ -30,7 +30,7 @@ spec:
       containers:
         - name: build
           command: [asc, stage, shard, --work=/build/work, --shard=$(JOB_COMPLETION_INDEX)]
-          # Allow about 20 bytes of memory for each posting of a shard.
+          # Allow about 8 bytes of memory for each posting of a shard.
           resources:
             requests: {cpu: "2", memory: 8Gi}
             limits: {memory: 8Gi}

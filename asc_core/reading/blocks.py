@@ -1,0 +1,49 @@
+"""Parses a file's blocks into records on all the cores, for the formats that can be cut up."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from asc_core.reading.records import Record, RecordParser
+from asc_core.workers import Workers
+
+Block = TypeVar("Block")
+# Yields the origin and the fields of each row. If it gives up, it returns the rest of its block.
+ReadBlock = Callable[[RecordParser, Block], Generator[tuple[str, object], None, Block | None]]
+
+_decode_records = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+def parse_blocks(
+    blocks: Iterable[Block], read: ReadBlock[Block], parser: RecordParser, workers: Workers
+) -> Generator[Record, None, list[Block]]:
+    """If `read` gives up, returns all that has been taken from `blocks` from that point on."""
+    unanswered: deque[Block] = deque()
+
+    def remembered() -> Iterator[Block]:
+        for block in blocks:
+            unanswered.append(block)
+            yield block
+
+    with closing(workers.map(partial(partial, _parse, read, parser), remembered())) as answers:
+        for records, has_seen_title, rest in answers:
+            unanswered.popleft()
+            parser.has_seen_title |= has_seen_title
+            yield from _decode_records(records)
+            if rest is not None:
+                return [rest, *unanswered]
+    return []
+
+
+def _parse(read: ReadBlock[Any], parser: RecordParser, block: Any) -> tuple[bytes, bool, Any]:
+    """The records go back as MessagePack, which is much quicker than a pickle."""
+    rows, records = read(parser, block), []
+    try:
+        while True:
+            records.append(parser.parse(*next(rows)))
+    except StopIteration as end:
+        return msgspec.msgpack.encode(records), parser.has_seen_title, end.value
