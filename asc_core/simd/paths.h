@@ -5,6 +5,8 @@
 #include "portable.h"
 #ifdef __x86_64__
 #include "avx512.h"
+#elif defined(__aarch64__)
+#include "neon.h"
 #endif
 
 enum { ASC_MAX_PATHS = 3 };
@@ -17,6 +19,9 @@ static int asc_usable_paths(const asc_kernels **paths) {
         if (ASC_HAS_AVX512) paths[count++] = &asc_avx512;
         paths[count++] = &asc_avx2;
     }
+#elif defined(__aarch64__)
+    neon_prepare();
+    paths[count++] = &asc_neon;
 #endif
     paths[count++] = &asc_portable;
     return count;

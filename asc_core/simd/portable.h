@@ -4,32 +4,6 @@
 
 #include "scalar.h"
 
-#ifdef __aarch64__
-#include <arm_neon.h>
-
-/* Every aarch64 CPU has a byte shuffle. The sums of even and odd positions stay apart, and in
- * registers, until the last row. */
-static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, const uint8_t *luts,
-                              size_t row_count, size_t first, size_t count) {
-    for (size_t i = 0; i < count; i += 32) {
-        uint16x8x2_t front = vld2q_u16(bounds + i), back = vld2q_u16(bounds + i + 16);
-        uint16x8_t s0 = front.val[0], s1 = front.val[1], s2 = back.val[0], s3 = back.val[1];
-        for (size_t r = 0; r < row_count; r++) {
-            const uint8_t *at = rows[r] + (first + i) / 2;
-            asc_prefetch(at + ASC_ROW_PREFETCH);
-            uint8x16_t codes = vld1q_u8(at), lut = vld1q_u8(luts + 16 * r);
-            uint8x16_t even = vqtbl1q_u8(lut, codes & 15), odd = vqtbl1q_u8(lut, codes >> 4);
-            s0 = vaddw_u8(s0, vget_low_u8(even));
-            s1 = vaddw_u8(s1, vget_low_u8(odd));
-            s2 = vaddw_high_u8(s2, even);
-            s3 = vaddw_high_u8(s3, odd);
-        }
-        front = (uint16x8x2_t){{s0, s1}}, back = (uint16x8x2_t){{s2, s3}};
-        vst2q_u16(bounds + i, front);
-        vst2q_u16(bounds + i + 16, back);
-    }
-}
-#else
 typedef uint16_t asc_u16x8 __attribute__((vector_size(16), aligned(2), may_alias));
 typedef uint32_t asc_u32x4 __attribute__((vector_size(16)));
 
@@ -48,7 +22,6 @@ static void portable_add_rows(uint16_t *bounds, const uint8_t *const *rows, cons
         }
     }
 }
-#endif
 
 static void portable_run_maxima(const uint16_t *values, size_t run, size_t runs, uint16_t *maxima) {
     for (size_t i = 0; i < runs; i++, values += run) {

@@ -373,8 +373,14 @@ static void check_add_piece(const asc_kernels *path, unsigned round) {
     static double wanted[8 * OCTETS];
     size_t length = ragged(round, MASKS), postings = 0, entry = below(2 * ASC_GROUP);
     asc_group *groups = NEW(asc_group, (entry + length) / ASC_GROUP + 1);
-    for (size_t i = entry; i < entry + length; i++)
-        postings += __builtin_popcount(groups[i / ASC_GROUP].masks[i % ASC_GROUP]);
+    /* A path may treat sparse and dense entries apart, so the density changes along the piece. */
+    for (size_t i = entry, density = below(3); i < entry + length; i++) {
+        uint8_t *mask = &groups[i / ASC_GROUP].masks[i % ASC_GROUP];
+        if (!below(100)) density = below(3);
+        if (density == 0) *mask = 1 << below(8) | 1 << below(8);
+        if (density == 2) *mask |= draw();
+        postings += __builtin_popcount(*mask);
+    }
     uint32_t skipped, offset = round / (17 * 2);
     asc_term term = any_term(round, offset + postings, &skipped);
     term.groups = groups;

@@ -74,7 +74,9 @@ def test_aarch64(compile_check, compiler):
     # Clang links with this toolchain too.
     gcc = tool("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross")
     command = [gcc] if compiler == "gcc" else [tool("clang", "clang"), "--target=aarch64-linux-gnu"]
-    assert passed(qemu, "-cpu", "cortex-a53", compile_check(*command, "-static")) == ["portable"]
+    program = compile_check(*command, "-static")
+    # The Cortex-A53 has nothing past Armv8.0.
+    assert passed(qemu, "-cpu", "cortex-a53", program) == ["neon", "portable"]
 
 
 @on_x86_linux
