@@ -793,7 +793,7 @@ class DescribeResponse(google.protobuf.message.Message):
     """From 0 to shard_count - 1."""
     shard_count: builtins.int
     simd_path: builtins.str
-    """The kernels in use: "avx512", "avx2" or "portable"."""
+    """The kernels in use: "avx512", "avx2", "neon" or "portable"."""
     @property
     def generations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Generation]:
         """The generations that the daemon holds, with the latest last."""

@@ -9,8 +9,6 @@ from asc_client import Client
 from corpus import BenchmarkQuery, Corpus, Kind
 from engines.base import Call, Engine, Setting
 
-SIMD_PATHS = ("portable", "avx2", "avx512")  # each implies those before it
-
 
 class Adapter(Engine):
     @staticmethod
@@ -19,7 +17,8 @@ class Adapter(Engine):
         yield Setting(batch=True)
         for mu in (0.95, 0.9, 0.8, 0.7):
             yield Setting(search={"mu": mu}, safe=False)
-        for path in SIMD_PATHS[: SIMD_PATHS.index(asc_core.simd_path())]:
+        paths = asc_core.simd_paths()[::-1]  # slowest first
+        for path in paths[: paths.index(asc_core.simd_path())]:
             yield Setting(environment={"ASC_SIMD": path})
 
     @staticmethod
