@@ -15,7 +15,7 @@ enum {
     NEON_INTEGER_BITS = 16, /* the widest integer weight */
     NEON_NARROW_BITS = 9,   /* the widest that fits two bytes, at whichever bit it starts */
     NEON_CHUNK = 128,       /* entries that add_piece takes at a time; their slots need 2 KiB */
-    NEON_DENSE = 3,         /* postings per entry from which whole octets take fewer instructions */
+    NEON_DENSE = 4,         /* postings per entry from which whole octets take fewer instructions */
 };
 
 /* How to unpack eight integers: the two bytes in which each starts, and its shift. */
