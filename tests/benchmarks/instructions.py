@@ -5,7 +5,8 @@
 It needs qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross. A count is not a time: it
 leaves out cache misses, mispredicted branches and what each instruction costs.
 
-`--before` adds the portable path of a git revision. Release 0.1.0's had add_rows in NEON already.
+`--before` adds the portable path of a git revision whose kernels.h has today's names. Before there
+was a neon path, as in release 0.1.0, the portable path's add_rows used NEON on Arm.
 """
 
 import argparse
