@@ -16,12 +16,12 @@ from asc_core.ordering cimport float_bits, select
 import numpy as np
 
 cdef enum:
-    ROUNDS = 12  # thirty tighten the bounds by under 1%
+    ROUNDS = 8  # twelve tighten the bounds by 0.1%, and thirty by under 1%
     SETTLED = 500  # stop once a round moves at most one document in 500
     SMOOTHING = 256  # about two typical weights: one other document is weak evidence
 
 # Documents that move together can swap sides for ever, so staying put earns a growing bonus.
-cdef double INERTIA = 0.02
+cdef double INERTIA = 0.015
 
 
 @cython.final
