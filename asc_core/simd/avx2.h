@@ -12,13 +12,22 @@
  * rank among the set lanes (negative for a clear lane), and the set lanes in order. */
 static int8_t avx2_lane_ranks[256][8];
 static uint8_t avx2_set_lanes[256][8];
+/* By 8-bit mask: a byte for each lane, which is 1 if the lane is set. */
+static uint64_t avx2_lane_bytes[256];
+/* By position in a stripe: a bit for each earlier code, the even ones in the low half. */
+static uint64_t avx2_codes_before[ASC_STRIPE];
+static int avx2_has_fast_pdep; /* AMD's is microcoded before Zen 3 */
 
 static int avx2_prepare(void) {
     for (unsigned mask = 0; mask < 256; mask++)
         for (int lane = 0, rank = 0; lane < 8; lane++) {
             avx2_lane_ranks[mask][lane] = mask >> lane & 1 ? rank : INT8_MIN;
             if (mask >> lane & 1) avx2_set_lanes[mask][rank++] = lane;
+            avx2_lane_bytes[mask] |= (uint64_t)(mask >> lane & 1) << 8 * lane;
         }
+    for (unsigned i = 0; i < ASC_STRIPE; i++)
+        avx2_codes_before[i] = asc_low_bits(-1, i / 2) << 32 | asc_low_bits(-1, (i + 1) / 2);
+    avx2_has_fast_pdep = !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
            __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
 }
@@ -37,38 +46,48 @@ ASC_AVX2 ASC_INLINE __m256i avx2_at_most(__m256i a, __m256i b) {
     return _mm256_cmpeq_epi16(_mm256_min_epu16(a, b), a);
 }
 
-/* A 16-bit lane holds four codes. `s0` to `s3` sum the first to the fourth of each lane, and are
- * put back in position order once, after the last row. */
+/* A 16-bit lane holds four codes. sums[0] to sums[3] are for the first to the fourth of each lane,
+ * but the first two also take in their lanes' high bytes, which are subtracted in the end. */
+ASC_AVX2 ASC_INLINE void avx2_add_codes(__m256i sums[4], __m256i codes, __m256i lut) {
+    const __m256i nibble = _mm256_set1_epi8(15);
+    __m256i low = _mm256_shuffle_epi8(lut, _mm256_and_si256(codes, nibble));
+    __m256i high = _mm256_shuffle_epi8(lut, _mm256_and_si256(_mm256_srli_epi16(codes, 4), nibble));
+    sums[0] = _mm256_add_epi16(sums[0], low);
+    sums[1] = _mm256_add_epi16(sums[1], high);
+    sums[2] = _mm256_add_epi16(sums[2], _mm256_srli_epi16(low, 8));
+    sums[3] = _mm256_add_epi16(sums[3], _mm256_srli_epi16(high, 8));
+}
+
+/* Puts the sums of 64 positions back in order, and adds them to their bounds. */
+ASC_AVX2 ASC_INLINE void avx2_add_sums(uint16_t *bounds, const __m256i sums[4]) {
+    __m256i s0 = _mm256_sub_epi16(sums[0], _mm256_slli_epi16(sums[2], 8)), s2 = sums[2];
+    __m256i s1 = _mm256_sub_epi16(sums[1], _mm256_slli_epi16(sums[3], 8)), s3 = sums[3];
+    __m256i low01 = _mm256_unpacklo_epi16(s0, s1), high01 = _mm256_unpackhi_epi16(s0, s1);
+    __m256i low23 = _mm256_unpacklo_epi16(s2, s3), high23 = _mm256_unpackhi_epi16(s2, s3);
+    __m256i a = _mm256_unpacklo_epi32(low01, low23), b = _mm256_unpackhi_epi32(low01, low23);
+    __m256i c = _mm256_unpacklo_epi32(high01, high23), d = _mm256_unpackhi_epi32(high01, high23);
+    avx2_add_to(bounds, _mm256_permute2x128_si256(a, b, 0x20));
+    avx2_add_to(bounds + 16, _mm256_permute2x128_si256(c, d, 0x20));
+    avx2_add_to(bounds + 32, _mm256_permute2x128_si256(a, b, 0x31));
+    avx2_add_to(bounds + 48, _mm256_permute2x128_si256(c, d, 0x31));
+}
+
+/* Takes a cache line of each row at a time. */
 ASC_AVX2 static void avx2_add_rows(uint16_t *bounds, const uint8_t *const *rows,
                                    const uint8_t *luts, size_t row_count, size_t first,
                                    size_t count) {
-    const __m256i nibble = _mm256_set1_epi8(15);
-    for (size_t i = 0; i < count; i += 64) {
-        __m256i s0 = _mm256_setzero_si256(), s1 = s0, s2 = s0, s3 = s0;
+    for (size_t i = 0; i < count; i += 128) {
+        __m256i front[4] = {0}, back[4] = {0};
+#pragma GCC unroll 2
         for (size_t r = 0; r < row_count; r++) {
             const uint8_t *at = rows[r] + (first + i) / 2;
             asc_prefetch(at + ASC_ROW_PREFETCH);
-            __m256i codes = avx2_load(at), lut = avx2_load_twice(luts + 16 * r);
-            __m256i low = _mm256_shuffle_epi8(lut, _mm256_and_si256(codes, nibble));
-            __m256i high =
-                _mm256_shuffle_epi8(lut, _mm256_and_si256(_mm256_srli_epi16(codes, 4), nibble));
-            s0 = _mm256_add_epi16(s0, low);
-            s1 = _mm256_add_epi16(s1, high);
-            s2 = _mm256_add_epi16(s2, _mm256_srli_epi16(low, 8));
-            s3 = _mm256_add_epi16(s3, _mm256_srli_epi16(high, 8));
+            __m256i lut = avx2_load_twice(luts + 16 * r);
+            avx2_add_codes(front, avx2_load(at), lut);
+            avx2_add_codes(back, avx2_load(at + 32), lut);
         }
-        /* s0 and s1 also summed their lanes' high bytes, so subtract those. */
-        s0 = _mm256_sub_epi16(s0, _mm256_slli_epi16(s2, 8));
-        s1 = _mm256_sub_epi16(s1, _mm256_slli_epi16(s3, 8));
-        __m256i low01 = _mm256_unpacklo_epi16(s0, s1), high01 = _mm256_unpackhi_epi16(s0, s1);
-        __m256i low23 = _mm256_unpacklo_epi16(s2, s3), high23 = _mm256_unpackhi_epi16(s2, s3);
-        __m256i a = _mm256_unpacklo_epi32(low01, low23), b = _mm256_unpackhi_epi32(low01, low23);
-        __m256i c = _mm256_unpacklo_epi32(high01, high23),
-                d = _mm256_unpackhi_epi32(high01, high23);
-        avx2_add_to(bounds + i, _mm256_permute2x128_si256(a, b, 0x20));
-        avx2_add_to(bounds + i + 16, _mm256_permute2x128_si256(c, d, 0x20));
-        avx2_add_to(bounds + i + 32, _mm256_permute2x128_si256(a, b, 0x31));
-        avx2_add_to(bounds + i + 48, _mm256_permute2x128_si256(c, d, 0x31));
+        avx2_add_sums(bounds + i, front);
+        avx2_add_sums(bounds + i + 64, back);
     }
 }
 
@@ -111,45 +130,116 @@ ASC_AVX2 ASC_INLINE __m256i avx2_lanes_of(unsigned mask) {
     return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)avx2_set_lanes[mask]));
 }
 
+/* A bit for each of 32 values, set if the value is from `floor` to floor + range. */
+ASC_AVX2 ASC_INLINE uint32_t avx2_inside(const uint16_t *values, __m256i floor, __m256i range) {
+    __m256i a = avx2_at_most(_mm256_sub_epi16(avx2_load(values), floor), range);
+    __m256i b = avx2_at_most(_mm256_sub_epi16(avx2_load(values + 16), floor), range);
+    return _mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(a, b), 0xd8));
+}
+
+/* Writes first + i for each set bit i among the low 16 of `mask`, and returns the new end. */
+ASC_AVX2 ASC_INLINE uint32_t *avx2_list_bits(unsigned mask, uint32_t first, uint32_t *chosen) {
+    for (unsigned half = 0; half < 16; half += 8, mask >>= 8) {
+        __m256i firsts = _mm256_set1_epi32((int32_t)(first + half));
+        _mm256_storeu_si256((__m256i *)chosen, _mm256_add_epi32(firsts, avx2_lanes_of(mask & 255)));
+        chosen += __builtin_popcount(mask & 255);
+    }
+    return chosen;
+}
+
+/* Most runs of 16 values hold no match, but too many do for a branch to be predicted. So one loop
+ * notes the runs that do, as offset << 16 | mask, and a second lists their matches. */
 ASC_AVX2 static size_t avx2_select(const uint16_t *values, size_t count, uint16_t least,
                                    uint16_t most, uint32_t base, uint32_t *chosen) {
     const __m256i floor = _mm256_set1_epi16((int16_t)least);
     const __m256i range = _mm256_set1_epi16((int16_t)(most - least));
-    size_t found = 0;
-    for (size_t i = 0; i < count; i += 16) {
-        __m256i inside = avx2_at_most(_mm256_sub_epi16(avx2_load(values + i), floor), range);
-        unsigned mask = _mm_movemask_epi8(
-            _mm_packs_epi16(_mm256_castsi256_si128(inside), _mm256_extracti128_si256(inside, 1)));
-        if (!mask && count > 16) continue; /* a long array is mostly misses */
-        mask = _bzhi_u32(mask, count - i < 16 ? count - i : 16);
-        for (unsigned half = 0; half < 16; half += 8, mask >>= 8) {
-            __m256i first = _mm256_set1_epi32((int32_t)(base + i + half));
-            _mm256_storeu_si256((__m256i *)(chosen + found),
-                                _mm256_add_epi32(first, avx2_lanes_of(mask & 255)));
-            found += __builtin_popcount(mask & 255);
+    uint32_t runs[ASC_WINDOW / 16], *end = chosen;
+    size_t done = 0;
+    while (count - done >= 32) {
+        size_t noted = 0, length = count - done < ASC_WINDOW ? (count - done) & ~31 : ASC_WINDOW;
+        for (uint32_t i = 0; i < length; i += 32) {
+            uint32_t mask = avx2_inside(values + done + i, floor, range);
+            runs[noted] = i << 16 | (mask & 0xffff);
+            noted += (mask & 0xffff) != 0;
+            runs[noted] = (i + 16) << 16 | mask >> 16;
+            noted += mask >> 16 != 0;
         }
+        for (size_t i = 0; i < noted; i++)
+            end = avx2_list_bits(runs[i], base + done + (runs[i] >> 16), end);
+        done += length;
     }
-    return found;
+    uint32_t mask = _bzhi_u32(avx2_inside(values + done, floor, range), count - done);
+    end = avx2_list_bits(mask, base + done, end);
+    if (count - done > 16) end = avx2_list_bits(mask >> 16, base + done + 16, end);
+    return end - chosen;
 }
 
+/* The set lanes of `mask`, in the order that avx2_store_pairs takes. Interleaving works within
+ * 128-bit halves, so the middle pairs trade places. */
+ASC_AVX2 ASC_INLINE __m256i avx2_lanes_to_pair(unsigned mask) {
+    return _mm256_permute4x64_epi64(avx2_lanes_of(mask), 0xd8);
+}
+
+ASC_AVX2 ASC_INLINE void avx2_store_pairs(void *pairs, __m256i firsts, __m256i seconds) {
+    _mm256_storeu_si256((__m256i *)pairs, _mm256_unpacklo_epi32(firsts, seconds));
+    _mm256_storeu_si256((__m256i *)pairs + 1, _mm256_unpackhi_epi32(firsts, seconds));
+}
+
+/* The 32 bits of a row that hold an octet's code, in every lane. */
+ASC_AVX2 ASC_INLINE __m256i avx2_code_word(const uint8_t *row, uint32_t octet) {
+    uint32_t word;
+    memcpy(&word, row + (size_t)(octet / 8) * 4, sizeof word);
+    return _mm256_set1_epi32((int32_t)word);
+}
+
+/* Eight octets' codes. The gather instruction is slower than this on AMD and on many Intel CPUs. */
+ASC_AVX2 ASC_INLINE __m256i avx2_row_codes(const uint8_t *row, const uint32_t *octets) {
+    __m256i pairs[4];
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm256_blend_epi32(avx2_code_word(row, octets[2 * i]),
+                                      avx2_code_word(row, octets[2 * i + 1]), 0xaa);
+    __m256i words = _mm256_blend_epi32(_mm256_blend_epi32(pairs[0], pairs[1], 0xcc),
+                                       _mm256_blend_epi32(pairs[2], pairs[3], 0xcc), 0xf0);
+    __m256i shifts = _mm256_slli_epi32(avx2_load(octets) & _mm256_set1_epi32(7), 2);
+    return _mm256_srlv_epi32(words, shifts) & _mm256_set1_epi32(15);
+}
+
+/* The number of entries before an octet's. */
+ASC_AVX2 ASC_INLINE uint32_t avx2_entry_of(const uint8_t *row, const uint32_t *ranks,
+                                           size_t octet) {
+    size_t stripe = octet / ASC_STRIPE;
+    __m256i codes = avx2_load(row + stripe * (ASC_STRIPE / 2));
+    /* Each addition carries into a byte's top bit if one of its two codes is not zero. */
+    uint32_t even = _mm256_movemask_epi8(
+        _mm256_add_epi8(codes & _mm256_set1_epi8(15), _mm256_set1_epi8(0x7f)));
+    uint32_t odd = _mm256_movemask_epi8(_mm256_adds_epu8(codes, _mm256_set1_epi8(0x70)));
+    uint64_t held = (uint64_t)odd << 32 | even;
+    return ranks[stripe] + __builtin_popcountll(held & avx2_codes_before[octet % ASC_STRIPE]);
+}
+
+/* Numbering an entry costs the most, so the octets without one are dropped first. Until then
+ * a ref's `at` holds its octet. */
 ASC_AVX2 static size_t avx2_find_in_row(const uint8_t *row, const uint32_t *ranks,
                                         const uint32_t *octets, size_t count, asc_entry_ref *refs) {
-    const __m256i nibble = _mm256_set1_epi8(15), zero = _mm256_setzero_si256();
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t stripe = octets[i] / ASC_STRIPE;
-        unsigned index = octets[i] % ASC_STRIPE;
-        __m256i codes = avx2_load(row + stripe * (ASC_STRIPE / 2));
-        unsigned even =
-            _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(nibble, codes), zero));
-        unsigned odd =
-            _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_andnot_si256(nibble, codes), zero));
-        unsigned absent = __builtin_popcount(_bzhi_u32(even, (index + 1) / 2)) +
-                          __builtin_popcount(_bzhi_u32(odd, index / 2));
+    size_t i = 0, found = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256i codes = avx2_row_codes(row, octets + i);
+        unsigned held = _mm256_movemask_ps(
+            _mm256_castsi256_ps(_mm256_cmpgt_epi32(codes, _mm256_setzero_si256())));
+        __m256i lanes = avx2_lanes_to_pair(held);
+        __m256i targets = _mm256_add_epi32(lanes, _mm256_set1_epi32((int32_t)i));
+        __m256i tags = _mm256_slli_epi32(_mm256_permutevar8x32_epi32(codes, lanes), 16);
+        avx2_store_pairs(refs + found, _mm256_permutevar8x32_epi32(avx2_load(octets + i), lanes),
+                         targets | tags);
+        found += __builtin_popcount(held);
+    }
+    for (; i < count; i++) {
         unsigned code = asc_row_code(row, octets[i]);
-        refs[found] = (asc_entry_ref){ranks[stripe] + index - absent, i, code};
+        refs[found] = (asc_entry_ref){octets[i], i, code};
         found += code != 0;
     }
+#pragma GCC unroll 2
+    for (i = 0; i < found; i++) refs[i].at = avx2_entry_of(row, ranks, refs[i].at);
     return found;
 }
 
@@ -195,6 +285,11 @@ ASC_AVX2 ASC_INLINE __m256 avx2_expand(const asc_term *term, uint32_t posting, u
     if (term->bits == 8) /* the usual width of impacts */
         return _mm256_cvtepi32_ps(
             _mm256_cvtepu8_epi32(_mm_shuffle_epi8(_mm_loadl_epi64((const void *)bytes), ranks8)));
+    if (term->bits < 8 && avx2_has_fast_pdep) { /* most term frequencies: a byte for each lane */
+        uint64_t fields = avx2_lane_bytes[mask] * ((1u << term->bits) - 1);
+        uint64_t weights = _pdep_u64(asc_load64(bytes) >> bit % 8, fields);
+        return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)weights)));
+    }
     __m256i ranks = _mm256_cvtepi8_epi32(ranks8);
     if (term->bits == ASC_FLOAT_BITS)
         return _mm256_castsi256_ps(_mm256_andnot_si256(
@@ -270,12 +365,9 @@ ASC_AVX2 static void avx2_sift(asc_batch *batch, double unit, double least) {
 
 /* Appends the lanes of one octet's scores that `mask` marks. */
 ASC_AVX2 ASC_INLINE size_t avx2_emit(__m256 scores, unsigned mask, uint32_t octet, asc_hit *hits) {
-    /* Interleaving works within 128-bit halves, so the middle pairs trade places first. */
-    __m256i lanes = _mm256_permute4x64_epi64(avx2_lanes_of(mask), 0xd8);
+    __m256i lanes = avx2_lanes_to_pair(mask);
     __m256i slots = _mm256_add_epi32(lanes, _mm256_set1_epi32((int32_t)(8 * octet)));
-    __m256i kept = _mm256_permutevar8x32_epi32(_mm256_castps_si256(scores), lanes);
-    _mm256_storeu_si256((__m256i *)hits, _mm256_unpacklo_epi32(slots, kept));
-    _mm256_storeu_si256((__m256i *)(hits + 4), _mm256_unpackhi_epi32(slots, kept));
+    avx2_store_pairs(hits, slots, _mm256_permutevar8x32_epi32(_mm256_castps_si256(scores), lanes));
     return __builtin_popcount(mask);
 }
 

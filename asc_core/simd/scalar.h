@@ -67,15 +67,33 @@ ASC_INLINE void asc_resolve(const asc_term *term, const uint16_t *shares, asc_en
 typedef unsigned asc_add_entry(const asc_term *term, uint32_t posting, unsigned mask,
                                const float *norms, size_t octet, double *sums);
 
-ASC_INLINE void asc_add_weights(asc_add_entry add, const asc_term *term, const asc_entry_ref *refs,
-                                size_t count, const float *norms, const asc_batch *batch) {
+ASC_INLINE void asc_add_refs(asc_add_entry add, const asc_term term, const asc_entry_ref *refs,
+                             size_t count, const float *norms, const asc_batch *batch) {
     const uint32_t *octets = batch->octets;
     double *sums = batch->sums;
-    const asc_term local = *term;
-    for (size_t i = 0; i < count; i++) {
-        size_t target = refs[i].target;
-        add(&local, refs[i].at, refs[i].tag, norms, octets[target], sums + 8 * target);
+    for (const asc_entry_ref *ref = refs; ref < refs + count; ref++) {
+        size_t target = ref->target;
+        add(&term, ref->at, ref->tag, norms, octets[target], sums + 8 * target);
     }
+}
+
+/* The branches look alike, but each inlines into a specialised loop that no longer tests whether
+ * there are norms, or how wide the weights are. */
+#define ASC_SPECIALISED(term, norms, call) \
+    if (norms && term->bits < 8)           \
+        call;                              \
+    else if (norms)                        \
+        call;                              \
+    else if (term->bits < 8)               \
+        call;                              \
+    else if (term->bits == 8)              \
+        call;                              \
+    else                                   \
+        call
+
+ASC_INLINE void asc_add_weights(asc_add_entry add, const asc_term *term, const asc_entry_ref *refs,
+                                size_t count, const float *norms, const asc_batch *batch) {
+    ASC_SPECIALISED(term, norms, asc_add_refs(add, *term, refs, count, norms, batch));
 }
 
 /* Whole groups are unrolled, and their octets are loaded first: a load that follows a store to a
@@ -104,17 +122,10 @@ ASC_INLINE void asc_add_entries(asc_add_entry add, const asc_term term, const ui
     *cursor = (asc_entry_cursor){end, posting};
 }
 
-/* The branches look alike, but each inlines into a specialised loop that no longer tests whether
- * there are norms or whether weights are 8 bits wide. */
 ASC_INLINE void asc_add_piece(asc_add_entry add, const asc_term *term, const uint16_t *list,
                               size_t length, asc_entry_cursor *cursor, const float *norms,
                               double *sums) {
-    if (norms)
-        asc_add_entries(add, *term, list, length, cursor, norms, sums);
-    else if (term->bits == 8)
-        asc_add_entries(add, *term, list, length, cursor, NULL, sums);
-    else
-        asc_add_entries(add, *term, list, length, cursor, NULL, sums);
+    ASC_SPECIALISED(term, norms, asc_add_entries(add, *term, list, length, cursor, norms, sums));
 }
 
 /* The smallest list item for an octet: its offset in the window << 4, with code 0. */

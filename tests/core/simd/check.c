@@ -164,8 +164,8 @@ static void check_count_at_least(const asc_kernels *path, unsigned round) {
 }
 
 static void check_select(const asc_kernels *path, unsigned round) {
-    static uint32_t wanted[2000];
-    size_t count = ragged(round, 2000), found = 0;
+    static uint32_t wanted[3 * ASC_WINDOW];
+    size_t count = ragged(round, round % 8 ? 2000 : 3 * ASC_WINDOW), found = 0;
     uint16_t centre = any_centre(), a = near(centre), b = near(below(2) ? centre : any_centre());
     uint16_t least = a < b ? a : b, most = a < b ? b : a;
     uint32_t base = below(UINT32_MAX - count);
