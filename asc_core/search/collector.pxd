@@ -11,6 +11,12 @@ cdef extern from *:
     const double MARGIN "(1 + 1e-6)"
 
 
+cdef struct Histogram:
+    # Counts of hits by the leading bits of their scores. Bins outside first..last are zero.
+    uint32_t *bins
+    size_t first, last, total
+
+
 @cython.final
 cdef class Collector:
     # No document that scores less can be a hit. It is 0 until k hits have been found, here or on
@@ -22,9 +28,20 @@ cdef class Collector:
     cdef size_t count, k
     cdef size_t capacity, slack  # at `capacity` keys, it keeps k and sets capacity to k + slack
     cdef Buffer buffer
+    # Hits whose ranks have not been read yet, each as its score's bits << 32 | its slot.
+    cdef uint64_t *waiting
+    cdef size_t waiting_count
+    cdef const uint32_t *ranks
+    cdef Histogram histogram
+    cdef Buffer histogram_buffer
 
     cdef int reset(self, size_t k, float threshold) except -1 nogil
     cdef void tighten_often(self) noexcept nogil
+    cdef void offer_slots(self, const uint64_t *hits, size_t count,
+                          const uint32_t *ranks) noexcept nogil
+    cdef void make_room(self) noexcept nogil
+    cdef void drop_beaten(self) noexcept nogil
+    cdef void rank_hits(self, const uint64_t *hits, size_t count) noexcept nogil
     cdef void tighten(self) noexcept nogil
     cdef void finish(self) noexcept nogil
 

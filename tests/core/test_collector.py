@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 from importlib import import_module
+from itertools import pairwise, product
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +48,33 @@ def test_the_threshold_never_falls_or_passes_the_kth_score(probe, k, carried, sc
         kth = sorted(scores[:count] + [0] * k, reverse=True)[k - 1]
         assert threshold <= max(kth, carried)
     assert seen[-1] == max(kth, carried)
+
+
+SCORES = {
+    "spread": lambda random, count: random.lognormal(0, 3, count),
+    "rising": lambda random, count: np.sort(random.uniform(1, 9, count)),
+    "within one bin": lambda random, count: random.uniform(1, 1.001, count),
+    "tied": lambda random, count: random.integers(1, 4, count),
+    "extreme": lambda random, count: random.choice([2e-38, 1, 3e38, np.inf], count),
+}
+
+
+@pytest.mark.parametrize("draw", SCORES.values(), ids=SCORES)
+def test_batches_give_the_top_k_and_a_threshold_close_under_the_kth_score(probe, draw):
+    random, collector = np.random.default_rng(0), probe.new_collector()  # every search reuses it
+    for k, count, carries in product((64, 5, 300, 63), (40, 300, 4000), (False, True)):
+        scores, ranks = draw(random, count).astype("f4"), random.permutation(count).astype("u4")
+        carried = float(np.sort(scores)[count // 2]) if carries else 0
+        ends = [*range(0, count, 500), count]
+        batches = [[(scores[slot], slot) for slot in range(*each)] for each in pairwise(ends)]
+        seen, hits = probe.collect_batches(collector, k, carried, batches, ranks.tobytes())
+        ranking = sorted(zip(scores, ranks, strict=True), key=lambda hit: (-hit[0], hit[1]))
+        assert hits == [hit for hit in ranking if hit[0] >= carried][:k]
+        assert [carried, *seen] == sorted([carried, *seen])
+        for end, threshold in zip(ends[1:], seen, strict=True):
+            kth = max(sorted([*scores[:end], *[0] * k], reverse=True)[k - 1], carried)
+            assert threshold <= kth
+            assert k < 64 or threshold >= 0.996 * kth
 
 
 def test_nothing_else_sets_the_threshold():
