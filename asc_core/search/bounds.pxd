@@ -43,7 +43,7 @@ cdef class Bounds:
     cdef void add_window(self, size_t window) noexcept nogil
     cdef void close_segments(self, size_t window, const Allowed *allowed) noexcept nogil
     cdef double cluster_mean(self, size_t cluster) noexcept nogil
-    cdef uint32_t least_reaching(self, float threshold) noexcept nogil
+    cdef void drop_cluster(self, size_t cluster) noexcept nogil
     cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil
 
     cdef inline uint32_t most_of(self, size_t first, size_t end) noexcept nogil:

@@ -135,8 +135,11 @@ cdef class Bounds:
             total += self.segments[i]
         return <double>total / run
 
-    cdef uint32_t least_reaching(self, float threshold) noexcept nogil:
-        return least_units(threshold, self.unit)
+    cdef void drop_cluster(self, size_t cluster) noexcept nogil:
+        """Zeroes the cluster's bounds, so that no band holds it."""
+        cdef size_t run = self.part.segments_per_cluster
+        memset(self.segments + cluster * run, 0, run * sizeof(uint16_t))
+        self.clusters[cluster] = 0
 
     cdef uint16_t cut(self, size_t segments, uint16_t least, uint16_t most) noexcept nogil:
         """Returns a cut-off from `least` to `most` that about `segments` segments reach."""
@@ -175,18 +178,26 @@ cdef inline double top_share(const Postings *postings) noexcept nogil:
     return MARGIN * postings.bound_stretch * postings.weights.query_weight * postings.top
 
 
+cdef inline void add_item(uint16_t *sums, const uint16_t *shares, size_t item) noexcept nogil:
+    sums[item >> 4] += shares[item & 15]
+
+
 cdef inline void add_piece(uint16_t *sums, ListCursor *cursor, size_t window) noexcept nogil:
     if cursor.piece == cursor.end or cursor.piece.window != window:
         return
     cdef const uint16_t *items = cursor.items
     cdef const uint16_t *shares = cursor.shares
-    cdef size_t i, item, length = cursor.piece.length
+    cdef size_t i, length = cursor.piece.length
     # Prefetch the next piece, which is about as long, so that it loads while this window's rows are
     # added. A cache line holds 32 items.
     for i in range(0, length + 32, 32):
         prefetch(items + length + i)
-    for i in range(length):
-        item = items[i]
-        sums[item >> 4] += shares[item & 15]
+    for i in range(0, length - length % 4, 4):  # unrolled, as the loop itself is much of the cost
+        add_item(sums, shares, items[i])
+        add_item(sums, shares, items[i + 1])
+        add_item(sums, shares, items[i + 2])
+        add_item(sums, shares, items[i + 3])
+    for i in range(length - length % 4, length):
+        add_item(sums, shares, items[i])
     cursor.items += length
     cursor.piece += 1

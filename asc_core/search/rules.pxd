@@ -34,9 +34,8 @@ cdef inline Rules share_of(Rules rules, size_t documents, size_t total) noexcept
     return rules
 
 
-cdef inline bint is_exact(const Rules *rules) noexcept nogil:
-    return (rules.mu == 1 and rules.seconds == INFINITY
-            and rules.clusters == SIZE_MAX and rules.postings == SIZE_MAX)
+cdef inline bint has_budget(const Rules *rules) noexcept nogil:
+    return rules.seconds < INFINITY or rules.clusters != SIZE_MAX or rules.postings != SIZE_MAX
 
 
 cdef inline void start_clock(Rules *rules) noexcept nogil:

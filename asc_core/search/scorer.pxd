@@ -7,8 +7,8 @@ from asc_core.search.collector cimport Collector
 from asc_core.search.part cimport Part
 from asc_core.search.rules cimport Rules
 from asc_core.search.terms cimport QueryTerms
-from asc_core.simd.kernels cimport Batch, EntryRef, Hit, Kernels
-from asc_core.storage.postings cimport Codes
+from asc_core.simd.kernels cimport WINDOW, Batch, EntryRef, Hit, Kernels
+from asc_core.storage.postings cimport Piece, Postings
 
 
 cdef enum:
@@ -16,10 +16,18 @@ cdef enum:
     MAX_TERMS_PER_STEP = 32
 
 
-cdef struct Run:
-    # The octets of a batch that fall in one window.
-    uint32_t window
-    uint32_t end
+cdef struct Found:
+    # One term's entries in a batch.
+    EntryRef *refs
+    size_t count
+
+
+cdef struct ListSearch:
+    const Piece *piece
+    const Piece *end
+    const uint16_t *items
+    uint32_t entry  # the number of the piece's first item
+    Found *found
 
 
 @cython.final
@@ -36,22 +44,22 @@ cdef class Scorer:
     cdef Batch batch
     cdef EntryRef *refs
     cdef Hit *hits
-    cdef Run *runs
-    cdef size_t run_count
-    cdef int16_t *targets  # by octet: its index in the batch if `targets_marked`, or else -1
-    cdef bint targets_marked
+    cdef int16_t targets[WINDOW]  # by octet of one window: its index in the batch, or -1
     cdef list buffers
 
+    cdef size_t add_segments(self, const uint32_t *segments, size_t count) noexcept nogil
     cdef void flush(self) noexcept nogil
     cdef void prefetch_norms(self) noexcept nogil
     cdef void apply_masks(self) noexcept nogil
     cdef size_t step_end(self, size_t first) noexcept nogil
     cdef void add_terms(self, size_t first, size_t last) noexcept nogil
-    cdef void split_by_window(self) noexcept nogil
-    cdef void mark_targets(self, bint marked) noexcept nogil
-    cdef size_t find(self, const Codes *codes, EntryRef *refs) noexcept nogil
-    cdef size_t scan_piece(self, const uint16_t *items, size_t length, uint32_t entry,
-                           size_t first, size_t last, EntryRef *refs) noexcept nogil
+    cdef void find(self, const Postings *postings, size_t terms, Found *found) noexcept nogil
+    cdef size_t window_end(self, size_t first) noexcept nogil
+    cdef void find_in_window(self, ListSearch *searches, size_t lists, size_t first,
+                             size_t last) noexcept nogil
+    cdef void mark_targets(self, size_t first, size_t last, bint marked) noexcept nogil
+    cdef size_t scan_piece(self, const ListSearch *search, size_t first, size_t last,
+                           EntryRef *refs) noexcept nogil
     cdef void cap_unspent(self, size_t first) noexcept nogil
     cdef void sift(self) noexcept nogil
     cdef void harvest(self) noexcept nogil

@@ -58,6 +58,21 @@ def test_asc_scores_everything_where_pruning_would_cost_more(large_index, large_
     assert shard.search(query, 20_000).segments_scored == shard.manifest.shapes()[0].segments
 
 
+@pytest.mark.parametrize(("mu", "eta"), [(0.99, 1), (0.99, 0.99), (0.9, 1), (0.5, 0.9), (0.5, 0.5)])
+def test_an_approximate_search_does_no_more_work_than_the_exact_one(
+    large_index, large_rankings, mu, eta
+):
+    shard = open_shard(large_index, 0)
+    segments = shard.manifest.shapes()[0].segments
+    for (query, _), k in product(large_rankings, (10, 100, 1000, 20_000)):
+        exact = shard.search(query, k)
+        approximate = shard.search(query, k, options=Options(mu=mu, eta=eta))
+        assert approximate.segments_scored <= exact.segments_scored
+        if k == 20_000 and len(query) >= 20:  # both add up the lists, which beats any pruning
+            assert approximate.segments_scored == segments and hits(approximate) == hits(exact)
+            assert approximate.missed_bound == 0
+
+
 def test_counters_of_the_exhaustive_scan_match_the_layout(corpus, tmp_path):
     shard = shard_of(corpus.documents, tmp_path)
     query = {"w5": 2, "w80": 1, "w160": 3}
