@@ -137,40 +137,50 @@ ASC_AVX2 ASC_INLINE uint32_t avx2_inside(const uint16_t *values, __m256i floor, 
     return _mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(a, b), 0xd8));
 }
 
-/* Writes first + i for each set bit i among the low 16 of `mask`, and returns the new end. */
-ASC_AVX2 ASC_INLINE uint32_t *avx2_list_bits(unsigned mask, uint32_t first, uint32_t *chosen) {
-    for (unsigned half = 0; half < 16; half += 8, mask >>= 8) {
-        __m256i firsts = _mm256_set1_epi32((int32_t)(first + half));
+/* Writes first + i for each set bit i of `bytes` bytes of `mask`, and returns the new end. */
+ASC_AVX2 ASC_INLINE uint32_t *avx2_list_bits(uint32_t mask, unsigned bytes, uint32_t first,
+                                             uint32_t *chosen) {
+    for (unsigned i = 0; i < bytes; i++, mask >>= 8) {
+        __m256i firsts = _mm256_set1_epi32((int32_t)(first + 8 * i));
         _mm256_storeu_si256((__m256i *)chosen, _mm256_add_epi32(firsts, avx2_lanes_of(mask & 255)));
         chosen += __builtin_popcount(mask & 255);
     }
     return chosen;
 }
 
-/* Most runs of 16 values hold no match, but too many do for a branch to be predicted. So one loop
- * notes the runs that do, as offset << 16 | mask, and a second lists their matches. */
+/* Most runs of eight values hold no match, but too many do for a branch to be predicted. So this
+ * makes a mask for every run, lists the runs whose mask is not 0, and then lists their matches.
+ * `count` is at most ASC_WINDOW. Inlined, it would slow the many calls for a single cluster. */
+ASC_AVX2 __attribute__((noinline)) static uint32_t *
+avx2_select_many(const uint16_t *values, size_t count, __m256i floor, __m256i range, uint32_t base,
+                 uint32_t *chosen) {
+    uint32_t masks[ASC_WINDOW / 32 + 8], runs[ASC_WINDOW / 8 + 8], *end = runs;
+    size_t words = count / 32;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < words; i++) masks[i] = avx2_inside(values + 32 * i, floor, range);
+    _mm256_storeu_si256((__m256i *)(masks + words), _mm256_setzero_si256());
+    masks[words] = _bzhi_u32(avx2_inside(values + 32 * words, floor, range), count % 32);
+    for (size_t i = 0; 32 * i < count; i += 8) {
+        __m256i is_empty = _mm256_cmpeq_epi8(avx2_load(masks + i), _mm256_setzero_si256());
+        end = avx2_list_bits(~_mm256_movemask_epi8(is_empty), 4, 4 * i, end);
+    }
+    for (const uint32_t *run = runs; run < end; run++)
+        chosen = avx2_list_bits(((const uint8_t *)masks)[*run], 1, base + 8 * *run, chosen);
+    return chosen;
+}
+
 ASC_AVX2 static size_t avx2_select(const uint16_t *values, size_t count, uint16_t least,
                                    uint16_t most, uint32_t base, uint32_t *chosen) {
     const __m256i floor = _mm256_set1_epi16((int16_t)least);
     const __m256i range = _mm256_set1_epi16((int16_t)(most - least));
-    uint32_t runs[ASC_WINDOW / 16], *end = chosen;
-    size_t done = 0;
-    while (count - done >= 32) {
-        size_t noted = 0, length = count - done < ASC_WINDOW ? (count - done) & ~31 : ASC_WINDOW;
-        for (uint32_t i = 0; i < length; i += 32) {
-            uint32_t mask = avx2_inside(values + done + i, floor, range);
-            runs[noted] = i << 16 | (mask & 0xffff);
-            noted += (mask & 0xffff) != 0;
-            runs[noted] = (i + 16) << 16 | mask >> 16;
-            noted += mask >> 16 != 0;
-        }
-        for (size_t i = 0; i < noted; i++)
-            end = avx2_list_bits(runs[i], base + done + (runs[i] >> 16), end);
-        done += length;
+    uint32_t *end = chosen;
+    if (count <= 16) { /* a default cluster's segments */
+        uint32_t mask = _bzhi_u32(avx2_inside(values, floor, range), count);
+        return avx2_list_bits(mask, 2, base, chosen) - chosen;
     }
-    uint32_t mask = _bzhi_u32(avx2_inside(values + done, floor, range), count - done);
-    end = avx2_list_bits(mask, base + done, end);
-    if (count - done > 16) end = avx2_list_bits(mask >> 16, base + done + 16, end);
+    for (size_t i = 0; i < count; i += ASC_WINDOW)
+        end = avx2_select_many(values + i, count - i < ASC_WINDOW ? count - i : ASC_WINDOW, floor,
+                               range, base + i, end);
     return end - chosen;
 }
 
