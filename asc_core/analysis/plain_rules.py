@@ -39,13 +39,13 @@ class PlainRules:
 
     def terms(self, text: str, deadline: float = inf) -> list[str]:
         """It is too quick to need the deadline."""
-        stems = self._stem(filterfalse(self._is_stop_word, self._tokeniser.words(text)))
-        return stems if all(stems) else list(filter(None, stems))
+        words = filterfalse(self._is_stop_word, self._tokeniser.words(text))
+        return list(filter(None, map(self._stem, words)))
 
     def _term(self, folded: str) -> str:
-        return folded + STOP_MARK if self._is_stop_word(folded) else self._stem((folded,))[0]
+        return folded + STOP_MARK if self._is_stop_word(folded) else self._stem(folded)
 
     def _word(self, folded: str) -> Word:
         if self._is_stop_word(folded):
             return single_word(folded[:_LONGEST_STOP_WORD] + STOP_MARK, True)
-        return single_word(self._stem((folded,))[0], False)
+        return single_word(self._stem(folded), False)

@@ -1,11 +1,10 @@
 """Snowball's stemmers, and Lucene's variant of Porter's."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 
 import Stemmer
-
-Stem = Callable[[Iterable[str]], list[str]]
 
 STEMMERS = ("none", *Stemmer.algorithms())
 
@@ -15,15 +14,12 @@ NEW_ENDING = re.compile(r"(?:[aeiou]|[^aeiou]y)[^aeiou].*(?:bl|log)(?:i|y)(?:e?s
 DOUBLED_BEFORE_SUFFIX = re.compile(r"([chjkqvwx])\1(?:ed|ing)s?$")
 
 
-def stemmer(name: str) -> Stem:
+def stemmer(name: str) -> Callable[[str], str]:
     if name == "none":
-        return list
+        return str
     # PyStemmer's cache costs more than it saves.
-    snowball = Stemmer.Stemmer(name, 0)
-    if name == "porter":
-        return lambda words: [_porter(snowball.stemWord, word) for word in words]
-    stem: Stem = snowball.stemWords
-    return stem
+    snowball: Callable[[str], str] = Stemmer.Stemmer(name, 0).stemWord
+    return partial(_porter, snowball) if name == "porter" else snowball
 
 
 def _porter(snowball_stem: Callable[[str], str], word: str) -> str:

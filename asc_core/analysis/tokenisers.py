@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import regex
 
-from asc_core.analysis.folding import INVISIBLE
+from asc_core.analysis.characters import INVISIBLE_CHARACTER
 from asc_core.analysis.unspaced import CHARACTER, UNSPACED_RUN
 
 # Letters and digits, with their combining marks.
@@ -48,7 +48,7 @@ class Words(Tokeniser):
             text = text.replace("I", "\N{LATIN SMALL LETTER DOTLESS I}")
         if text.isascii():
             return text.lower()
-        text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
+        text = unicodedata.normalize("NFKC", INVISIBLE_CHARACTER.sub("", text)).casefold()
         text = text.replace("i\N{COMBINING DOT ABOVE}", "i")
         return text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 

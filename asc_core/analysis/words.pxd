@@ -1,6 +1,11 @@
 cimport cython
 
 
+cdef enum:
+    STOP_CHARACTER = 32  # STOP_MARK, a space
+    LONGEST_SPAN = 16  # the most positions that one token can cover
+
+
 @cython.final
 @cython.no_gc
 cdef class Word:
@@ -21,3 +26,10 @@ cdef class Word:
 
 
 cpdef Word single_word(str term, bint is_stop_word)
+cdef Word new_word(tuple tokens, size_t width, size_t length, tuple terms, tuple spellings,
+                   bint is_stop_word)
+
+
+cdef inline bint is_marked(str term) noexcept:
+    """Whether this is the term of a stop word."""
+    return len(term) and <Py_UCS4>term[len(term) - 1] == STOP_CHARACTER

@@ -4,8 +4,8 @@ cimport cython
 
 # A stop word's term ends with this, which no other term holds. So "on" stays apart from the stem of
 # "ones", and indexing stop words changes no other term's statistics.
-STOP_MARK = " "
-MAX_SPAN = 16  # the most positions that one token can cover
+STOP_MARK = chr(STOP_CHARACTER)
+MAX_SPAN = LONGEST_SPAN
 
 
 @cython.final
@@ -60,8 +60,14 @@ cdef class Word:
 
 cpdef Word single_word(str term, bint is_stop_word):
     """A word that has one term and one position."""
+    cdef tuple terms = (term,)
+    return new_word(((term, 0, 1),), 1, not is_stop_word, terms, (terms,), is_stop_word)
+
+
+cdef Word new_word(tuple tokens, size_t width, size_t length, tuple terms, tuple spellings,
+                   bint is_stop_word):
+    """As the constructor, without the cost of a call from Python."""
     cdef Word word = Word.__new__(Word)
-    word.tokens, word.width, word.length = ((term, 0, 1),), 1, not is_stop_word
-    word.terms, word.is_stop_word = (term,), is_stop_word
-    word.spellings = (word.terms,)
+    word.tokens, word.width, word.length = tokens, width, length
+    word.terms, word.spellings, word.is_stop_word = terms, spellings, is_stop_word
     return word

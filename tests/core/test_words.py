@@ -1,5 +1,6 @@
 """The default analyser: what a query finds, and what the index relies on."""
 
+from hashlib import sha256
 from random import Random
 from types import SimpleNamespace
 
@@ -14,7 +15,6 @@ from asc_contract.limits import MAX_TERM_BYTES
 from asc_core import Writer, build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.stemmers import STEMMERS
-from asc_core.analysis.word_rules import WordRules
 from asc_core.analysis.words import MAX_SPAN, STOP_MARK
 
 DEFAULT = Analyser()
@@ -304,19 +304,25 @@ def test_a_text_matches_itself_as_a_phrase_in_either_case(text):
             assert has_phrase(text.lower(), text)
 
 
-class WithoutShortCut(WordRules):
-    def ordinary_word(self, chunk):
-        return None
-
-    ordinary_pieces = ordinary_word
-
-
 @SEEDED
 @given(st.just("english") | st.sampled_from(STEMMERS), TEXTS)
-def test_the_short_cut_for_ordinary_words_changes_nothing(stemmer, text):
-    analysis = analysis_of(None, stemmer, ["the", "it", "a", "é", "東京", "的"])
-    quick, slow = WordRules(analysis), WithoutShortCut(analysis)
-    assert (slow.words(text), slow.terms(text)) == (quick.words(text), quick.terms(text))
+def test_remembered_terms_change_nothing(stemmer, text):
+    used = ANALYSERS[STEMMERS.index(stemmer)]
+    fresh = Analyser(analysis_of(None, stemmer, ["the", "it", "a", "é", "東京", "的"]))
+    used.words(text.swapcase())
+    assert (used.words(text), used.terms(text)) == (fresh.words(text), fresh.terms(text))
+
+
+def test_revision_2_keeps_its_words():
+    """Stored indexes depend on them. The digest is of the first implementation's words."""
+    pick, digest = Random(0), sha256()
+    fragments = [*FRAGMENTS, *"2018 3.2 0x ab 's st AT&T get HTTP ++ __ .-".split()]
+    for stemmer in ("english", "french", "turkish", "persian"):
+        analyser = Analyser(analysis_of(None, stemmer, "english"))
+        for _ in range(3000):
+            text = "".join(pick.choices(fragments, k=8))
+            digest.update(repr((analyser.words(text), analyser.terms(text))).encode())
+    assert digest.hexdigest()[:16] == "9db51d1c8328af31"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,3 @@
+import regex
+
+INVISIBLE_CHARACTER: regex.Pattern[str]

@@ -1,0 +1,5 @@
+from asc_core.analysis.language cimport Language
+from asc_core.analysis.words cimport Word
+
+
+cdef Word word_of(str text, Language language)
