@@ -22,7 +22,8 @@ cdef class Interpreter:
 
     cdef Boosts boosts(self, tuple given)
     cdef list read(self, query, double deadline)
-    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms, double deadline)
+    cdef WeightedTerms weigh(self, text, vector, list texts, Boosts boosts, synonyms,
+                             double deadline)
     cdef dict count_terms(self, list texts, synonyms, double deadline)
     cdef bint are_stop_words_scored(self, list texts) except -1
     cdef Clauses restrict(self, query, list texts, Boosts boosts, synonyms, double deadline)

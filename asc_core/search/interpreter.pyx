@@ -16,6 +16,8 @@ from asc_contract.query import too_long
 from asc_core.analysis import Analyser
 from asc_core.reading.weights import pack_vector, unpack_vector
 
+cdef object ONCE = 1.0  # most terms share this object, rather than allocate a count
+
 ENCODE_FIRST = (
     "this index holds vectors, and a shard loads no model: send the query's terms and weights, or "
     "let the SDK encode it"
@@ -93,18 +95,20 @@ cdef class Interpreter:
             texts.append((self.words_of(text, deadline), weight))
         return texts
 
-    cdef WeightedTerms weigh(self, query, list texts, Boosts boosts, synonyms, double deadline):
+    cdef WeightedTerms weigh(self, text, vector, list texts, Boosts boosts, synonyms,
+                             double deadline):
         """`texts` are from `read`. A plain text needs none, and is quicker without them."""
-        cdef dict counts = {}, weights = query.vector if self.has_vectors else None
+        cdef dict counts = {}, weights = vector if self.has_vectors else None
         cdef list by_field
-        if weights is None and self.needs_encoding and boosts.of_vectors and query.text.strip():
+        if weights is None and self.needs_encoding and boosts.of_vectors and text.strip():
             raise ValueError(ENCODE_FIRST)
         if self.terms_of is None:
-            if query.text.strip():
+            if text.strip():
                 raise ValueError(NO_ENCODER)
         elif texts is None:
-            for term in self.terms_of(query.text, deadline):
-                counts[term] = counts[term] + 1.0 if term in counts else 1.0
+            for term in self.terms_of(text, deadline):
+                count = counts.get(term)
+                counts[term] = ONCE if count is None else count + ONCE
         else:
             counts = self.count_terms(texts, synonyms, deadline)
         if counts and weights and self.schema.bm25 is None:  # both are for the same fields

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
 
+from asc_core.analysis.characters cimport is_ascii
 from asc_core.deadlines cimport TimedLock
 from asc_core.search.allowed cimport allows, are_few
 from asc_core.search.buffer cimport fixed
@@ -13,11 +14,13 @@ from asc_core.search.rules cimport WORK_PER_CLOCK_READING
 import numpy as np
 
 from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.limits import MAX_QUERY_CHARACTERS
 from asc_contract.query import Query, as_query
 from asc_core.filtering.evaluation import evaluator_of
 from asc_core.search.scratch import KINDS
 
 FILTERS_KEPT = 64  # each costs one bit per document
+cdef Py_ssize_t MAX_CHARACTERS = MAX_QUERY_CHARACTERS
 
 
 @cython.final
@@ -114,21 +117,30 @@ cdef class Planner:
         cdef Boosts boosts = interpreter.usual_boosts
         if options.boosts:
             boosts = interpreter.boosts(options.boosts)
-        if type(query) is not Query:
-            query = as_query(query)
         synonyms = interpreter.synonyms if interpreter.synonyms and options.synonyms else None
-        cdef bint has_clauses = query.has_clauses
+        cdef bint has_clauses = False
+        if synonyms is None and is_plain_text(query):
+            text, vector = query, None
+        else:
+            if type(query) is not Query:
+                query = as_query(query)
+            text, vector, has_clauses = query.text, query.vector, query.has_clauses
         cdef list texts = None
         try:
-            if has_clauses or synonyms is not None or query.vector is not None:
+            if has_clauses or synonyms is not None or vector is not None:
                 texts = interpreter.read(query, deadline)
             if plan.terms is None:
-                plan.terms = interpreter.weigh(query, texts, boosts, synonyms, deadline)
+                plan.terms = interpreter.weigh(text, vector, texts, boosts, synonyms, deadline)
             if has_clauses:
                 plan.clauses = interpreter.restrict(query, texts, boosts, synonyms, deadline)
         except ValueError as error:
             raise InvalidQueryError(str(error)) from None
         return 0
+
+
+cdef inline bint is_plain_text(query) noexcept:
+    """Such a query is valid, and making a `Query` of it would take as long as planning it."""
+    return type(query) is str and is_ascii(query) and len(<str>query) <= MAX_CHARACTERS
 
 
 cdef Rules rules_of(options, double deadline) except *:

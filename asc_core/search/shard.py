@@ -73,12 +73,39 @@ class Shards:
         Raises OptionError if the options are at fault, and otherwise InvalidQueryError.
         """
         deadline = deadline_after(timeout)
-        (hits,) = self.run((self.plan(query, k, threshold, options, deadline, terms),), inf)
+        plan = self.plan(query, k, threshold, options, deadline, terms)
+        (hits,) = run(self._searchers, self._documents, (plan,), inf)
         if hits is None:
             raise TimeoutError
         if options.fields or options.explain:
             self.complete(hits, options, deadline)
         return hits
+
+    def search_many(
+        self,
+        queries: Sequence[QueryLike],
+        k: int,
+        thresholds: Sequence[float],
+        options: Options,
+        timeout: float,
+        terms: Sequence[WeightedTerms | None],
+    ) -> list[Hits]:
+        """As `search`, a step at a time for all the queries. A refusal has a `query_index`."""
+        deadline, plans, at = deadline_after(timeout), [], 0
+        try:
+            for at, query in enumerate(queries):
+                check_deadline(deadline)
+                plans.append(self.plan(query, k, thresholds[at], options, deadline, terms[at]))
+            found = [hits for hits in self.run(tuple(plans), deadline) if hits is not None]
+            if len(found) < len(plans):
+                raise TimeoutError
+            if options.fields or options.explain:
+                for at in range(len(found)):
+                    self.complete(found[at], options, deadline)
+        except InvalidQueryError as error:
+            error.query_index = at
+            raise
+        return found
 
     def plan(
         self,

@@ -16,6 +16,7 @@ from asc_contract import limits
 from asc_core.storage.term_names import field_prefix
 
 cdef size_t MAX_TERMS = limits.MAX_QUERY_TERMS
+cdef size_t MOST_INSERTED = 24  # an insertion sort beats qsort on this many terms or fewer
 cdef list PREFIXES = [field_prefix(field) for field in range(limits.MAX_SEARCH_FIELDS)]
 
 
@@ -88,13 +89,28 @@ cdef void order_ties(WeightedTerm *terms, size_t count) noexcept:
     cdef size_t end, first = 0
     for end in range(1, count + 1):
         if end == count or terms[end].weight != terms[first].weight:
-            if end - first > 1:
-                qsort(terms + first, end - first, sizeof(WeightedTerm), by_name)
+            sort_by_name(terms + first, end - first)
             first = end
 
 
-cdef int by_name(const void *left, const void *right) noexcept nogil:
+cdef inline void sort_by_name(WeightedTerm *terms, size_t count) noexcept:
+    cdef size_t i, at
+    cdef WeightedTerm term
+    if count > MOST_INSERTED:
+        qsort(terms, count, sizeof(WeightedTerm), by_name)
+        return
+    for i in range(1, count):
+        term, at = terms[i], i
+        while at and by_name(&term, terms + at - 1) < 0:
+            terms[at] = terms[at - 1]
+            at -= 1
+        terms[at] = term
+
+
+cdef inline int by_name(const void *left, const void *right) noexcept nogil:
     cdef Name first = (<const WeightedTerm *>left).name, second = (<const WeightedTerm *>right).name
+    if first.length and second.length and first.text[0] != second.text[0]:  # spares a call
+        return <uint8_t>first.text[0] - <uint8_t>second.text[0]
     return compare(String(first.text, first.length, False),
                    String(second.text, second.length, False))
 

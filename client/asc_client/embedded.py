@@ -32,6 +32,9 @@ __all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
 log = logging.getLogger("asc_client")
 
 STORE_POLL_SECONDS = 1.0
+# A step of a search is quicker when it runs for several queries in a row. With more than these, a
+# batch would be slow to notice Ctrl-C. The number divides QUERIES_AT_ONCE.
+PLANS_AT_ONCE = 16
 
 
 class EmbeddedTransport:
@@ -116,27 +119,38 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
         """There is never a reason to start again, as a snapshot keeps its own shards open."""
 
     def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
-        call, generation, replies = self.call, self.topology.generation, []
-        weighed = self.weighed
+        call, replies = self.call, []
         for request in requests:
-            shard, k, now, results = self.shards[request.shard], request.k, monotonic(), []
-            for i, position in enumerate(request.positions):
-                if i % QUERIES_AT_ONCE == 0:
-                    deadline = call.deadline or now + call.timeout
-                query, threshold = queries[position], request.thresholds[i]
-                try:
-                    hits = shard.search(
-                        query, k, threshold, call.options, deadline - now, weighed.get(position)
-                    )
-                    if (now := monotonic()) > deadline:
-                        raise TimeoutError
-                except (InvalidQueryError, TimeoutError) as error:
-                    raise _failure(call, self.topology, request.shard, position, error) from None
-                if request.shard != ALL_SHARDS:
-                    weighed[position] = hits.terms
-                results.append(hits.result(generation))
+            results: list[Result] = []
+            for start in range(0, len(request.positions), PLANS_AT_ONCE):
+                if start % QUERIES_AT_ONCE == 0:
+                    deadline = call.deadline or monotonic() + call.timeout
+                results += self._search_some(queries, request, start, deadline)
             replies.append(results)
         return replies
+
+    def _search_some(
+        self, queries: Sequence[Query], request: ShardRequest, start: int, deadline: float
+    ) -> list[Result]:
+        some = slice(start, start + PLANS_AT_ONCE)
+        positions, generation = request.positions[some], self.topology.generation
+        try:
+            found = self.shards[request.shard].search_many(
+                [queries[position] for position in positions],
+                request.k,
+                request.thresholds[some],
+                self.call.options,
+                deadline - monotonic(),
+                list(map(self.weighed.get, positions)),
+            )
+            if monotonic() > deadline:
+                raise TimeoutError
+        except (InvalidQueryError, TimeoutError) as error:
+            position = positions[getattr(error, "query_index", 0)]
+            raise _failure(self.call, self.topology, request.shard, position, error) from None
+        if request.shard != ALL_SHARDS:
+            self.weighed.update(zip(positions, [hits.terms for hits in found], strict=True))
+        return [hits.result(generation) for hits in found]
 
     def _get(self, ids: list[str]) -> list[Document]:
         call, options, shards = self.call, self.call.options, self.shards[ALL_SHARDS]

@@ -63,6 +63,14 @@ def test_embedded_shards_share_one_analysis_of_a_query(folder, monkeypatch):
     assert sorted(analysed) == ["hedge", "hedge", "rates", "rates"]
 
 
+def test_an_embedded_batch_keeps_its_order_and_names_a_bad_query(folder):
+    client, texts = Client.open(folder), ["rates", "hedge", "unheard", "hedge rates", "é"] * 30
+    assert client.search_batch(texts) == [client.search(text) for text in texts]
+    with pytest.raises(InvalidQueryError) as refusal:
+        client.search_batch([*texts, Query("rates", must=["?"]), *texts])
+    assert refusal.value.query_index == len(texts)
+
+
 def test_embedded_shards_share_one_filters_lookups_and_keep_none(folder, monkeypatch):
     made, make = [], Lookup.__init__
     monkeypatch.setattr(Lookup, "__init__", lambda s, *a: made.append(ref(s)) or make(s, *a))
