@@ -22,6 +22,21 @@ def peak_bytes(pid: int) -> int:
     return 1024 * int(kilobytes)
 
 
+def descendants(pid: int) -> list[int]:
+    """A process's children, their children, and so on."""
+    tasks, family = _tasks(PROC), [pid]
+    for parent in family:
+        family += [task.id for task in tasks if task.parent == parent]
+    return family[1:]
+
+
+def resident_bytes(pid: int) -> int:
+    """The resident set, mapped files included, or 0 if the process has ended."""
+    with suppress(OSError):
+        return int((PROC / str(pid) / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return 0
+
+
 def cpu_seconds(pid: int) -> float:
     """The CPU time of a process and its children, such as the daemons of `asc serve`."""
     return sum(task.cpu_seconds for task in _tasks(PROC) if pid in (task.id, task.parent))
