@@ -1,5 +1,6 @@
 """Makes a `Word` of a word's text, which is indexed both whole and by its parts."""
 
+from asc_core.analysis.boundaries cimport MAX_WORD_CHARACTERS
 from asc_core.analysis.characters cimport DIGIT, Span, after_run, character_at, is_at
 from asc_core.analysis.language cimport scored_term
 from asc_core.analysis.parts cimport WHOLE, Division, Layer, Part, closed_up, divide
@@ -14,6 +15,15 @@ cdef Word word_of(str text, Language language):
         return with_leading_dot(word_of(text[1:], language))
     divide(text, &division)
     return compound(&division, language) if division.finest else undivided(language.terms(text))
+
+
+cdef Word scores_of(str text, Language language):
+    """As `word_of`, but only the terms, the width and whether it is a stop word are certain."""
+    cdef Division division
+    if text[0] == ".":
+        return word_of(text, language)
+    divide(text, &division)
+    return scoring(&division, None, language)
 
 
 cdef Word undivided(tuple terms):
@@ -35,10 +45,24 @@ cdef Word compound(Division *division, Language language):
             language.terms(closed_up(part.text)) if part.end - part.start <= LONGEST_SPAN else None)
     for i in range(pieces.count):
         length += not is_marked(terms_of[pieces.parts[i]][0])
-    cdef list terms = scored_terms(division, terms_of)
-    cdef list unmarked = [term for term in terms if not is_marked(term)]
-    return new_word(tokens_of(division, terms_of), division.parts[WHOLE].end, length,
-                    tuple(unmarked or terms), spellings_of(division, terms_of), not unmarked)
+    cdef Word word = scoring(division, terms_of, language)
+    word.tokens, word.length = tokens_of(division, terms_of), length
+    word.spellings = spellings_of(division, terms_of)
+    return word
+
+
+cdef Word scoring(Division *division, list terms_of, Language language):
+    """A word that has only what a query scores. `terms_of` is None if the parts have none yet."""
+    cdef short numbers[2 * MAX_WORD_CHARACTERS]  # no part is listed twice
+    cdef list terms = [], stop_terms = []
+    cdef int i
+    for i in range(list_scored_parts(division, numbers)):
+        if terms_of is None:
+            term = scored_term(language.terms(closed_up(division.parts[numbers[i]].text)))
+        else:
+            term = scored_term(terms_of[numbers[i]])
+        (stop_terms if is_marked(term) else terms).append(term)
+    return new_word((), division.parts[WHOLE].end, 0, tuple(terms or stop_terms), (), not terms)
 
 
 cdef tuple tokens_of(Division *division, list terms_of):
@@ -73,30 +97,29 @@ cdef tuple spellings_of(Division *division, list terms_of):
     return tuple(spellings)
 
 
-cdef list scored_terms(Division *division, list terms_of):
+cdef int list_scored_parts(Division *division, short *numbers) noexcept:
     """A query scores the pieces as they were typed, and documents hold the other spellings.
 
     It adds the whole of node.js, and the parts of a piece where they mean something alone.
+    Returns how many parts it has listed.
     """
     cdef const Layer *pieces = division.layers + division.pieces
     cdef const short *finest = division.layers[division.finest].parts
     cdef const Part *piece
-    cdef list terms = []
-    cdef int i, position
+    cdef int i, position, count = pieces.count
     cdef bint all_tell
     for i in range(pieces.count):
-        terms.append(scored_term(terms_of[pieces.parts[i]]))
-    for i in range(pieces.count):
+        numbers[i] = pieces.parts[i]
         piece = division.parts + pieces.parts[i]
         if piece.end - piece.start > 1:
             all_tell = has_telling_parts(division, piece)
             for position in range(piece.start, piece.end):
                 if all_tell or is_year_or_version(division.parts[finest[position]].text):
-                    terms.append(scored_term(terms_of[finest[position]]))
-    if pieces.count > 1 and terms_of[WHOLE] is not None:
+                    numbers[count], count = finest[position], count + 1
+    if pieces.count > 1 and division.parts[WHOLE].end <= LONGEST_SPAN:
         if is_name_in_code(division.parts[WHOLE].text):
-            terms.append(scored_term(terms_of[WHOLE]))
-    return terms
+            numbers[count], count = WHOLE, count + 1
+    return count
 
 
 cdef bint has_telling_parts(Division *division, const Part *piece) noexcept:

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 
 from asc_core.analysis.boundaries cimport MAX_WORD_CHARACTERS, end_of_word, start_of_word, unwrapped
 from asc_core.analysis.characters cimport NOT_ASCII, UNSPACED, Span, is_ascii, kinds_in, span_of
-from asc_core.analysis.compounds cimport word_of
+from asc_core.analysis.compounds cimport scores_of, word_of
 from asc_core.analysis.folding cimport normalised
 from asc_core.analysis.language cimport Language, scored_term
 from asc_core.analysis.words cimport Word, is_marked
@@ -23,6 +23,8 @@ cdef enum:
     LONGEST_ABBREVIATION = 4
     LONGEST_STOP_NAME = 2  # IT and AS may be names, but THE and FOR seldom are
     CHARACTERS_AT_ONCE = 1024  # learning as many new ones takes a few milliseconds
+
+ctypedef Word (*MakeWord)(str text, Language language)
 
 
 @cython.final
@@ -40,24 +42,25 @@ cdef class WordRules:
     def words(self, str text not None):
         cdef list words = []
         for chunk in text.split(" ") if " " in text else (text,):
-            self.add_chunk(chunk, words, INFINITY)
+            self.add_chunk(chunk, word_of, words, INFINITY)
         return words
 
     def query_words(self, text, double deadline=INFINITY):
         cdef list words = []
         for chunk in self.query_chunks(text, deadline):
-            self.add_chunk(chunk, words, deadline)
+            self.add_chunk(chunk, word_of, words, deadline)
         return words
 
     def terms(self, text, double deadline=INFINITY):
         cdef list terms = [], stop_terms = [], words = []
         cdef Word word
         for chunk in self.query_chunks(text, deadline):
-            if is_ordinary(chunk):
-                term = scored_term(self.language.terms(chunk))
+            ordinary = ordinary_word(chunk)
+            if ordinary is not None:
+                term = scored_term(self.language.terms(ordinary))
                 (stop_terms if is_marked(term) else terms).append(term)
                 continue
-            self.add_chunk(chunk, words, deadline)
+            self.add_chunk(chunk, scores_of, words, deadline)
             for word in words:
                 (stop_terms if word.is_stop_word else terms).extend(word.terms)
             del words[:]
@@ -86,20 +89,20 @@ cdef class WordRules:
         return (len(stops) > 1 or max(map(len, stops), default=0) > LONGEST_STOP_NAME
                 or max(map(len, words), default=0) > LONGEST_ABBREVIATION)
 
-    cdef int add_chunk(self, str chunk, list words, double deadline) except -1:
+    cdef int add_chunk(self, str chunk, MakeWord make, list words, double deadline) except -1:
         cdef str text = normalised(chunk, self.language.keeps_non_joiner)
         if is_ascii(text) or not kinds_in(text) & UNSPACED:
-            return self.add_spaced(text, words, deadline)
+            return self.add_spaced(text, make, words, deadline)
         for at, piece in enumerate(UNSPACED_RUN.split(text)):
             if at % 2:
                 for word in bigram_words(piece, self.language.main_term):
                     check_deadline(deadline)
                     words.append(word)
             else:
-                self.add_spaced(piece, words, deadline)
+                self.add_spaced(piece, make, words, deadline)
         return 0
 
-    cdef int add_spaced(self, str text, list words, double deadline) except -1:
+    cdef int add_spaced(self, str text, MakeWord make, list words, double deadline) except -1:
         """Adds the words of normalised text whose scripts put spaces between them."""
         cdef Span span = span_of(text)
         cdef Py_ssize_t cut, end, start = start_of_word(span, 0)
@@ -110,9 +113,10 @@ cdef class WordRules:
             end = end_of_word(span, start, self.language.keeps_apostrophes)
             if end - start > MAX_WORD_CHARACTERS:
                 for cut in range(start, end, MAX_WORD_CHARACTERS):
-                    self.add_spaced(text[cut:min(cut + MAX_WORD_CHARACTERS, end)], words, deadline)
+                    piece = text[cut:min(cut + MAX_WORD_CHARACTERS, end)]
+                    self.add_spaced(piece, make, words, deadline)
             else:
-                word = word_of(text[start:end], self.language)
+                word = make(text[start:end], self.language)
                 words.append(word)
                 # A lone ordinary word is too quick to be worth a look at the clock.
                 if word.width > 1 or start > 0:
@@ -130,13 +134,16 @@ cdef int learn_characters(text, double deadline) except -1:
     return 0
 
 
-cdef inline bint is_ordinary(str chunk) noexcept:
-    """Whether it is ASCII letters with no capital after the first, which no rule divides."""
-    cdef Py_ssize_t at
-    for at in range(len(chunk)):
+cdef inline str ordinary_word(str chunk):
+    """Most chunks are ASCII letters with no capital after the first, and at most one punctuation
+    mark after them. No rule divides those letters. Returns None for any other chunk."""
+    cdef Py_ssize_t at, end = len(chunk)
+    if end and chunk[end - 1] in ".,;:?)":
+        end -= 1
+    for at in range(end):
         if not ("a" <= chunk[at] <= "z" or at == 0 and "A" <= chunk[at] <= "Z"):
-            return False
-    return 0 < len(chunk) <= MAX_WORD_CHARACTERS
+            return None
+    return chunk[:end] if 0 < end <= MAX_WORD_CHARACTERS else None
 
 
 cdef inline bint is_one_character(str chunk) noexcept:
