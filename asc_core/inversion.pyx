@@ -34,26 +34,25 @@ def invert(vectors, const uint32_t[::1] order, const uint32_t[::1] slots):
             occurrence = firsts[order[index]]
             for i in range(offsets[order[index]], offsets[order[index] + 1]):
                 occurrence = lists.put(terms[i], slots[index], i, occurrence)
-    return lists.rows(0, vectors.width, lists.starts, int(np.max(slots, initial=0)) + 1)
+    return lists.rows(lists.starts, int(np.max(slots, initial=0)) + 1)
 
 
 def split_columns(vectors, const uint32_t[::1] cuts, const uint32_t[::1] range_of):
-    """Returns the columns from each of `cuts` to the next, as a matrix of their own.
+    """Makes a matrix of the columns from each of `cuts` to the next. Returns them stacked.
 
     range_of[column] is the number of its matrix.
     """
     cdef const int64_t[::1] offsets = vectors.offsets
     cdef const uint32_t[::1] terms = vectors.columns, keys = np.take(range_of, terms)
     cdef Sorter ranges = Sorter(vectors, keys, len(cuts) - 1)
-    cdef int64_t[:, ::1] sizes = np.zeros((len(cuts) - 1, offsets.shape[0]), np.int64)
+    cdef int64_t[:, ::1] sizes = np.zeros((len(cuts) - 1, len(vectors)), np.int64)
     cdef int64_t i, row, occurrence = 0
     with nogil:
         for row in range(offsets.shape[0] - 1):
             for i in range(offsets[row], offsets[row + 1]):
                 occurrence = ranges.put(keys[i], terms[i] - cuts[keys[i]], i, occurrence)
-                sizes[keys[i], row + 1] += 1
-    return [ranges.rows(key, key + 1, each, cuts[key + 1] - cuts[key])
-            for key, each in enumerate(np.cumsum(sizes, axis=1))]
+                sizes[keys[i], row] += 1
+    return ranges.rows(np.append(0, np.cumsum(sizes)), np.diff(cuts).max(initial=0))
 
 
 def occurrence_offsets(rows):
@@ -77,7 +76,7 @@ cdef class Sorter:
     cdef const float[::1] given_weights
     cdef const uint32_t[::1] given_occurrences
     cdef bint has_occurrences
-    cdef object starts, occurrence_starts  # by key
+    cdef object starts  # by key
     cdef int64_t[::1] ends, occurrence_ends  # by key, so far
     cdef uint32_t[::1] columns, occurrences
     cdef float[::1] weights
@@ -93,10 +92,10 @@ cdef class Sorter:
                 counts[0, keys[i] + 1] += 1
                 if self.has_occurrences:
                     counts[1, keys[i] + 1] += <int64_t>self.given_weights[i]
-        self.starts, self.occurrence_starts = np.cumsum(counts, axis=1)
-        self.ends, self.occurrence_ends = self.starts.copy(), self.occurrence_starts.copy()
+        self.starts, occurrence_starts = np.cumsum(counts, axis=1)
+        self.ends, self.occurrence_ends = self.starts.copy(), occurrence_starts
         self.columns, self.weights = np.empty_like(rows.columns), np.empty_like(rows.weights)
-        self.occurrences = np.empty(self.occurrence_starts[key_count], np.uint32)
+        self.occurrences = np.empty(occurrence_starts[key_count], np.uint32)
 
     cdef inline size_t put(self, size_t key, uint32_t column, size_t posting,
                            size_t occurrence) noexcept nogil:
@@ -112,9 +111,6 @@ cdef class Sorter:
         self.occurrence_ends[key] = at + count
         return occurrence + count
 
-    cdef rows(self, first_key, end_key, offsets, width):
-        postings = slice(self.starts[first_key], self.starts[end_key])
-        first, end = self.occurrence_starts[first_key], self.occurrence_starts[end_key]
-        occurrences = np.asarray(self.occurrences)[first:end] if self.has_occurrences else None
-        return Rows(offsets, np.asarray(self.columns)[postings], np.asarray(self.weights)[postings],
-                    width, occurrences)
+    cdef rows(self, offsets, width):
+        return Rows(offsets, np.asarray(self.columns), np.asarray(self.weights), width,
+                    np.asarray(self.occurrences) if self.has_occurrences else None)

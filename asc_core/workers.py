@@ -2,19 +2,21 @@
 
 The pools of `multiprocessing` do not suit a library: a fork is unsafe beside gRPC's or PyTorch's
 threads, and a spawn runs the user's script again. These workers import only ASC, and each exits as
-soon as its connection closes, so none outlives a build that is killed.
+soon as its socket closes, so none outlives a build that is killed.
 """
 
 import os
 import pickle
-import socket
 import subprocess
 import sys
+import tempfile
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
-from multiprocessing.connection import wait
+from io import FileIO
+from itertools import chain, cycle, islice
 from pathlib import Path
+from socket import socketpair
 from traceback import format_exc
 from typing import Any, Self, TypeVar
 
@@ -25,32 +27,10 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 TASK_BYTES = 2 << 20  # about 50 ms of work
-TASKS_PER_WORKER = 3  # with fewer, a worker would take longer to start than to work
-AHEAD_PER_WORKER = 3  # how many results may wait for an earlier one
-BROKEN = EOFError, OSError, pickle.UnpicklingError  # when the other end has gone
-
-
-class _Connection:
-    """Pickles straight to and from a socket, which copies far less than `multiprocessing` does."""
-
-    def __init__(self, end: socket.socket) -> None:
-        with end:
-            end.setblocking(True)  # whatever default timeout the program has set
-            with suppress(OSError):  # macOS refuses a size above its limit
-                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, TASK_BYTES)
-            self._file = end.makefile("rwb")
-        self.fileno = end.fileno
-
-    def send(self, message: object) -> None:
-        pickle.dump(message, self._file, protocol=5)
-        self._file.flush()
-
-    def receive(self) -> Any:
-        return pickle.load(self._file)
-
-    def close(self) -> None:
-        with suppress(OSError):  # a message may be left that can no longer be sent
-            self._file.close()
+# A worker has this many under way, so that it never waits for its next. With fewer in all, it would
+# take longer to start than to work.
+TASKS_PER_WORKER = 3
+READY = b"."
 
 
 class Workers:
@@ -59,7 +39,7 @@ class Workers:
     def __init__(self) -> None:
         # In a frozen program or an application server, `executable` is not an interpreter.
         self._most = usable_cores() if Path(sys.executable or "").name.startswith("python") else 1
-        self._processes: dict[_Connection, subprocess.Popen[bytes]] = {}
+        self._workers: list[_Worker] = []
         self._tasks_seen = 0
 
     def __enter__(self) -> Self:
@@ -78,84 +58,113 @@ class Workers:
         tasks = iter(tasks)
         first = list(islice(tasks, TASKS_PER_WORKER * self._most))
         self._tasks_seen += len(first)
-        wanted = min(self._most, self._tasks_seen // TASKS_PER_WORKER)
-        is_shared = wanted > 1 and len(first) > 1
+        wanted = min(self._most, self._tasks_seen // TASKS_PER_WORKER, len(first))
         tasks = chain((first.pop(0) for _ in range(len(first))), tasks)
-        if not is_shared:
+        if wanted < 2:
             yield from map(make_job(), tasks)
             return
         try:
-            while len(self._processes) < wanted:
-                self._start()
-            yield from self._share_out(make_job, tasks)
+            while len(self._workers) < wanted:
+                self._workers.append(_Worker())
+            yield from self._in_turns(make_job, tasks)
         except BaseException:
             self._stop()  # or the answers that are under way would go to the next map
             raise
 
-    def _share_out(self, make_job: object, tasks: Iterator[object]) -> Iterator[Any]:
-        idle: list[Any] = list(self._processes)
-        jobs = dict.fromkeys(idle, make_job)  # sent with each worker's first task
-        busy: dict[Any, int] = {}
-        answers: dict[int, tuple[Any, Exception | None]] = {}
-        sent = done = 0
-        task = next(tasks, None)
-        while task is not None or done < sent:
-            # Collecting comes first, so that no worker waits while the caller uses a result.
-            can_send = task is not None and sent - done < AHEAD_PER_WORKER * len(self._processes)
-            for worker in wait(busy, 0 if done in answers or (can_send and idle) else None):
-                answers[busy.pop(worker)] = self._talk(worker, _Connection.receive)
-                idle.append(worker)
-            if can_send and idle:
-                busy[worker := idle.pop()], sent = sent, sent + 1
-                self._talk(worker, _Connection.send, (jobs.pop(worker, None), task))
-                task = next(tasks, None)
-            elif done in answers:
-                (result, error), done = answers.pop(done), done + 1
-                if error:
-                    raise error
-                yield result
+    def _in_turns(self, make_job: object, tasks: Iterator[object]) -> Iterator[Any]:
+        count, asked = len(self._workers), deque[_Worker]()
+        for number, (task, worker) in enumerate(zip(tasks, cycle(self._workers))):
+            if len(asked) == TASKS_PER_WORKER * count:
+                yield asked.popleft().answer()
+            worker.ask(make_job if number < count else None, task)
+            asked.append(worker)
+        for worker in asked:
+            yield worker.answer()
 
-    def _talk(self, worker: Any, step: Callable[..., Any], *message: object) -> Any:
-        try:
-            return step(worker, *message)
-        except BROKEN as error:
-            raise CoreError(
-                f"a worker process ended with status {self._processes[worker].wait()}, perhaps for "
-                "lack of memory; ASC_CORES=1 builds without workers"
-            ) from error
+    def _stop(self) -> None:
+        while self._workers:
+            self._workers.pop().stop()
 
-    def _start(self) -> None:
-        ours, theirs = socket.socketpair()
+
+class _Worker:
+    """Tasks and answers lie in files in memory, which are used in turn, and a byte on a socket says
+    that one is ready. Sent on the socket, they would hold both processes up until read."""
+
+    def __init__(self) -> None:
+        self._files = [_file_in_memory() for _ in range(TASKS_PER_WORKER)]
+        self._for_tasks, self._for_answers = cycle(self._files), cycle(self._files)
+        self._socket, theirs = socketpair()
+        for end in (self._socket, theirs):
+            end.setblocking(True)  # whatever default timeout the program has set
+        shared = [theirs.fileno(), *(file.fileno() for file in self._files)]
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         with theirs:
-            self._processes[_Connection(ours)] = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({theirs.fileno()})"],
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve(*{shared})"],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=shared,
                 env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
                 process_group=0,  # Ctrl-C is for the build, which then stops its workers
             )
 
-    def _stop(self) -> None:
-        while self._processes:
-            connection, process = self._processes.popitem()
-            process.kill()
-            process.wait()
-            connection.close()
+    def ask(self, make_job: object, task: object) -> None:
+        _put(next(self._for_tasks), (make_job, task))
+        with suppress(ConnectionError):  # `answer` reports a worker that has ended
+            self._socket.send(READY)
+
+    def answer(self) -> Any:
+        try:
+            is_ready = bool(self._socket.recv(1))
+        except ConnectionError:
+            is_ready = False
+        if not is_ready:
+            raise CoreError(
+                f"a worker process ended with status {self._process.wait()}, perhaps for lack of "
+                "memory; ASC_CORES=1 builds without workers"
+            )
+        result, error = _take(next(self._for_answers))
+        if error:
+            raise error
+        return result
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._socket.close()
+        for file in self._files:
+            file.close()
 
 
-def serve(descriptor: int) -> None:
+def serve(socket: int, *files: int) -> None:
     """A worker's whole life."""
-    connection = _Connection(socket.socket(fileno=descriptor))
-    with suppress(*BROKEN):
-        while True:
-            make_job, task = connection.receive()
+    with suppress(ConnectionError):
+        for file in cycle([FileIO(descriptor, "r+") for descriptor in files]):
+            if not os.read(socket, 1):
+                return
             try:
+                make_job, task = _take(file)
                 if make_job:
                     job = make_job()
-                answer: tuple[object, Exception | None] = job(task), None
+                _put(file, (job(task), None))
             except Exception as error:
                 if not isinstance(error, AscError):
                     error.add_note(f"In a worker process:\n{format_exc()}")
-                answer = None, error
-            connection.send(answer)
+                _put(file, (None, error))
+            os.write(socket, READY)
+
+
+def _file_in_memory() -> FileIO:
+    if hasattr(os, "memfd_create"):
+        return FileIO(os.memfd_create("asc"), "r+")
+    with tempfile.TemporaryFile() as file:
+        return FileIO(os.dup(file.fileno()), "r+")
+
+
+def _put(file: FileIO, message: object) -> None:
+    file.seek(0)
+    pickle.dump(message, file, protocol=5)
+
+
+def _take(file: FileIO) -> Any:
+    file.seek(0)
+    return pickle.load(file)

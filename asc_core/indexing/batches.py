@@ -65,4 +65,6 @@ class BatchMaker:
 def _field_batch(builder: RowBuilder) -> FieldBatch:
     terms, rows, lengths = builder.take()
     frequencies = np.bincount(rows.columns, minlength=rows.width)
-    return FieldBatch(terms, frequencies, packed(rows), lengths, sample_of(rows.weights))
+    return FieldBatch(
+        terms, frequencies, packed(rows, len(rows))[0], lengths, sample_of(rows.weights)
+    )

@@ -55,7 +55,7 @@ class Documents:
             raise record.error(f"the same id as {self._origin(int(numbers[at]))}")
         for collector, each in zip(self._search_fields, batch.search_fields, strict=True):
             collector.add(each)
-        self.stored += map(self._spill.put, batch.stored)
+        self.stored += self._spill.put_all(batch.stored)
         self.attributes.add(batch.attributes)
 
     def _origin(self, row: int) -> str:

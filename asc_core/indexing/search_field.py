@@ -42,7 +42,7 @@ class FieldCollector:
         if len(self.terms) > len(self.frequencies):
             self.frequencies = np.pad(self.frequencies, (0, len(self.terms)))
         self.frequencies[numbers] += batch.frequencies
-        self.batches.append(_Waiting(*map(self._spill.put, (batch.rows, numbers.tobytes()))))
+        self.batches.append(_Waiting(*self._spill.put_all([batch.rows, numbers.tobytes()])))
         self.lengths += batch.lengths.data
         self.sample += batch.sample.data
 
@@ -80,8 +80,8 @@ class SortedField:
         ranks = self._ranks[np.frombuffer(waiting.numbers.read(), np.uint32)]
         rows = unpacked([waiting.rows.read()], len(self._ranks))
         rows = replace(rows, columns=ranks.take(rows.columns))
-        pieces = split_columns(rows, self._cuts, self._range_of)
-        self._pieces[number] = [spill.put(packed(piece)) for piece in pieces]
+        pieces = packed(split_columns(rows, self._cuts, self._range_of), len(rows))
+        self._pieces[number] = spill.put_all(pieces)
         return rows
 
     def read_range(self, number: int) -> tuple[int, bytes, Rows]:

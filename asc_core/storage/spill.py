@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
@@ -41,6 +42,12 @@ class Spill:
             self._file.write(content)
             self._file.flush()
         return Spilled(self._file, offset, len(content))
+
+    def put_all(self, contents: list[bytes]) -> list[Spilled]:
+        """In one write."""
+        sizes = list(map(len, contents))
+        offsets = accumulate(sizes, initial=self.put(b"".join(contents)).offset)
+        return [Spilled(self._file, *each) for each in zip(offsets, sizes, strict=False)]
 
 
 class SpilledBytes:
