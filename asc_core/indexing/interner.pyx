@@ -171,5 +171,5 @@ cdef int by_bytes(const void *left, const void *right) noexcept nogil:
     cdef Sortable first = (<const Sortable *>left)[0], second = (<const Sortable *>right)[0]
     if first.head != second.head:
         return -1 if first.head < second.head else 1
-    return compare(String(<const char *>(first.entry + 2), first.entry[1], False),
-                   String(<const char *>(second.entry + 2), second.entry[1], False))
+    return compare(String(<const char *>(first.entry + 2), first.entry[1]),
+                   String(<const char *>(second.entry + 2), second.entry[1]))

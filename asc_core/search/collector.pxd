@@ -51,6 +51,10 @@ cdef class Collector:
         if self.count == self.capacity:
             self.tighten()
 
+    cdef inline void keep_first_k(self) noexcept nogil:
+        self.count, self.capacity = self.k, self.k + self.slack
+        self.threshold = max(self.threshold, self.score(self.k - 1))
+
     cdef inline bint reaches(self, double bound, double factor) noexcept nogil:
         """Whether bound >= threshold / factor. Equality counts, as a tie can still win by id."""
         return bound * factor >= self.threshold

@@ -91,15 +91,17 @@ cdef class Collector:
         """Raises the threshold to the k-th score in `keys`."""
         if self.count >= self.k:
             select(self.keys, self.count, self.k - 1)
-            self.count, self.capacity = self.k, self.k + self.slack
-            self.threshold = max(self.threshold, self.score(self.k - 1))
+            self.keep_first_k()
 
     cdef void finish(self) noexcept nogil:
         """Leaves the hits in `keys`, best first."""
         self.drop_beaten()
         self.rank_hits(self.waiting, self.waiting_count)
-        self.tighten()
+        if 4 * self.count > 5 * self.k:  # sorting a few more costs less than selecting first
+            self.tighten()
         sort(self.keys, self.count)
+        if self.count >= self.k:
+            self.keep_first_k()
 
 
 cdef inline void clear(Histogram *histogram) noexcept nogil:

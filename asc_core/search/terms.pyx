@@ -111,8 +111,8 @@ cdef inline int by_name(const void *left, const void *right) noexcept nogil:
     cdef Name first = (<const WeightedTerm *>left).name, second = (<const WeightedTerm *>right).name
     if first.length and second.length and first.text[0] != second.text[0]:  # spares a call
         return <uint8_t>first.text[0] - <uint8_t>second.text[0]
-    return compare(String(first.text, first.length, False),
-                   String(second.text, second.length, False))
+    return compare(String(first.text, first.length),
+                   String(second.text, second.length))
 
 
 @cython.final

@@ -117,10 +117,10 @@ cdef class Gatherer:
             entry = entries + i
             if starts_column(entries, i):
                 name = names[number]
-                appender.add_column(String(name, len(name), False))
+                appender.add_column(String(name, len(name)))
                 number += 1
             if i == 0 or is_before(entry - 1, entry, keys):
-                appender.add_value(String(keys + entry.start + 1, entry.length - 1, False))
+                appender.add_value(String(keys + entry.start + 1, entry.length - 1))
             elif entry.row == entries[i - 1].row:  # a list repeats the value
                 continue
             appender.add_slot(entry.row)
@@ -128,7 +128,7 @@ cdef class Gatherer:
 
 
 cdef inline String key_of(const Entry *entry, const char *keys) noexcept nogil:
-    return String(keys + entry.start, entry.length, False)
+    return String(keys + entry.start, entry.length)
 
 
 cdef inline char kind_of(const Entry *entry) noexcept nogil:

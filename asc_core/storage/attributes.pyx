@@ -55,7 +55,7 @@ cdef class Attributes(SortedSlots):
         """The key's first byte, its kind, completes the name of a column."""
         cdef bytes joined = prefix + key
         cdef String name = String(joined, min(len(prefix) + 1, len(joined)), False)
-        cdef String value = String(name.text + name.length, len(joined) - name.length, False)
+        cdef String value = String(name.text + name.length, len(joined) - name.length)
         cdef size_t ordinal = 0, number = self.columns_before(name)
         cdef const Column *column = self.layout.columns + number
         if number < self.layout.count and compare(column_name(&self.layout, column), name) == 0:

@@ -43,7 +43,7 @@ cdef inline Layout layout_of(arrays) except *:
 
 
 cdef inline String column_name(const Layout *layout, const Column *column) noexcept nogil:
-    return String(layout.names + column.name, column[1].name - column.name, False)
+    return String(layout.names + column.name, column[1].name - column.name)
 
 
 cdef inline size_t value_count(const Column *column) noexcept nogil:
@@ -55,6 +55,6 @@ cdef inline String value_at(const Layout *layout, const Column *column,
     cdef uint32_t start, width
     if column.end == column[1].end:
         width = (column[1].byte - column.byte) // <uint32_t>value_count(column)
-        return String(layout.values + column.byte + ordinal * width, width, False)
+        return String(layout.values + column.byte + ordinal * width, width)
     start = layout.ends[column.end + ordinal - 1] if ordinal else column.byte
-    return String(layout.values + start, layout.ends[column.end + ordinal] - start, False)
+    return String(layout.values + start, layout.ends[column.end + ordinal] - start)

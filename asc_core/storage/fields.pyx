@@ -203,7 +203,7 @@ cdef class Columns:
             field = STORED_FIELDS.index(self.names[name_index])
             for i in range(self.count):
                 cell = self.cells + name_index * self.count + i
-                cell.value = String(b"{}", 2, False) if field == METADATA else String(b"", 0, False)
+                cell.value = String(b"{}", 2) if field == METADATA else String(b"", 0)
                 if (fields := fields_by_part[keys[i] >> 32]) is None:
                     continue
                 fields.locate(fields.start_of(<uint32_t>keys[i]), values)

@@ -1,7 +1,7 @@
 # A string table: sorted strings, such as a part's ids. Each has an 8-byte cell, which holds a short
 # ASCII string inline and points to any other string in the overflow.
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcmp
 
 from asc_core.simd.kernels cimport prefetch
@@ -17,12 +17,12 @@ cdef struct StringTable:
     # Otherwise the cell is offset << 24 | length << 8.
     const uint64_t *cells
     const char *overflow
+    bint is_ascii  # whether all the strings are
 
 
 cdef struct String:
     const char *text
     size_t length
-    bint is_inline
 
 
 @cython.final
@@ -36,10 +36,12 @@ cdef class Strings:
 
 
 cdef inline String string_at(const StringTable *table, size_t rank) noexcept nogil:
-    cdef const uint64_t *cell = table.cells + rank
-    if <uint8_t>cell[0]:
-        return String(<const char *>cell + 1, <uint8_t>cell[0], True)
-    return String(table.overflow + (cell[0] >> 24), cell[0] >> 8 & 0xffff, False)
+    """Ids of both kinds are often mixed, so it chooses without a branch."""
+    cdef uint64_t cell = table.cells[rank], is_inline = -<uint64_t>(<uint8_t>cell != 0)
+    cdef uintptr_t inside = <uintptr_t>(table.cells + rank) + 1
+    cdef uintptr_t outside = <uintptr_t>table.overflow + (cell >> 24)
+    return String(<const char *>(inside & is_inline | outside & ~is_inline),
+                  <uint8_t>cell | cell >> 8 & 0xffff & ~is_inline)
 
 
 # A hit's key is its part's number << 32 | its rank in that part.
@@ -58,12 +60,9 @@ cdef inline void prefetch_ids(const StringTable *id_tables, const uint64_t *keys
 cdef inline String id_at(const StringTable *id_tables, const uint64_t *keys, size_t i,
                          size_t count) noexcept nogil:
     """Returns the id of keys[i], and prefetches ahead for a loop over all `count` keys."""
-    cdef uint64_t coming
     if i + 2 * AHEAD < count:
         prefetch(cell_of(id_tables, keys[i + 2 * AHEAD]))
-        coming = cell_of(id_tables, keys[i + AHEAD])[0]
-        if not <uint8_t>coming:
-            prefetch(id_tables[keys[i + AHEAD] >> 32].overflow + (coming >> 24))
+        prefetch(string_at(id_tables + (keys[i + AHEAD] >> 32), <uint32_t>keys[i + AHEAD]).text)
     return string_at(id_tables + (keys[i] >> 32), <uint32_t>keys[i])
 
 

@@ -40,7 +40,8 @@ cdef class Strings:
     def __init__(self, cells, overflow, bint is_text):
         self.owners, self.count = (cells, overflow), len(cells)
         self.table = StringTable(<const uint64_t *><uintptr_t>cells.ctypes.data,
-                                 <const char *><uintptr_t>overflow.ctypes.data)
+                                 <const char *><uintptr_t>overflow.ctypes.data,
+                                 overflow.max(initial=0) < 0x80)
         self.verify(len(overflow), is_text)
 
     cdef int verify(self, size_t overflow_size, bint is_text) except -1:
@@ -55,9 +56,9 @@ cdef class Strings:
             elif cell >> 24 != used or used + (cell >> 8 & 0xffff) > overflow_size:
                 raise ValueError(f"string number {rank} has a wrong offset or length")
             string = string_at(&self.table, rank)
-            if not string.is_inline:
+            if not <uint8_t>cell:
                 used += string.length
-                if is_text:
+                if is_text and not self.table.is_ascii:
                     PyUnicode_DecodeUTF8(string.text, string.length, NULL)
             if rank and compare(string_at(&self.table, rank - 1), string) >= 0:
                 raise ValueError(f"string number {rank} is out of order")
@@ -76,7 +77,7 @@ cdef class Strings:
 
     cdef size_t rank_of(self, bytes key) noexcept:
         """How many strings sort before `key`."""
-        cdef String wanted = String(key, len(key), False)
+        cdef String wanted = String(key, len(key))
         cdef size_t middle, first = 0, end = self.count
         while first < end:
             middle = (first + end) // 2
@@ -93,11 +94,22 @@ cdef list read_ids(const StringTable *id_tables, const uint64_t *keys, size_t co
     cdef String id_
     for i in range(count):
         id_ = id_at(id_tables, keys, i, count)
-        if id_.is_inline:
+        if id_tables[keys[i] >> 32].is_ascii:
             string = PyUnicode_New(id_.length, 127)
-            memcpy(PyUnicode_1BYTE_DATA(string), id_.text, id_.length)
+            copy_text(<char *>PyUnicode_1BYTE_DATA(string), id_)
         else:
             string = PyUnicode_DecodeUTF8(id_.text, id_.length, NULL)
         Py_INCREF(string)
         PyList_SET_ITEM(strings, i, string)
     return strings
+
+
+cdef inline void copy_text(char *target, String string) noexcept:
+    """Four moves that may overlap copy most ids. memcpy would branch on each one's length."""
+    cdef size_t move, at
+    if not 4 <= string.length <= 16:
+        memcpy(target, string.text, string.length)
+        return
+    for move in range(4):
+        at = min(4 * move, string.length - 4)
+        memcpy(target + at, string.text + at, 4)
