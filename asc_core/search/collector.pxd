@@ -43,6 +43,7 @@ cdef class Collector:
     cdef void drop_beaten(self) noexcept nogil
     cdef void rank_hits(self, const uint64_t *hits, size_t count) noexcept nogil
     cdef void tighten(self) noexcept nogil
+    cdef void keep_first_k(self) noexcept nogil
     cdef void finish(self) noexcept nogil
 
     cdef inline void offer(self, float score, uint32_t rank) noexcept nogil:
@@ -50,10 +51,6 @@ cdef class Collector:
         self.count += score >= self.threshold
         if self.count == self.capacity:
             self.tighten()
-
-    cdef inline void keep_first_k(self) noexcept nogil:
-        self.count, self.capacity = self.k, self.k + self.slack
-        self.threshold = max(self.threshold, self.score(self.k - 1))
 
     cdef inline bint reaches(self, double bound, double factor) noexcept nogil:
         """Whether bound >= threshold / factor. Equality counts, as a tie can still win by id."""

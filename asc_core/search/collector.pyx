@@ -93,6 +93,10 @@ cdef class Collector:
             select(self.keys, self.count, self.k - 1)
             self.keep_first_k()
 
+    cdef void keep_first_k(self) noexcept nogil:
+        self.count, self.capacity = self.k, self.k + self.slack
+        self.threshold = max(self.threshold, self.score(self.k - 1))
+
     cdef void finish(self) noexcept nogil:
         """Leaves the hits in `keys`, best first."""
         self.drop_beaten()
