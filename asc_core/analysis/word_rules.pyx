@@ -4,7 +4,9 @@ Text is split at spaces into chunks, and each chunk is analysed alone.
 """
 
 cimport cython
+from cpython.unicode cimport PyUnicode_1BYTE_DATA
 from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
 
 from asc_core.analysis.boundaries cimport MAX_WORD_CHARACTERS, end_of_word, start_of_word, unwrapped
 from asc_core.analysis.characters cimport NOT_ASCII, UNSPACED, Span, is_ascii, kinds_in, span_of
@@ -138,12 +140,18 @@ cdef inline str ordinary_word(str chunk):
     """Most chunks are ASCII letters with no capital after the first, and at most one punctuation
     mark after them. No rule divides those letters. Returns None for any other chunk."""
     cdef Py_ssize_t at, end = len(chunk)
-    if end and chunk[end - 1] in ".,;:?)":
-        end -= 1
-    for at in range(end):
-        if not ("a" <= chunk[at] <= "z" or at == 0 and "A" <= chunk[at] <= "Z"):
-            return None
-    return chunk[:end] if 0 < end <= MAX_WORD_CHARACTERS else None
+    if not (end and is_ascii(chunk)):
+        return None
+    cdef const uint8_t *text = <const uint8_t *>PyUnicode_1BYTE_DATA(chunk)
+    cdef bint is_ordinary = is_small(text[0] | 0x20)
+    end -= text[end - 1] in b".,;:?)"
+    for at in range(1, end):
+        is_ordinary &= is_small(text[at])
+    return chunk[:end] if is_ordinary and end <= MAX_WORD_CHARACTERS else None
+
+
+cdef inline bint is_small(uint8_t character) noexcept:
+    return <uint8_t>(character - ord("a")) < 26
 
 
 cdef inline bint is_one_character(str chunk) noexcept:

@@ -100,15 +100,18 @@ cdef class Interpreter:
         """`texts` are from `read`. A plain text needs none, and is quicker without them."""
         cdef dict counts = {}, weights = vector if self.has_vectors else None
         cdef list by_field
+        cdef Py_ssize_t size
         if weights is None and self.needs_encoding and boosts.of_vectors and text.strip():
             raise ValueError(ENCODE_FIRST)
         if self.terms_of is None:
             if text.strip():
                 raise ValueError(NO_ENCODER)
         elif texts is None:
-            for term in self.terms_of(text, deadline):
-                count = counts.get(term)
-                counts[term] = ONCE if count is None else count + ONCE
+            for term in <list>self.terms_of(text, deadline):
+                size = len(counts)
+                count = counts.setdefault(term, ONCE)
+                if len(counts) == size:
+                    counts[term] = count + ONCE
         else:
             counts = self.count_terms(texts, synonyms, deadline)
         if counts and weights and self.schema.bm25 is None:  # both are for the same fields

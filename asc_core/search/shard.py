@@ -92,10 +92,11 @@ class Shards:
     ) -> list[Hits]:
         """As `search`, a step at a time for all the queries. A refusal has a `query_index`."""
         deadline, plans, at = deadline_after(timeout), [], 0
+        plan = self.plan if options.fields else self._planner.plan  # the same, less one call
         try:
             for at, query in enumerate(queries):
                 check_deadline(deadline)
-                plans.append(self.plan(query, k, thresholds[at], options, deadline, terms[at]))
+                plans.append(plan(query, k, thresholds[at], options, deadline, terms[at]))
             found = [hits for hits in self.run(tuple(plans), deadline) if hits is not None]
             if len(found) < len(plans):
                 raise TimeoutError

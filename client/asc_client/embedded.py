@@ -34,7 +34,7 @@ log = logging.getLogger("asc_client")
 STORE_POLL_SECONDS = 1.0
 # A step of a search is quicker when it runs for several queries in a row. With more than these, a
 # batch would be slow to notice Ctrl-C. The number divides QUERIES_AT_ONCE.
-PLANS_AT_ONCE = 16
+PLANS_AT_ONCE = 32
 
 
 class EmbeddedTransport:
