@@ -140,7 +140,8 @@ def test_budgets_end_a_search(workload, algorithm):
     shard, queries = workload
 
     def answers(**budget):
-        return [shard.search(query, 20, 0, Options(algorithm, **budget)) for query in queries]
+        # At a larger k, ties put nearly all that reaches θ in the first band, which always runs.
+        return [shard.search(query, 3, 0, Options(algorithm, **budget)) for query in queries]
 
     assert max(answer.clusters_scored for answer in answers(cluster_budget=3)) == 3
     hurried = answers(time_budget=1e-9)
