@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, islice
 from math import ceil
 from pathlib import Path
 from typing import TypeVar
@@ -37,30 +38,20 @@ def usable_cores() -> int:
     return min(limits)
 
 
-def batched(
-    items: Iterable[Item], size_of: Callable[[Item], int], size: int
-) -> Iterator[list[Item]]:
-    """Cuts by size alone, so that the batches are the same for any number of cores."""
-    batch, total = [], 0
-    for item in items:
-        batch.append(item)
-        total += size_of(item)
-        if total >= size:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
-
-
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
 ) -> Iterator[Result]:
     """As `map`, for work that releases the GIL. It runs only a little ahead, to bound memory."""
     threads = min(cores := usable_cores(), most or cores)
+    items = iter(items)
+    first = list(islice(items, 2))
+    if threads == 1 or len(first) < 2:
+        yield from map(work, chain(first, items))
+        return
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
+        for item in chain(first, items):
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()

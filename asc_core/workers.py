@@ -7,12 +7,13 @@ soon as its socket closes, so none outlives a build that is killed.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import FileIO
 from itertools import chain, cycle, islice
 from pathlib import Path
@@ -31,6 +32,11 @@ TASK_BYTES = 2 << 20  # about 50 ms of work
 # take longer to start than to work.
 TASKS_PER_WORKER = 3
 READY = b"."
+ADVICE = "ASC_CORES=1 builds without workers"
+# What a relative entry of `sys.path` meant when ASC was imported. The program may have moved since.
+FIRST_FOLDER = Path("/")
+with suppress(OSError):  # the folder may have been deleted
+    FIRST_FOLDER = Path.cwd()
 
 
 class Workers:
@@ -60,16 +66,24 @@ class Workers:
         self._tasks_seen += len(first)
         wanted = min(self._most, self._tasks_seen // TASKS_PER_WORKER, len(first))
         tasks = chain((first.pop(0) for _ in range(len(first))), tasks)
-        if wanted < 2:
+        if wanted < 2 or not self._start(wanted):
             yield from map(make_job(), tasks)
             return
         try:
-            while len(self._workers) < wanted:
-                self._workers.append(_Worker())
             yield from self._in_turns(make_job, tasks)
         except BaseException:
             self._stop()  # or the answers that are under way would go to the next map
             raise
+
+    def _start(self, count: int) -> bool:
+        """Returns False, from then on, if the system refuses more processes or descriptors."""
+        try:
+            while len(self._workers) < count:
+                self._workers.append(_Worker())
+        except OSError:
+            self._stop()
+            self._most = 1
+        return self._most > 1
 
     def _in_turns(self, make_job: object, tasks: Iterator[object]) -> Iterator[Any]:
         count, asked = len(self._workers), deque[_Worker]()
@@ -91,14 +105,12 @@ class _Worker:
     that one is ready. Sent on the socket, they would hold both processes up until read."""
 
     def __init__(self) -> None:
-        self._files = [_file_in_memory() for _ in range(TASKS_PER_WORKER)]
-        self._for_tasks, self._for_answers = cycle(self._files), cycle(self._files)
-        self._socket, theirs = socketpair()
-        for end in (self._socket, theirs):
-            end.setblocking(True)  # whatever default timeout the program has set
-        shared = [theirs.fileno(), *(file.fileno() for file in self._files)]
-        path = os.pathsep.join(map(os.path.abspath, sys.path))
-        with theirs:
+        path = os.pathsep.join(str(Path(FIRST_FOLDER, entry)) for entry in sys.path)
+        with ExitStack() as opened:
+            files = [opened.enter_context(_file_in_memory()) for _ in range(TASKS_PER_WORKER)]
+            self._socket, theirs = map(opened.enter_context, socketpair())
+            self._socket.setblocking(True)  # whatever default timeout the program has set
+            shared = [theirs.fileno(), *(file.fileno() for file in files)]
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve(*{shared})"],
                 stdin=subprocess.DEVNULL,
@@ -106,6 +118,9 @@ class _Worker:
                 env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
                 process_group=0,  # Ctrl-C is for the build, which then stops its workers
             )
+            theirs.close()
+            self._opened = opened.pop_all()
+        self._for_tasks, self._for_answers = cycle(files), cycle(files)
 
     def ask(self, make_job: object, task: object) -> None:
         _put(next(self._for_tasks), (make_job, task))
@@ -118,10 +133,9 @@ class _Worker:
         except ConnectionError:
             is_ready = False
         if not is_ready:
-            raise CoreError(
-                f"a worker process ended with status {self._process.wait()}, perhaps for lack of "
-                "memory; ASC_CORES=1 builds without workers"
-            )
+            status = self._process.wait()
+            cause = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+            raise CoreError(f"a worker process ended with status {status}{cause}; {ADVICE}")
         result, error = _take(next(self._for_answers))
         if error:
             raise error
@@ -130,13 +144,12 @@ class _Worker:
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
-        self._socket.close()
-        for file in self._files:
-            file.close()
+        self._opened.close()
 
 
 def serve(socket: int, *files: int) -> None:
     """A worker's whole life."""
+    os.set_blocking(socket, True)  # gevent, or a default timeout, leaves it otherwise
     with suppress(ConnectionError):
         for file in cycle([FileIO(descriptor, "r+") for descriptor in files]):
             if not os.read(socket, 1):
@@ -162,7 +175,12 @@ def _file_in_memory() -> FileIO:
 
 def _put(file: FileIO, message: object) -> None:
     file.seek(0)
-    pickle.dump(message, file, protocol=5)
+    try:
+        pickle.dump(message, file, protocol=5)
+    except OSError as error:
+        raise CoreError(
+            f"cannot pass data between processes: {error.strerror}; {ADVICE}"
+        ) from error
 
 
 def _take(file: FileIO) -> Any:

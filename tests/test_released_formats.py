@@ -223,3 +223,21 @@ def test_a_field_of_a_later_release_counts_in_the_id(tmp_path):
 
 def test_each_format_has_one_of_text_and_one_of_vectors():
     assert [path.parts[-3:-1] for path in STORED] == [("format-1", "text"), ("format-1", "vectors")]
+
+
+def test_threads_migrate_many_blocks_of_fields_at_once(monkeypatch):
+    monkeypatch.setenv("ASC_CORES", "4")
+    random = np.random.default_rng(0)
+    documents = [
+        ("", " ".join(map(str, random.integers(999, size=3000))), "{}") for _ in range(300)
+    ]
+    blocks = [zstandard.compress(msgspec.msgpack.encode([each])) for each in documents]
+    arrays = {
+        "blocks": np.frombuffer(b"".join(blocks), np.uint8),
+        "block_offsets": np.cumsum([0, *map(len, blocks)]),
+        "first_rows": np.arange(301, dtype=np.uint32),
+        "rows": np.arange(300, dtype=np.uint32),
+    }
+    for _ in range(5):
+        fields = Fields(migrated_fields(arrays, 300, "the file"), 300, "the file")
+        assert [tuple(stored) for _, stored in fields.read(range(300))] == documents

@@ -7,11 +7,11 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from asc_core.cores import batched
+from asc_core.batching import batched
 from asc_core.indexing.batches import Batch, BatchMaker
 from asc_core.indexing.interner import Interner
 from asc_core.indexing.search_field import FieldCollector, SortedField
-from asc_core.reading.records import Record
+from asc_core.reading.records import Record, content_size
 from asc_core.reading.weights import split_terms
 from asc_core.schema import Schema
 from asc_core.storage.attributes_writer import AttributesWriter
@@ -32,10 +32,10 @@ class Documents:
 
     def load(self, records: Iterable[bytes], advance: Callable[[int], object]) -> None:
         """Takes encoded records. Calls `advance` with the size of each batch."""
+        # The cuts decide which weights and texts are sampled, so only the content may decide them.
+        tasks = batched(records, content_size, TASK_BYTES)
         with Workers() as workers:
-            for batch in workers.map(
-                partial(BatchMaker, self._schema), batched(records, len, TASK_BYTES)
-            ):
+            for batch in workers.map(partial(BatchMaker, self._schema), tasks):
                 self._add(batch)
                 advance(self.first_rows[-1] - self.first_rows[-2])
 

@@ -12,6 +12,7 @@ from libc.string cimport memcmp, memcpy
 from asc_core.byte_search cimport WORD, bytes_equal, every_byte, first_bytes, first_marked, mixed
 from asc_core.reading.weights cimport TERM_END
 from asc_core.simd.kernels cimport load64, prefetch
+from asc_core.storage.keys cimport head_of
 from asc_core.storage.postings cimport bucket_of
 from asc_core.storage.strings cimport String, compare
 
@@ -20,9 +21,6 @@ import array
 import numpy as np
 
 from asc_contract.errors import InputError
-
-cdef extern from *:
-    uint64_t swapped "__builtin_bswap64"(uint64_t word) nogil
 
 cdef enum:
     AT_ONCE = 64  # names per batch
@@ -68,7 +66,7 @@ cdef class Interner:
         cdef size_t i
         with nogil:
             for i in range(self.count):
-                names[i] = Sortable(swapped(head_of(self.entry(i))), self.entry(i))
+                names[i] = Sortable(head_of(text_of(self.entry(i))), self.entry(i))
             qsort(names, self.count, sizeof(Sortable), by_bytes)
             for i in range(self.count):
                 numbers[i] = names[i].entry[0]
@@ -110,7 +108,7 @@ cdef class Interner:
         while self.buckets[bucket]:
             entry = self.entries.data.as_uints + <uint32_t>self.buckets[bucket]
             if (self.buckets[bucket] >> 32 == name.hash and entry[1] == name.length
-                    and head_of(entry) == name.head
+                    and load64(entry + 2) == name.head
                     and (name.length <= WORD or memcmp(entry + 2, name.start, name.length) == 0)):
                 return entry[0]
             bucket = (bucket + 1) & (len(self.buckets) - 1)
@@ -163,13 +161,12 @@ cdef inline Name name_at(const uint8_t *start, const uint8_t *end,
     return Name(start, length, head, hash_ >> 32)
 
 
-cdef inline uint64_t head_of(const uint32_t *entry) noexcept nogil:
-    return load64(entry + 2)
+cdef inline String text_of(const uint32_t *entry) noexcept nogil:
+    return String(<const char *>(entry + 2), entry[1])
 
 
 cdef int by_bytes(const void *left, const void *right) noexcept nogil:
     cdef Sortable first = (<const Sortable *>left)[0], second = (<const Sortable *>right)[0]
     if first.head != second.head:
         return -1 if first.head < second.head else 1
-    return compare(String(<const char *>(first.entry + 2), first.entry[1]),
-                   String(<const char *>(second.entry + 2), second.entry[1]))
+    return compare(text_of(first.entry), text_of(second.entry))

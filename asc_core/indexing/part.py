@@ -138,8 +138,7 @@ class PartBuilder:
     def _write_attributes(self, documents: Documents, at: _Placement) -> FileEntry | None:
         if not self.schema.store_fields:
             return None
-        slots_by_row = np.empty_like(at.slots)
-        slots_by_row[at.order] = at.slots
+        slots_by_row = at.slots[ranks_of(at.order)]
         return self._write("attributes", documents.attributes.finish(slots_by_row))
 
     def _write(self, kind: str, arrays: Writable | None) -> FileEntry | None:

@@ -6,6 +6,7 @@ again. Files that pass between stages are checksummed, because they may cross ma
 
 import re
 from collections.abc import Callable
+from contextlib import closing
 from hashlib import file_digest
 from pathlib import Path
 from typing import TypeVar
@@ -88,8 +89,8 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Bu
     synonyms = synonyms_for(draft, recipe.synonyms, recipe.encoding)
     preparer = Preparer(draft, encoder, is_new=True)
     conventions = Conventions.of(recipe)
-    records = preparer.prepare(read_corpus(source, recipe, progress, conventions))
-    spools = partition(records, int(recipe.shards), work)
+    with closing(read_corpus(source, recipe, progress, conventions)) as records:
+        spools = partition(preparer.prepare(records), int(recipe.shards), work)
     schema = recipe.settled(draft, preparer.fields.found())
     if synonyms and not schema.analysis:
         raise InputError(NO_WORDS)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ def parse_blocks(
             unanswered.append(block)
             yield block
 
-    with closing(workers.map(partial(partial, _parse, read, parser), remembered())) as answers:
+    with closing(workers.map(partial(_Parse, read, parser), remembered())) as answers:
         for records, has_seen_title, rest in answers:
             unanswered.popleft()
             parser.has_seen_title |= has_seen_title
@@ -39,11 +40,16 @@ def parse_blocks(
     return []
 
 
-def _parse(read: ReadBlock[Any], parser: RecordParser, block: Any) -> tuple[bytes, bool, Any]:
-    """The records go back as MessagePack, which is much quicker than a pickle."""
-    rows, records = read(parser, block), []
-    try:
-        while True:
-            records.append(parser.parse(*next(rows)))
-    except StopIteration as end:
-        return msgspec.msgpack.encode(records), parser.has_seen_title, end.value
+@dataclass(frozen=True)
+class _Parse:
+    read: ReadBlock[Any]
+    parser: RecordParser
+
+    def __call__(self, block: Any) -> tuple[bytes, bool, Any]:
+        """The records go back as MessagePack, which is much quicker than a pickle."""
+        rows, records = self.read(self.parser, block), []
+        try:
+            while True:
+                records.append(self.parser.parse(*next(rows)))
+        except StopIteration as end:
+            return msgspec.msgpack.encode(records), self.parser.has_seen_title, end.value

@@ -1,7 +1,7 @@
 """Reads a corpus from any mix of files, folders and Python objects."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,8 @@ Corpus = File | Iterable[File | Mapping[str, Any]] | Any
 
 def read_corpus(
     corpus: Corpus, reading: ReadOptions, progress: bool, conventions: Conventions | None = None
-) -> Iterator[Record]:
+) -> Generator[Record, None, None]:
+    """Close it if it is not read to its end, which stops its worker processes."""
     parser = RecordParser(DOCUMENT_NAMES, reading, conventions)
     items = [corpus] if isinstance(corpus, str | os.PathLike) else items_of(corpus, parser)
     with progress_bar("reading", progress, unit=" records", delay=1) as bar, Workers() as workers:

@@ -95,11 +95,9 @@ class ReadOptions:
         texts = tuple(listed(self.text_field)) or None
         return FieldNames(self.id_field, self.title_field, texts, self.vector_field)
 
-    def of_fields(self) -> "ReadOptions":
-        """Only the options that say which field of a record is which."""
-        return ReadOptions(search_fields=listed(self.search_fields)).with_defaults(
-            self.field_names()
-        )
+    def for_reading(self) -> "ReadOptions":
+        """These options alone, if they are among a build's."""
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
     def file_ids(self, roots: list[RootEntry], indexed: Indexed | None) -> FileIds:
         return FileIds(roots, indexed, self.id_field == "path", self.id_root)

@@ -64,6 +64,18 @@ _encode_msgpack = msgspec.msgpack.Encoder().encode
 decode_record = msgspec.msgpack.Decoder(Record).decode
 
 
+class _Origin(msgspec.Struct, array_like=True, gc=False):
+    encoded: msgspec.Raw  # a record's first field; the decoder skips the others
+
+
+_decode_origin = msgspec.msgpack.Decoder(_Origin).decode
+
+
+def content_size(encoded: bytes) -> int:
+    """An encoded record's size, less its origin, which depends on how its file was named."""
+    return len(encoded) - len(_decode_origin(encoded).encoded)
+
+
 class PackedVector(msgspec.Struct, gc=False):
     """A field's value that a reader has already checked and packed, as pack_vector would."""
 
@@ -84,7 +96,7 @@ class RecordParser:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process gets what `parse` needs, and nothing that only readers of files use."""
-        arguments = self.usual, self._reading.of_fields(), self.conventions.names
+        arguments = self.usual, self._reading.for_reading(), self.conventions.names
         return _parser_of_fields, arguments, {"partition": self.partition}
 
     def _roles(self, names: tuple[Any, ...]) -> Roles:

@@ -100,7 +100,7 @@ def opened(
 
 
 def is_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name == "utf-8"
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from asc_contract.errors import CorruptIndexError, IndexVersionError
+from asc_core.cores import usable_cores
 from asc_core.storage.frames import Frames, write_frames
 from asc_core.storage.spill import SpilledBytes
 
@@ -160,11 +161,13 @@ def read_arrays(data: NDArray[np.uint8], entry: FileEntry, path: str) -> Arrays:
     expected = EARLIER_CONTENTS.get((version, entry.kind)) or CONTENTS.get(entry.kind, PACKED)
     with verifying(path):
         arrays = _arrays_in(body, expected, COMPRESSED)
-        if arrays.keys() == COMPRESSED.keys():
-            frames = Frames(**arrays)
-            frames.read_into(body := private_memory(frames.size))
-            arrays = _arrays_in(body, expected)
-    return arrays
+    if arrays.keys() != COMPRESSED.keys():
+        return arrays
+    usable_cores()  # which raises here for a bad setting, so that it is not taken for damage
+    with verifying(path):
+        frames = Frames(**arrays)
+        frames.read_into(body := private_memory(frames.size))
+        return _arrays_in(body, expected)
 
 
 def _arrays_in(body: NDArray[np.uint8], *allowed: dict[str, str]) -> Arrays:

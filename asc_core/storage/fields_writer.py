@@ -8,7 +8,8 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from asc_core.cores import batched, in_threads
+from asc_core.batching import batched
+from asc_core.cores import in_threads
 from asc_core.storage.container import Arrays
 from asc_core.storage.fields import MOST_PLAIN_BYTES, most_packed_bytes, write_records
 from asc_core.storage.frames import measure
@@ -40,7 +41,10 @@ def waiting_batches(documents: Iterable[StoredFields]) -> list[bytes]:
 
 
 def write_fields(read_batch: ReadBatch, batches: int, rows_by_rank: NDArray[np.uint32]) -> Arrays:
-    """The arrays of a fields file, for the documents of batches 0 to `batches` - 1."""
+    """The arrays of a fields file, for the documents of batches 0 to `batches` - 1.
+
+    Several threads call `read_batch` at once.
+    """
     symbols = _learn_symbols(read_batch, batches)
 
     def encode(first: int) -> list[bytes]:

@@ -32,13 +32,12 @@ def migrated_fields(arrays: Arrays, documents: int, path: str) -> Arrays | None:
     if "blocks" not in arrays:
         return None
     blocks, offsets, first_rows, rows = arrays.values()
-    decompress = zstandard.ZstdDecompressor().decompress
 
     def read_block(number: int) -> list[StoredFields]:
         packed = blocks[offsets[number] : offsets[number + 1]].data
         size = zstandard.frame_content_size(packed)
         require(0 <= size <= MAX_BLOCK_BYTES, "a block is too large")
-        stored = _decode_block(decompress(packed))
+        stored = _decode_block(zstandard.decompress(packed))
         expected = first_rows[number + 1] - first_rows[number]
         require(len(stored) == expected, "a block has the wrong number of documents")
         require(all(metadata for _, _, metadata in stored), "a document has no metadata object")

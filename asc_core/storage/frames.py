@@ -63,5 +63,10 @@ class Frames:
             return reader.readinto(room.data) == len(room)
 
         rooms = np.split(memory, np.cumsum(self._sizes)[:-1])
-        if not all(in_threads(read, zip(self._frames, rooms, strict=True))):
+        pairs = list(zip(self._frames, rooms, strict=True))
+        try:
+            is_whole = all(in_threads(read, pairs))
+        except RuntimeError:  # no pool takes work once the program's main thread has ended
+            is_whole = all(map(read, pairs))
+        if not is_whole:
             raise ValueError("a frame is cut short")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral
@@ -86,9 +86,9 @@ class Writer:
         file_ids = reading.with_defaults(names).file_ids(self._next.roots, contents)
         conventions = Conventions(names, dict(self._column_types), file_ids, contents)
         preparer = Preparer(self._schema, self._encoder)
-        records = preparer.prepare(read_corpus(source, reading, self._progress, conventions))
-        with self._stage.explaining_failures():
-            spooled = self._additions.spool(records)
+        records = read_corpus(source, reading, self._progress, conventions)
+        with self._stage.explaining_failures(), closing(records):
+            spooled = self._additions.spool(preparer.prepare(records))
         with self._all_or_close():
             replaced = sum(map(self._delete, spooled))
             self._additions.admit(spooled)

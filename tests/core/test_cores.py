@@ -1,8 +1,10 @@
 """A build on several cores: the same files, the same errors, and no process left behind."""
 
+import errno
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from functools import partial
@@ -12,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 from asc_client import Client, Query
-from asc_core import CoreError, InputError, build, cores
+from asc_core import CoreError, InputError, Writer, build, cores
 from asc_core.reading.corpus import read_corpus
 from asc_core.reading.options import ReadOptions
 from asc_core.reading.weights import unpack_vector
@@ -48,22 +50,22 @@ def hybrid_documents(count):
     ]
 
 
-def test_any_number_of_cores_gives_the_same_files(started, tmp_path, monkeypatch):
+def test_any_number_of_cores_and_any_file_name_give_the_same_files(started, tmp_path, monkeypatch):
     source = write_jsonl(tmp_path / "corpus.jsonl", hybrid_documents(2500))
     options = {"search_fields": ["title", "text", "vector"]}
 
-    def files(count):
+    def files(count, source):
         monkeypatch.setenv("ASC_CORES", str(count))
         build(source, tmp_path / str(count), **options)
         return {path.name: path.read_bytes() for path in (tmp_path / str(count)).iterdir()}
 
-    alone = files(1)
+    alone = files(1, source)
     assert not started
-    assert files(3) == alone
+    assert files(3, source.rename(tmp_path / f"{'longer' * 9}.jsonl")) == alone
     assert len(started) == 6
 
     monkeypatch.undo()
-    build(source, tmp_path / "in one batch", **options)
+    build(hybrid_documents(2500), tmp_path / "in one batch", **options)
     queries = [Query(f"w{n} w1 mail", {f"w{n + 1}": 1}, must=["3 of x"]) for n in range(0, 400, 7)]
     cut, whole = (
         Client.open(tmp_path / name).search_batch(queries, k=50, filter={"year": 2})
@@ -113,7 +115,9 @@ def test_a_matrix_or_a_table_is_read_whole_in_blocks(kind, started, tmp_path, mo
         source = formats.csr(tmp_path / "c.csr", vectors)
     else:
         rows = [{"id": n, "vector": json.dumps(vector)} for n, vector in enumerate(vectors)]
-        source = formats.parquet(tmp_path / "c.parquet", pa.Table.from_pylist(rows))
+        table = pa.Table.from_pylist(rows)
+        table = table.set_column(1, "vector", table["vector"].dictionary_encode())
+        source = formats.parquet(tmp_path / "c.parquet", table)
     module = "asc_core.reading.formats." + ("csr" if kind == "csr" else "arrow")
     monkeypatch.setattr(f"{module}.TASK_BYTES", 2000)
     records = list(read_corpus(source, ReadOptions(), False))
@@ -121,6 +125,43 @@ def test_a_matrix_or_a_table_is_read_whole_in_blocks(kind, started, tmp_path, mo
         (str(n), vector) for n, vector in enumerate(vectors)
     ]
     assert records[-1].origin == f"{source}: row {1999 if kind == 'csr' else 2000}"
+    assert started
+
+
+def test_workers_stop_when_a_later_stage_fails_though_the_error_is_kept(started, tmp_path):
+    rows = [{"id": n, "text": "some words " * 5} for n in range(1500)]
+    source = write_jsonl(
+        tmp_path / "c.jsonl", [*rows[:600], {"id": "v", "vector": {}}, *rows[600:]]
+    )
+    with pytest.raises(InputError, match="a vector record") as in_build:
+        build(source, tmp_path / "index")
+    build(rows[:1], tmp_path / "index")
+    with Writer(tmp_path / "index") as writer, pytest.raises(InputError) as in_add:
+        writer.add(source)
+    assert in_build.value.__traceback__ and in_add.value.__traceback__
+    assert [process.returncode for process in started] == [-signal.SIGKILL] * 4
+
+
+def test_the_work_is_done_here_if_no_process_can_start(started, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EAGAIN, "no more processes")
+
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    with Workers() as workers:
+        assert list(workers.map(partial(itemgetter, 0), "abcdefghij")) == list("abcdefghij")
+
+
+def test_workers_ignore_a_default_timeout_and_a_new_current_folder(started, tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise SystemExit(3)")
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    monkeypatch.setattr("asc_core.workers.FIRST_FOLDER", str(tmp_path / "first"))
+    monkeypatch.chdir(tmp_path)
+    socket.setdefaulttimeout(1e-6)
+    try:
+        with Workers() as workers:
+            assert list(workers.map(partial(itemgetter, 0), "abcdefghij")) == list("abcdefghij")
+    finally:
+        socket.setdefaulttimeout(None)
     assert started
 
 

@@ -1,6 +1,8 @@
 """The short cuts that a build takes over bytes, each against the plain way."""
 
 import json
+import subprocess
+import sys
 
 import msgspec
 import numpy as np
@@ -9,7 +11,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asc_client import Client
+from asc_client import Client, IndexOpenError
 from asc_core import CorruptIndexError, InputError, Writer, build
 from asc_core.indexing.interner import Interner
 from asc_core.reading.json_vectors import JsonVectorPacker
@@ -61,7 +63,7 @@ def test_names_are_numbered_as_by_a_dict_and_sorted_as_bytes(batches):
     assert split_terms(interner.joined(interner.in_order())) == sorted(numbers)
 
 
-def test_compressed_postings_are_smaller_and_give_the_same_answers(tmp_path):
+def test_compressed_postings_are_smaller_and_give_the_same_answers(tmp_path, monkeypatch):
     corpus = Corpus(0, 500, "text")
     for number, document in enumerate(corpus.documents):
         document["text"] += "".join(f" {number}{n:03}" for n in range(70))
@@ -75,6 +77,22 @@ def test_compressed_postings_are_smaller_and_give_the_same_answers(tmp_path):
         answers.append(list(map(hits, Client.open(folder).search_batch(queries))))
     assert sizes[0] < 2 / 3 * sizes[1]
     assert answers[0] == answers[1]
+
+    # A thread may open an index after the main thread has ended, when no pool takes work.
+    script = (
+        "import sys, threading, asc_client, asc_core\n"
+        "def search():\n"
+        "    threading.main_thread().join()\n"
+        "    print(len(asc_client.Client.open(sys.argv[1]).search('w1')))\n"
+        "threading.Thread(target=search).start()\n"
+    )
+    command = [sys.executable, "-P", "-c", script, tmp_path / "True"]
+    monkeypatch.setenv("ASC_CORES", "2")
+    assert subprocess.run(command, capture_output=True, timeout=60).stdout == b"10\n"
+
+    monkeypatch.setenv("ASC_CORES", "0")
+    with pytest.raises(IndexOpenError, match=r"^ASC_CORES must be"):
+        Client.open(tmp_path / "True")
 
 
 FRAME = zstandard.compress(np.random.default_rng(0).bytes(100))

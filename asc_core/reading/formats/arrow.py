@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from asc_contract.errors import InputError
-from asc_core.cores import batched
+from asc_core.batching import batched
 from asc_core.reading.blocks import parse_blocks
 from asc_core.reading.records import Record, RecordParser
 from asc_core.reading.source import Source
@@ -38,9 +38,19 @@ def read_parquet(source: Source) -> Iterator[Record]:
 def _numbered_blocks(batches: Iterable[Any]) -> Iterator[tuple[int, list[Any]]]:
     """Yields some batches at a time, with the number of rows before them."""
     rows = 0
-    for block in batched(batches, attrgetter("nbytes"), TASK_BYTES):
+    for block in batched(map(_without_dictionaries, batches), attrgetter("nbytes"), TASK_BYTES):
         yield rows, block
         rows += sum(map(len, block))
+
+
+def _without_dictionaries(batch: Any) -> Any:
+    """Each batch of a categorical column holds all its categories, and would send them again."""
+    import pyarrow as pa
+
+    columns = [
+        c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
 def _parquet_rows(

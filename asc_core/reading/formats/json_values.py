@@ -18,7 +18,8 @@ NOT_SPACE = re.compile(r"[^\s\ufeff]")  # concatenated files can have byte-order
 def read_json(source: Source) -> Iterator[Record]:
     """Reads JSON Lines, which is several times faster, until a line is not one whole object."""
     encoding = source.reading.encoding
-    if rest := (yield from read_lines(source)) if is_utf8(encoding) else Unread():
+    rest = (yield from read_lines(source)) if is_utf8(encoding) else Unread()
+    if rest is not None:
         with text_of(source.stream, source.path, encoding, rest) as text:
             for origin, value in _Scanner(source.name, text, rest.lines + 1).values():
                 yield source.parser.parse(origin, value)
