@@ -40,7 +40,7 @@ cdef class Selection:
                 masks = bitmap
                 allowed.masks, allowed.open_octets = &masks[0], np.count_nonzero(bitmap)
             if allowed.open_octets and are_few(allowed):
-                open_list = np.flatnonzero(bitmap).astype(np.uint32)
+                open_list = np.flatnonzero(bitmap != 0).astype(np.uint32)  # bools are far quicker
                 allowed.open_list = &open_list[0]
                 self.owners.append(open_list)
 
