@@ -168,11 +168,11 @@ class RecordParser:
             for name in roles.metadata:
                 metadata |= _object("metadata", fields[name])
             record.metadata = _encode_json(metadata).decode()
-            if record.metadata.count("{") + record.metadata.count("[") > MAX_METADATA_DEPTH:
-                _check_depth(msgspec.json.decode(record.metadata))
         size = len(record.title) + len(record.text) + len(record.metadata)
         if size + len(record.terms or b"") > MAX_RECORD_SIZE:
             raise ValueError(f"it is longer than {MAX_RECORD_SIZE:,} characters")
+        if record.metadata.count("{") + record.metadata.count("[") > MAX_METADATA_DEPTH:
+            _check_depth(msgspec.json.decode(record.metadata))
 
 
 def _parser_of_fields(usual: DefaultNames, reading: ReadOptions, names: FieldNames) -> RecordParser:

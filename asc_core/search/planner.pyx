@@ -75,6 +75,8 @@ cdef class Planner:
 
     def plan(self, query, k, float threshold, options, double deadline, WeightedTerms terms):
         cdef Plan plan = Plan.__new__(Plan)
+        if options.fields:
+            self.check_stores_fields()
         if k < 1:
             raise InvalidQueryError(f"k must be 1 or more, not {k}")
         if not threshold >= 0:
@@ -85,6 +87,10 @@ cdef class Planner:
         plan.k, plan.least = min(k, SIZE_MAX), threshold
         plan.algorithm, plan.rules = KINDS[options.algorithm], rules_of(options, deadline)
         return plan
+
+    def check_stores_fields(self):
+        if not self.manifest.schema.store_fields:
+            raise OptionError("this index was built without stored fields")
 
     cpdef Selection select(self, filter_, double deadline):
         """The live documents that pass the filter, which may be None."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 
 from asc_contract.answer import Explanation
-from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import Filter
 from asc_contract.limits import MAX_EXPLAINED
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
@@ -92,7 +92,7 @@ class Shards:
     ) -> list[Hits]:
         """As `search`, a step at a time for all the queries. A refusal has a `query_index`."""
         deadline, plans, at = deadline_after(timeout), [], 0
-        plan = self.plan if options.fields else self._planner.plan  # the same, less one call
+        plan = self._planner.plan
         try:
             for at, query in enumerate(queries):
                 check_deadline(deadline)
@@ -117,8 +117,6 @@ class Shards:
         deadline: float,
         terms: WeightedTerms | None = None,
     ) -> Plan:
-        if options.fields:
-            self._check_stores_fields()
         return self._planner.plan(query, k, threshold, options, deadline, terms)
 
     def run(self, plans: tuple[Plan, ...], until: float) -> list[Hits | None]:
@@ -144,7 +142,7 @@ class Shards:
         Raises the same errors as `search`.
         """
         deadline = deadline_after(timeout)
-        self._check_stores_fields()
+        self._planner.check_stores_fields()
         selection, keys, first_part = self._planner.select(filter_, deadline), {}, 0
         for shard in self._stored:
             for id_ in ids:
@@ -162,10 +160,6 @@ class Shards:
         """Derives now, for every term, the data that the algorithm would derive on first use."""
         for searcher in self._searchers:
             searcher.prepare(Options(algorithm).algorithm)
-
-    def _check_stores_fields(self) -> None:
-        if not self.manifest.schema.store_fields:
-            raise OptionError("this index was built without stored fields")
 
     def _explanation(self, hits: Hits, deadline: float) -> Explanation:
         positions, terms = hits.positions, hits.terms

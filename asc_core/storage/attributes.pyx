@@ -54,7 +54,7 @@ cdef class Attributes(SortedSlots):
     cdef Py_ssize_t entries_before(self, bytes prefix, bytes key) except -1:
         """The key's first byte, its kind, completes the name of a column."""
         cdef bytes joined = prefix + key
-        cdef String name = String(joined, min(len(prefix) + 1, len(joined)), False)
+        cdef String name = String(joined, min(len(prefix) + 1, len(joined)))
         cdef String value = String(name.text + name.length, len(joined) - name.length)
         cdef size_t ordinal = 0, number = self.columns_before(name)
         cdef const Column *column = self.layout.columns + number
