@@ -16,12 +16,12 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from asc_contract.errors import InvalidQueryError
+from asc_contract.errors import InvalidQueryError, OptionError
 from asc_core.caching import cached_property
 from asc_core.filtering.evaluation import FilterEvaluator, Lookup
 from asc_core.schema import Schema
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
-from asc_core.storage.keys import KIND_NAMES, LIST, NONE, SEPARATOR, TIME
+from asc_core.storage.keys import KIND_NAMES, LIST, NONE, SCALAR_KINDS, SEPARATOR, TIME
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
 
@@ -100,11 +100,7 @@ class Catalogue:
                 raise InvalidQueryError(
                     "filter: with no stored fields, only the id can be filtered on"
                 )
-            raise InvalidQueryError(
-                f"filter: the field {brief(lookup.path)} is not indexed, as the index was built "
-                "with --unindexed-field (unindexed_fields=) "
-                f"{brief(list(self._schema.unindexed_fields))}; to filter on it, build it again"
-            )
+            raise InvalidQueryError(f"filter: {self._exclusion(lookup.path, 'filter on')}")
 
     def check(self, filter_: FilterEvaluator) -> None:
         """Raises InvalidQueryError for a field or a type that the index has never had."""
@@ -114,6 +110,27 @@ class Catalogue:
             if not (kinds := self.kinds(lookup.path)):
                 raise InvalidQueryError(f"filter: {self._absence(lookup.path)}")
             _check_kinds(lookup, kinds)
+
+    def check_has_values(self, option: str, path: str | None, is_empty: bool) -> None:
+        """Raises OptionError unless the field can be counted and collapsed.
+
+        In an index that `is_empty`, every field would be unknown, so any is accepted.
+        """
+        if path is None:
+            problem = "each document has its own id; for a metadata field, write 'metadata.id'"
+        elif not self._schema.store_fields:
+            problem = "this index was built without stored fields, so it has no metadata"
+        elif not self._schema.can_filter_on(path):
+            problem = self._exclusion(path, "use")
+        elif not ((kinds := self.kinds(path)) or is_empty):
+            problem = self._absence(path)
+        elif kinds.isdisjoint(SCALAR_KINDS) and not kinds <= {LIST, NONE}:
+            problem = (
+                f"the field {brief(path)} holds {_names(kinds)}, not strings, numbers or booleans"
+            )
+        else:
+            return
+        raise OptionError(f"{option}: {problem}")
 
     def __str__(self) -> str:
         paths = self._paths()
@@ -128,6 +145,13 @@ class Catalogue:
 
     def _paths(self) -> Iterator[str]:
         return (path for path, _ in groupby(merge(*self._entry_lists()), _path_of))
+
+    def _exclusion(self, path: str, use: str) -> str:
+        return (
+            f"the field {brief(path)} is not indexed, as the index was built with "
+            f"--unindexed-field (unindexed_fields=) {brief(list(self._schema.unindexed_fields))}; "
+            f"to {use} it, build it again"
+        )
 
     def _absence(self, path: str) -> str:
         known = {name.casefold(): name for name in islice(self._paths(), SUGGESTED_AMONG)}

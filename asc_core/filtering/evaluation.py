@@ -102,9 +102,10 @@ def evaluator_of(filter_: Filter, deadline: float) -> FilterEvaluator:
 
 def _equal_keys(path: str | None, value: Any) -> Range:
     """The keys that equal a value. A date stands for its whole day."""
-    is_date = path is not None and isinstance(value, str) and len(value) == len("2024-12-31")
-    if is_date and (day := keys.microseconds(value)) is not None:
-        return keys.time_key(day), keys.time_key(day + DAY)
+    is_text = path is not None and isinstance(value, str)
+    if is_text and (moment := keys.microseconds(value)) is not None:
+        span = DAY if len(value) == len("2024-12-31") else 1
+        return keys.time_key(moment), keys.time_key(moment + span)
     key = value.encode() if path is None else keys.value_key(value)
     return key, key + b"\0"
 

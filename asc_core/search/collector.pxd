@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from asc_core.ordering cimport bits_float, float_bits
 from asc_core.search.buffer cimport Buffer
@@ -34,8 +34,12 @@ cdef class Collector:
     cdef const uint32_t *ranks
     cdef Histogram histogram
     cdef Buffer histogram_buffer
+    cdef const uint32_t *groups  # by rank, with 0 for a document that stands alone; or NULL
+    cdef uint8_t *is_taken  # by group; all zeros between uses
+    cdef Buffer taken_buffer
 
     cdef int reset(self, size_t k, float threshold) except -1 nogil
+    cdef int collapse(self, const uint32_t *groups, size_t count) except -1 nogil
     cdef void tighten_often(self) noexcept nogil
     cdef void offer_slots(self, const uint64_t *hits, size_t count,
                           const uint32_t *ranks) noexcept nogil
@@ -43,6 +47,7 @@ cdef class Collector:
     cdef void drop_beaten(self) noexcept nogil
     cdef void rank_hits(self, const uint64_t *hits, size_t count) noexcept nogil
     cdef void tighten(self) noexcept nogil
+    cdef void keep_best_of_groups(self) noexcept nogil
     cdef void keep_first_k(self) noexcept nogil
     cdef void finish(self) noexcept nogil
 

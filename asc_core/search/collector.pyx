@@ -6,6 +6,9 @@ costs far less than a heap.
 Most of the hits that a deep search finds are beaten later. So those that come in batches first wait
 in a list, while a histogram of their scores raises the threshold. Only the ones that still reach it
 in the end have their ranks read and are compared with each other.
+
+When hits are collapsed, cutting back first drops all but the best hit of each group. So the
+threshold is the k-th group's score, and every algorithm prunes by it as it would by any other.
 """
 
 cimport cython
@@ -26,7 +29,7 @@ cdef enum:
 @cython.final
 cdef class Collector:
     def __init__(self):
-        self.buffer, self.histogram_buffer = Buffer(), Buffer()
+        self.buffer, self.histogram_buffer, self.taken_buffer = Buffer(), Buffer(), Buffer()
 
     cdef int reset(self, size_t k, float threshold) except -1 nogil:
         self.k = self.slack = k
@@ -35,10 +38,15 @@ cdef class Collector:
         self.waiting = self.keys + 2 * k
         self.count = self.waiting_count = 0
         self.threshold = threshold
-        self.missed = 0
+        self.missed, self.groups = 0, NULL
         if k >= LEAST_DEEP_K:
             self.histogram.bins = <uint32_t *>self.histogram_buffer.reserve(BINS * sizeof(uint32_t))
             clear(&self.histogram)
+        return 0
+
+    cdef int collapse(self, const uint32_t *groups, size_t count) except -1 nogil:
+        """Keeps one hit for each of `count` groups, until the next `reset`."""
+        self.groups, self.is_taken = groups, <uint8_t *>self.taken_buffer.reserve(count)
         return 0
 
     cdef void tighten_often(self) noexcept nogil:
@@ -50,7 +58,7 @@ cdef class Collector:
         """Offers hits that are each a positive score's bits << 32 | a slot."""
         cdef size_t step
         self.ranks = ranks
-        if self.k < LEAST_DEEP_K:
+        if self.k < LEAST_DEEP_K or self.groups != NULL:  # the histogram cannot tell groups apart
             self.rank_hits(hits, count)
             return
         while count:
@@ -89,8 +97,30 @@ cdef class Collector:
 
     cdef void tighten(self) noexcept nogil:
         """Raises the threshold to the k-th score in `keys`."""
-        if self.count >= self.k:
+        if self.groups != NULL:
+            self.keep_best_of_groups()
+        elif self.count >= self.k:
             select(self.keys, self.count, self.k - 1)
+            self.keep_first_k()
+
+    cdef void keep_best_of_groups(self) noexcept nogil:
+        """Leaves the keys sorted."""
+        cdef const uint32_t *groups = self.groups
+        cdef uint8_t *is_taken = self.is_taken
+        cdef uint64_t *keys = self.keys
+        cdef size_t i, kept = 0
+        cdef uint32_t group
+        for i in range(self.count):
+            prefetch(groups + self.rank(i))
+        sort(keys, self.count)
+        for i in range(self.count):
+            group, keys[kept] = groups[self.rank(i)], keys[i]
+            kept += not is_taken[group]
+            is_taken[group] = group != 0
+        for i in range(kept):
+            is_taken[groups[self.rank(i)]] = False
+        self.count, self.capacity = kept, self.k + self.slack
+        if kept >= self.k:
             self.keep_first_k()
 
     cdef void keep_first_k(self) noexcept nogil:
@@ -99,6 +129,9 @@ cdef class Collector:
 
     cdef void finish(self) noexcept nogil:
         """Leaves the hits in `keys`, best first."""
+        if self.groups != NULL:
+            self.keep_best_of_groups()
+            return
         self.drop_beaten()
         self.rank_hits(self.waiting, self.waiting_count)
         if 4 * self.count > 5 * self.k:  # sorting a few more costs less than selecting first

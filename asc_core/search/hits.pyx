@@ -3,12 +3,15 @@
 cimport cython
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memmove
 
 from asc_core.search.buffer cimport fixed
 from asc_core.storage.fields cimport read_columns
 from asc_core.storage.strings cimport Strings, compare, prefetch_ids, read_ids, string_at
+from asc_core.storage.value_sets cimport NO_VALUES, ValueSets
 
 from asc_contract.answer import Result, Stats
 
@@ -29,11 +32,16 @@ cdef class Documents:
 @cython.no_gc
 cdef class Hits:
     @staticmethod
-    cdef Hits empty(Documents documents, WeightedTerms terms, size_t k, float threshold):
+    cdef Hits empty(Documents documents, Plan plan):
         cdef Hits hits = Hits.__new__(Hits)
         # k is capped at one more than there are documents, so that a list of them all is not full.
-        hits.k, hits.least = min(k, documents.count + 1), threshold
-        hits.documents, hits.terms = documents, terms
+        hits.k, hits.least = min(plan.k, documents.count + 1), plan.least
+        hits.documents, hits.plan = documents, plan
+        if plan.groups is not None:
+            hits.groups_taken = Tally.__new__(Tally, plan.groups)
+        if plan.facets is not None:
+            hits.tallies = tuple([Tally.__new__(Tally, field) for field in plan.facets])
+            hits.tally_at, hits.tally_count = PySequence_Fast_ITEMS(hits.tallies), len(hits.tallies)
         return hits
 
     def __dealloc__(self):
@@ -43,7 +51,8 @@ cdef class Hits:
         """Takes in the outcome of one part's search."""
         cdef size_t count = min(self.k, self.count + collector.count)
         cdef uint64_t *keys
-        self.missed = max(self.missed, collector.missed)
+        if collector.missed >= collector.threshold:  # or the part's own list is exact
+            self.missed = max(self.missed, collector.missed)
         self.clusters_scored += scored.clusters
         self.segments_scored += scored.segments
         self.documents_scored += scored.documents
@@ -52,23 +61,30 @@ cdef class Hits:
             if keys == NULL:
                 with gil:
                     raise MemoryError
-            self.merge(part, collector, keys, <float *>(keys + count), count)
-            free(self.keys)
-            self.keys, self.score_array, self.count = keys, <float *>(keys + count), count
-            if count == self.k:
-                self.least = self.score_array[count - 1]
-            prefetch_ids(self.documents.ids, keys, count)
+            try:
+                self.count = self.merge(part, collector, keys, <float *>(keys + count), count)
+                self.keys, self.score_array, keys = keys, <float *>(keys + count), self.keys
+            finally:
+                free(keys)
+            if self.count == self.k:
+                self.least = self.score_array[self.k - 1]
+            prefetch_ids(self.documents.ids, self.keys, self.count)
         return 0
 
-    cdef void merge(self, uint64_t part, Collector collector, uint64_t *keys, float *scores,
-                    size_t count) noexcept nogil:
-        """Ranks order the ids of one part only, so a tie between parts compares the ids."""
+    cdef Py_ssize_t merge(self, uint64_t part, Collector collector, uint64_t *keys, float *scores,
+                          size_t room) except -1 nogil:
+        """Returns how many hits it wrote, which is under `room` only if the lists share groups.
+
+        Ranks order the ids of one part only, so a tie between parts compares the ids.
+        """
         cdef const StringTable *tables = self.documents.ids
         cdef const uint64_t *old_keys = self.keys
         cdef const float *old_scores = self.score_array
-        cdef size_t i, old = 0, new = 0
-        cdef bint takes_new
-        for i in range(count):
+        cdef size_t i = 0, old = 0, new = 0
+        cdef bint takes_new, may_share_groups = self.groups_taken is not None and self.count
+        if may_share_groups:
+            self.groups_taken.clear()
+        while i < room and old + new < self.count + collector.count:
             if old == self.count or new == collector.count:
                 takes_new = old == self.count
             elif collector.score(new) != old_scores[old]:
@@ -83,10 +99,41 @@ cdef class Hits:
             else:
                 keys[i], scores[i] = old_keys[old], old_scores[old]
                 old += 1
+            i += not may_share_groups or self.takes_group(keys[i])
+        return i
+
+    cdef bint takes_group(self, uint64_t key) except -1 nogil:
+        """Whether the hit is the first of its group in this merge, or stands alone."""
+        cdef uint32_t group = (<ValueSets>self.plan.groups.at[key >> 32]).by_rank[<uint32_t>key]
+        return group == NO_VALUES or self.groups_taken.add(key >> 32, group, 1)
+
+    cdef void skip_offset(self) noexcept nogil:
+        cdef size_t skipped = min(self.plan.offset, self.count)
+        if skipped:
+            self.count -= skipped
+            memmove(self.keys, self.keys + skipped, self.count * sizeof(uint64_t))
+            self.score_array += skipped
+
+    cdef list group_names(self):
+        cdef list names = []
+        cdef ValueSets sets
+        cdef uint64_t key
+        for key in self.keys[:self.count]:
+            sets = self.plan.groups.by_part[key >> 32]
+            names.append(sets.name(sets.by_rank[<uint32_t>key]))
+        return names
+
+    def rank_facets(self, size, double deadline):
+        cdef Tally tally
+        self.facets = {tally.field.name: tally.facet(size, deadline) for tally in self.tallies}
 
     cpdef int read_fields(self, tuple names, double deadline) except -1:
         self.columns = read_columns(self.documents.fields, self.keys, self.count, names, deadline)
         return 0
+
+    @property
+    def terms(self):
+        return self.plan.terms
 
     @property
     def fields(self):
@@ -125,5 +172,7 @@ cdef class Hits:
 
     def result(self, generation):
         stats = Stats(self.clusters_scored, self.segments_scored, self.documents_scored)
+        count = <object>self.matches if self.plan.wants_count else None
+        groups = None if self.plan.groups is None else self.group_names()
         return Result(self.ids, self.scores, self.bound(), stats, generation, self.fields,
-                      self.explanation)
+                      self.explanation, (), count, self.facets or {}, self.snippets, groups)

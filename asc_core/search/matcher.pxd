@@ -1,45 +1,28 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from asc_core.search.allowed cimport Allowed
 from asc_core.search.buffer cimport Buffer
 from asc_core.search.clauses cimport Clauses, Condition
-from asc_core.search.part cimport Part
+from asc_core.search.marker cimport Marker
 from asc_core.search.phrases cimport Phrases
 from asc_core.search.rules cimport Rules
-from asc_core.simd.kernels cimport EntryRef, Kernels
-from asc_core.storage.postings cimport Postings
-
-
-cdef struct Entries:
-    # A term's entries in one window.
-    uint32_t first, count
-    uint32_t piece  # in a list: the first piece that is not before the window
 
 
 @cython.final
-cdef class Matcher:
-    cdef Part part
-    cdef const Kernels *kernels
+cdef class Matcher(Marker):
+    # The marker's terms are the clauses' names, and it has candidates if a word is required.
     cdef Phrases phrases
-    # These two are in the order of the clauses' names. A term that the part lacks has no header.
-    cdef Postings *postings
-    cdef Entries *entries
     cdef uint64_t *order  # the required conditions' numbers, the rarest last
     # The result: a byte per octet of the part and, if a word is required, the open octets.
     cdef uint8_t *masks
     cdef uint32_t *open_list
-    # The window under way, and its pieces of the result.
-    cdef size_t first, octets, open_octets
-    cdef uint8_t *passing
-    cdef uint32_t *candidates  # NULL if no word is required
+    cdef uint8_t *passing  # the masks of the window under way
     # Marks, a byte per octet of the window. Only those of the candidates mean anything.
     cdef uint8_t *word
     cdef uint8_t *spelling
     cdef uint8_t *term
     cdef uint8_t *counters
-    cdef uint16_t *row_items
-    cdef EntryRef *refs
     cdef Buffer terms_buffer, result_buffer, windows_buffer, phrases_buffer
 
     cdef int narrow(self, Allowed *allowed, Clauses clauses, Rules *rules) except -1 nogil
@@ -54,6 +37,3 @@ cdef class Matcher:
     cdef void clear(self, uint8_t *marks) noexcept nogil
     cdef void mark_word(self, Clauses clauses, const Condition *condition,
                         Rules *rules) noexcept nogil
-    cdef void mark_term(self, size_t name, uint8_t *marks, Rules *rules) noexcept nogil
-    cdef const uint16_t *mark_all(self, size_t name, uint8_t *marks) noexcept nogil
-    cdef size_t locate(self, size_t name) noexcept nogil

@@ -6,33 +6,29 @@ are looked for in those alone.
 """
 
 cimport cython
-from libc.stdint cimport UINT32_MAX
+from libc.stdint cimport UINT32_MAX, uint16_t
 from libc.string cimport memset
 
 from asc_core.ordering cimport sort
 from asc_core.search.clauses cimport Edge, Phrase, Step
+from asc_core.search.marker cimport Entries, intersect
+from asc_core.search.part cimport Part
 from asc_core.search.phrases cimport Arrivals, Reader
 from asc_core.search.rules cimport expires
-from asc_core.simd.dispatch cimport chosen_kernels
-from asc_core.simd.kernels cimport (
-    CACHE_LINE, GROUP, ROW_STEP, STRIPE, WINDOW, Group, load64, lowest_bit, prefetch,
-)
+from asc_core.simd.kernels cimport CACHE_LINE, STRIPE, WINDOW, load64, lowest_bit, prefetch
 from asc_core.storage.bits cimport width_of
-from asc_core.storage.postings cimport Codes, Header, bucket_of, round_up
+from asc_core.storage.postings cimport Header, Postings, bucket_of
 
 cdef enum:
-    # Finding one octet in a term's row or list costs as much as reading this many of its entries.
-    ROW_LOOKUP_COST = 2
-    LIST_LOOKUP_COST = 5
     COUNTER_BITS = 16  # enough to count all the words of a query
     KEEP = 0
     DROP = 0xff
 
 
 @cython.final
-cdef class Matcher:
+cdef class Matcher(Marker):
     def __init__(self, Part part):
-        self.part, self.kernels = part, chosen_kernels()
+        super().__init__(part)
         self.terms_buffer, self.result_buffer = Buffer(), Buffer()
         self.windows_buffer, self.phrases_buffer = Buffer(), Buffer()
 
@@ -70,12 +66,10 @@ cdef class Matcher:
         self.entries = <Entries *>(self.order + clauses.required.count)
         self.open_list = <uint32_t *>self.result_buffer.reserve(octets * (sizeof(uint32_t) + 1))
         self.masks = <uint8_t *>(self.open_list + octets)
-        self.word = <uint8_t *>self.windows_buffer.reserve(
-            WINDOW * (3 + COUNTER_BITS + sizeof(uint16_t) + sizeof(EntryRef)))
+        self.word = <uint8_t *>self.windows_buffer.reserve(WINDOW * (3 + COUNTER_BITS))
         self.spelling, self.term = self.word + WINDOW, self.word + 2 * WINDOW
         self.counters = self.word + 3 * WINDOW
-        self.row_items = <uint16_t *>(self.counters + COUNTER_BITS * WINDOW)
-        self.refs = <EntryRef *>(self.row_items + WINDOW)
+        self.reserve_lookups()
         cdef Reader *readers = <Reader *>self.phrases_buffer.reserve(
             clauses.most_edges * sizeof(Reader) + clauses.most_nodes * sizeof(Arrivals))
         self.phrases = Phrases(
@@ -237,66 +231,6 @@ cdef class Matcher:
                     unite(self.word, self.spelling, octets)
             starts_spelling = steps[i].ends_spelling
 
-    cdef void mark_term(self, size_t name, uint8_t *marks, Rules *rules) noexcept nogil:
-        """Looks each candidate up, unless it is quicker to read all the entries in the window."""
-        cdef size_t i, found, count = self.locate(name), first = self.first
-        if not count:
-            return
-        cdef const Codes *codes = &self.postings[name].octets
-        cdef const Group *groups = self.postings[name].weights.groups
-        cdef const uint32_t *candidates = self.candidates
-        cdef const EntryRef *refs = self.refs
-        cdef uint32_t entry = self.entries[name].first
-        cdef size_t cost = ROW_LOOKUP_COST if codes.row != NULL else LIST_LOOKUP_COST
-        rules.work_left -= count
-        if candidates == NULL or count < cost * self.open_octets:
-            self.mark_all(name, marks)
-            return
-        if codes.row != NULL:
-            found = self.kernels.find_in_row(codes.row, codes.ranks, candidates, self.open_octets,
-                                             self.refs)
-        else:
-            found = self.kernels.find_in_list(codes.items + entry, count, entry, candidates, 0,
-                                              self.open_octets, self.refs)
-        for i in range(found):
-            marks[candidates[refs[i].target] - first] |= (
-                groups[refs[i].at // GROUP].masks[refs[i].at % GROUP])
-
-    cdef const uint16_t *mark_all(self, size_t name, uint8_t *marks) noexcept nogil:
-        """Marks the entries that `locate` found, and returns their list items."""
-        cdef const Codes *codes = &self.postings[name].octets
-        cdef const Group *groups = self.postings[name].weights.groups
-        cdef const uint16_t *items = self.row_items
-        cdef size_t i, entry = self.entries[name].first
-        if codes.row == NULL:
-            items = codes.items + entry
-        else:
-            self.kernels.list_row(codes.row + self.first // 2, round_up(self.octets, ROW_STEP),
-                                  self.row_items)
-        for i in range(entry, entry + self.entries[name].count):
-            marks[items[i - entry] >> 4] |= groups[i // GROUP].masks[i % GROUP]
-        return items
-
-    cdef inline size_t locate(self, size_t name) noexcept nogil:
-        """Moves a term's `entries` on to the window, and returns how many it has there."""
-        cdef const Codes *codes = &self.postings[name].octets
-        cdef Entries *entries = self.entries + name
-        cdef size_t window = self.first // WINDOW
-        if self.postings[name].header == NULL:
-            return 0
-        if codes.row != NULL:
-            entries.first = codes.ranks[self.first // STRIPE]
-            entries.count = (codes.ranks[(self.first + round_up(self.octets, ROW_STEP)) // STRIPE]
-                             - entries.first)
-            return entries.count
-        while entries.piece < codes.piece_count and codes.pieces[entries.piece].window < window:
-            entries.first += codes.pieces[entries.piece].length
-            entries.piece += 1
-        entries.count = 0
-        if entries.piece < codes.piece_count and codes.pieces[entries.piece].window == window:
-            entries.count = codes.pieces[entries.piece].length
-        return entries.count
-
 
 cdef size_t list_open(const uint8_t *masks, size_t first, size_t octets,
                       uint32_t *open_list) noexcept nogil:
@@ -312,12 +246,6 @@ cdef size_t list_open(const uint8_t *masks, size_t first, size_t octets,
             count += 1
             bits &= ~(0xffULL << 8 * at)
     return count
-
-
-cdef inline void intersect(uint8_t *marks, const uint8_t *others, size_t count) noexcept nogil:
-    cdef size_t i
-    for i in range(count):
-        marks[i] &= others[i]
 
 
 cdef inline void unite(uint8_t *marks, const uint8_t *others, size_t count) noexcept nogil:

@@ -3,6 +3,7 @@ cimport cython
 from asc_core.search.allowed cimport Allowed
 from asc_core.search.clauses cimport Clauses
 from asc_core.search.rules cimport Rules
+from asc_core.search.tally cimport FieldSets
 from asc_core.search.terms cimport WeightedTerms
 
 
@@ -15,12 +16,18 @@ cdef class Selection:
 @cython.final
 @cython.no_gc
 cdef class Plan:
+    cdef readonly object query  # as it was given
     cdef WeightedTerms terms  # what to score
     cdef Selection selection  # which documents may be hits
-    cdef Clauses clauses  # and which of those; or None
+    cdef readonly Clauses clauses  # and which of those; or None
     # What the collector keeps: the best k of the documents that score `least` or more.
     cdef size_t k
     cdef float least
+    cdef FieldSets groups  # of which each has one hit at most; or None
+    cdef size_t offset  # how many of those k are then left out
+    # What is counted.
+    cdef bint wants_count
+    cdef tuple facets  # of FieldSets; or None
     # How to find those documents.
     cdef object algorithm  # its class
     cdef Rules rules

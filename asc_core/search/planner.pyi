@@ -10,7 +10,8 @@ from asc_core.storage.shard import StoredShard
 class Selection:
     def allows(self, part: int, slot: int) -> bool: ...
 
-class Plan: ...
+class Plan:
+    query: QueryLike
 
 class Planner:
     live: Selection

@@ -5,19 +5,23 @@ from libc.math cimport INFINITY
 from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t
 
 from asc_core.analysis.characters cimport is_ascii
-from asc_core.deadlines cimport TimedLock
+from asc_core.deadlines cimport TimedLock, check_deadline
 from asc_core.search.allowed cimport allows, are_few
 from asc_core.search.buffer cimport fixed
 from asc_core.search.interpreter cimport Boosts, Interpreter
 from asc_core.search.rules cimport WORK_PER_CLOCK_READING
+from asc_core.storage.value_sets cimport ValueSets
 
 import numpy as np
 
 from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.filter import path_of
 from asc_contract.limits import MAX_QUERY_CHARACTERS
+from asc_contract.options import DEFAULT_OPTIONS
 from asc_contract.query import Query, as_query
 from asc_core.filtering.evaluation import evaluator_of
 from asc_core.search.scratch import KINDS
+from asc_core.storage.part import FIELDS_KEPT
 
 FILTERS_KEPT = 64  # each costs one bit per document
 cdef Py_ssize_t MAX_CHARACTERS = MAX_QUERY_CHARACTERS
@@ -60,10 +64,11 @@ cdef class Planner:
 
     cdef readonly Selection live
     cdef object manifest, catalogue
-    cdef Interpreter interpreter
+    cdef readonly Interpreter interpreter
     cdef list parts  # of all the shards, each as (its shard, its number there)
     cdef dict selections  # by filter, the least recently used first
     cdef TimedLock selecting
+    cdef dict fields  # by option and name
 
     def __init__(self, manifest, list shards, catalogue, synonyms):
         self.manifest, self.catalogue = manifest, catalogue
@@ -71,22 +76,48 @@ cdef class Planner:
         self.interpreter = Interpreter(manifest.schema, synonyms)
         live = [None if shard.deleted[n] is None else shard.live(n) for shard, n in self.parts]
         self.live = Selection(self.parts, live)
-        self.selections, self.selecting = {}, TimedLock()
+        self.selections, self.selecting, self.fields = {}, TimedLock(), {}
 
     def plan(self, query, k, float threshold, options, double deadline, WeightedTerms terms):
         cdef Plan plan = Plan.__new__(Plan)
-        if options.fields:
-            self.check_stores_fields()
+        if options is not DEFAULT_OPTIONS:
+            self.plan_page(plan, options, deadline)
         if k < 1:
             raise InvalidQueryError(f"k must be 1 or more, not {k}")
         if not threshold >= 0:
             raise InvalidQueryError(f"threshold must be 0 or more, not {threshold}")
         plan.selection = self.select(options.filter, deadline)
-        plan.terms = terms
+        plan.query, plan.terms = query, terms
         self.interpret(plan, query, options, deadline)
-        plan.k, plan.least = min(k, SIZE_MAX), threshold
+        plan.k, plan.least = min(k + plan.offset if plan.offset else k, SIZE_MAX), threshold
         plan.algorithm, plan.rules = KINDS[options.algorithm], rules_of(options, deadline)
         return plan
+
+    cdef int plan_page(self, Plan plan, options, double deadline) except -1:
+        if options.fields or options.highlight:
+            self.check_stores_fields()
+        plan.offset, plan.wants_count = options.offset, options.count
+        if options.collapse is not None:
+            plan.groups = self.field("collapse", options.collapse, deadline)
+        if options.facets:
+            plan.facets = tuple([self.field("facets", name, deadline) for name in options.facets])
+        return 0
+
+    cdef FieldSets field(self, str option, str name, double deadline):
+        cdef FieldSets field = self.fields.get((option, name))
+        if field is not None:
+            return field
+        path, by_part = path_of(name), []
+        self.catalogue.check_has_values(option, path, is_empty=not self.manifest.documents)
+        for shard, number in self.parts:
+            check_deadline(deadline)
+            by_part.append(sets := shard.parts[number].value_sets(path))
+            if option == "collapse":
+                (<ValueSets?>sets).rank_sets()
+        if len(self.fields) >= FIELDS_KEPT:
+            self.fields.clear()
+        self.fields[option, name] = field = FieldSets(name, tuple(by_part))
+        return field
 
     def check_stores_fields(self):
         if not self.manifest.schema.store_fields:

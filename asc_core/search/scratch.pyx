@@ -28,7 +28,7 @@ cdef class Scratch:
 cdef class PartScratch:
     def __init__(self, Part part, Scratch scratch):
         self.part, self.terms, self.collector = part, QueryTerms(part), scratch.collector
-        self.matcher, self.algorithms = Matcher(part), {}
+        self.matcher, self.counter, self.algorithms = Matcher(part), MatchCounter(part), {}
         self.use(<void *>Asc)  # this picks the SIMD kernels now, as the shard opens
 
     cdef int use(self, void *kind) except -1 with gil:

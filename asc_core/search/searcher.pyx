@@ -9,15 +9,18 @@ from asc_core.deadlines cimport check_deadline, now
 from asc_core.search.algorithms.algorithm cimport Algorithm, Counters
 from asc_core.search.allowed cimport Allowed, allows
 from asc_core.search.buffer cimport Buffer
+from asc_core.search.collector cimport Collector
 from asc_core.search.derived cimport Derived
 from asc_core.search.hits cimport Documents, Hits
 from asc_core.search.part cimport Part
 from asc_core.search.planner cimport Plan, Selection
-from asc_core.search.rules cimport Rules, share_of, start_clock
+from asc_core.search.rules cimport Rules, expires, share_of, start_clock
 from asc_core.search.scratch cimport PartScratch, Scratch
+from asc_core.search.tally cimport Tally
 from asc_core.search.terms cimport QueryTerms, WeightedTerms
 from asc_core.storage.cursor cimport END, Cursor, advance, contribution, start
 from asc_core.storage.postings cimport Postings, name_of
+from asc_core.storage.value_sets cimport ValueSets
 
 from asc_core.search.scratch import KINDS
 
@@ -29,7 +32,7 @@ def run(tuple searchers, Documents documents, tuple plans, double until):
     ends the list too, with None for its hits.
     """
     cdef Plan plan
-    cdef list found = [Hits.empty(documents, plan.terms, plan.k, plan.least) for plan in plans]
+    cdef list found = [Hits.empty(documents, plan) for plan in plans]
     cdef PyObject **shard_at = PySequence_Fast_ITEMS(searchers)
     cdef PyObject **plan_at = PySequence_Fast_ITEMS(plans)
     cdef PyObject **hits_at = PySequence_Fast_ITEMS(found)
@@ -42,6 +45,7 @@ def run(tuple searchers, Documents documents, tuple plans, double until):
                     (<Searcher>shard_at[shard]).search(
                         <Plan>plan_at[done], <Hits>hits_at[done], first_part)
                     first_part += (<Searcher>shard_at[shard]).part_count
+                (<Hits>hits_at[done]).skip_offset()
                 done += 1
     except TimeoutError:
         return [*found[:done], None]
@@ -98,6 +102,8 @@ cdef class Searcher:
             raise_if_expired(rules)
             if not (<Algorithm>algorithm).allowed.open_octets:
                 return 0
+        if plan.wants_count or plan.facets is not None:
+            count_matches(<PartScratch>each, &(<Algorithm>algorithm).allowed, rules, hits, part)
         (<Algorithm>algorithm).derived = NULL
         if (<Algorithm>algorithm).derivation is not None:
             self.derive(number, <Algorithm>algorithm, plan)
@@ -162,13 +168,36 @@ cdef class Searcher:
         return matched
 
 
+cdef int count_matches(PartScratch each, const Allowed *allowed, Rules *rules, Hits hits,
+                       size_t part) except -1 nogil:
+    cdef size_t i, matches = each.counter.count(each.terms, allowed, rules)
+    raise_if_expired(rules)
+    hits.matches += matches
+    for i in range(hits.tally_count if matches else 0):
+        each.counter.count_values(<Tally>hits.tally_at[i], part)
+        expires(rules, matches)
+        raise_if_expired(rules)
+    return 0
+
+
+cdef int start_collector(Collector collector, size_t documents, Hits hits,
+                         size_t part) except -1 nogil:
+    cdef PyObject *sets
+    if hits.plan.groups is None:
+        return collector.reset(min(hits.k, documents + 1), hits.least)
+    # A part with fewer groups than k gets a threshold once it has a hit in each.
+    sets = hits.plan.groups.at[part]
+    collector.reset(min(hits.k, (<ValueSets>sets).most_groups), hits.least)
+    return collector.collapse((<ValueSets>sets).by_rank, (<ValueSets>sets).count)
+
+
 cdef int run_algorithm(Algorithm algorithm, Rules *rules, size_t shard_documents, Hits hits,
                        size_t part) except -1 nogil:
     algorithm.reserve()
     start_clock(rules)
     algorithm.rules = share_of(rules[0], algorithm.part.documents, shard_documents)
     algorithm.scored = Counters(0, 0, 0)
-    algorithm.collector.reset(min(hits.k, algorithm.part.documents + 1), hits.least)
+    start_collector(algorithm.collector, algorithm.part.documents, hits, part)
     if algorithm.allowed.phrases != NULL:  # a higher threshold spares reading positions
         algorithm.collector.tighten_often()
     algorithm.run()

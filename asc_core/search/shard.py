@@ -77,7 +77,7 @@ class Shards:
         (hits,) = run(self._searchers, self._documents, (plan,), inf)
         if hits is None:
             raise TimeoutError
-        if options.fields or options.explain:
+        if options is not DEFAULT_OPTIONS:
             self.complete(hits, options, deadline)
         return hits
 
@@ -100,7 +100,7 @@ class Shards:
             found = [hits for hits in self.run(tuple(plans), deadline) if hits is not None]
             if len(found) < len(plans):
                 raise TimeoutError
-            if options.fields or options.explain:
+            if options is not DEFAULT_OPTIONS:
                 for at in range(len(found)):
                     self.complete(found[at], options, deadline)
         except InvalidQueryError as error:
@@ -124,9 +124,11 @@ class Shards:
         return run(self._searchers, self._documents, plans, until)
 
     def complete(self, hits: Hits, options: Options, deadline: float) -> None:
-        """Adds the stored fields and the explanation that the options ask for."""
+        """Adds the stored fields, facets, snippets and explanation that the options ask for."""
         if options.fields:
             hits.read_fields(options.fields, deadline)
+        if options.facets:
+            hits.rank_facets(options.facet_size, deadline)
         if options.explain:
             hits.explanation = self._explanation(hits, deadline)
 

@@ -3,16 +3,9 @@
 from libc.stdint cimport uint32_t
 
 from asc_core.storage.column_layout cimport (
-    COLUMN_WORDS,
-    Column,
-    Layout,
-    column_name,
-    layout_of,
-    value_at,
-    value_count,
+    COLUMN_WORDS, column_name, layout_of, value_at, value_count,
 )
-from asc_core.storage.sorted_slots cimport SortedSlots
-from asc_core.storage.strings cimport String, compare
+from asc_core.storage.strings cimport compare
 
 from asc_core.storage.container import require, rises_to
 from asc_core.storage.keys import KIND_NAMES, SEPARATOR
@@ -20,9 +13,6 @@ from asc_core.storage.keys import KIND_NAMES, SEPARATOR
 
 cdef class Attributes(SortedSlots):
     """Raises ValueError if the arrays are inconsistent."""
-
-    cdef object arrays
-    cdef Layout layout
 
     def __init__(self, arrays, slots):
         super().__init__(arrays["slots"])
@@ -61,6 +51,15 @@ cdef class Attributes(SortedSlots):
         if number < self.layout.count and compare(column_name(&self.layout, column), name) == 0:
             ordinal = self.values_before(column, value)
         return self.layout.offsets[column.value + ordinal]
+
+    cdef const Column *find(self, bytes name) noexcept:
+        """The column with this name, or NULL."""
+        cdef String wanted = String(name, len(name))
+        cdef size_t number = self.columns_before(wanted)
+        cdef const Column *column = self.layout.columns + number
+        if number < self.layout.count and compare(column_name(&self.layout, column), wanted) == 0:
+            return column
+        return NULL
 
     cdef size_t columns_before(self, String name) noexcept:
         cdef size_t middle, first = 0, end = self.layout.count

@@ -6,6 +6,7 @@ from asc_core.storage.strings cimport String
 
 
 cdef int append_key(bytearray keys, value, int depth) except -1
+cdef object value_of(char kind, String value)
 
 
 cdef inline int append_bytes(bytearray buffer, const void *content, size_t size) except -1:

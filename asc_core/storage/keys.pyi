@@ -7,6 +7,7 @@ OBJECT: bytes
 STRING: bytes
 TIME: bytes
 NONE: bytes
+SCALAR_KINDS: tuple[bytes, ...]
 KIND_NAMES: dict[bytes, str]
 
 def value_key(value: object) -> bytes: ...

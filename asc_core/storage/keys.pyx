@@ -5,11 +5,12 @@ values have equal keys in every part and shard.
 """
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport INFINITY, nextafter
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.math cimport INFINITY, fabs, floor, nextafter
 from libc.stdint cimport int64_t, uint8_t
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 
@@ -17,6 +18,7 @@ from asc_contract.limits import MAX_FILTER_DEPTH, MAX_ORDERED_BYTES
 
 SEPARATOR = b"\xff"  # between a path and a kind, in a column's name; no UTF-8 has this byte
 BOOLEAN, EMBEDDING, LIST, NUMBER, OBJECT, STRING, TIME, NONE = b"b e l n o s t z".split()
+SCALAR_KINDS = BOOLEAN, NUMBER, STRING, TIME  # in the order of their keys
 KIND_NAMES = {
     BOOLEAN: "booleans",
     EMBEDDING: "embeddings",
@@ -32,6 +34,7 @@ cdef enum:
     # A longer list with floats in it counts as an embedding: a key per item would dwarf the index.
     LONGEST_FRACTIONS = 64
     DATE_LENGTH = 10
+    WORD_BYTES = 8
 
 cdef object ISO_TIME = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?", re.ASCII
@@ -67,10 +70,36 @@ cpdef microseconds(text):
     return (moment - (ZONELESS_EPOCH if moment.tzinfo is None else EPOCH)) // MICROSECOND
 
 
+cdef object value_of(char kind, String value):
+    """Reads a scalar's key back. None if the key has only a hash of the value."""
+    cdef size_t start = WORD_BYTES if kind == ord(NUMBER) or kind == ord(TIME) else 0
+    if not start <= value.length <= start + ORDERED_BYTES:
+        return None
+    if kind == ord(BOOLEAN):
+        return bool(value.length and value.text[0])
+    if kind == ord(TIME) and value.length == start:
+        return date_at(<int64_t>(head_of(value) ^ SIGN))
+    if kind != ord(NUMBER):
+        return PyUnicode_DecodeUTF8(value.text + start, value.length - start, "replace")
+    if value.length > start:
+        return int.from_bytes(value.text[start:value.length], signed=True)
+    cdef uint64_t bits = head_of(value)
+    cdef double number
+    bits = bits ^ SIGN if bits & SIGN else ~bits
+    memcpy(&number, &bits, sizeof(number))
+    return int(number) if number == floor(number) and fabs(number) <= 2.0 ** 64 else <object>number
+
+
+cdef object date_at(moment):
+    with suppress(OverflowError):  # only a damaged file has a moment outside the calendar
+        return (ZONELESS_EPOCH + moment * MICROSECOND).date().isoformat()
+    return None
+
+
 cdef int append_key(bytearray keys, value, int depth) except -1:
     """`depth` counts the lists that the value lies in."""
     if isinstance(value, str):
-        return append_string(keys, value)
+        return append_string(keys, value, depth)
     if isinstance(value, bool):
         append_kind(keys, BOOLEAN)
         keys.append(value is True)
@@ -84,13 +113,18 @@ cdef int append_key(bytearray keys, value, int depth) except -1:
     return append_kind(keys, NONE if value is None else OBJECT)
 
 
-cdef int append_string(bytearray keys, value) except -1:
+cdef int append_string(bytearray keys, value, int depth) except -1:
+    """A time has many spellings, so its key ends with the one that a facet will show.
+
+    A date has only one. A list's hash leaves the spellings out, so that equal lists stay equal.
+    """
     cdef Py_ssize_t size
     cdef const char *text = PyUnicode_AsUTF8AndSize(value, &size)
     if size >= DATE_LENGTH and text[4] == text[7] == b"-":  # spares most strings the pattern
         moment = microseconds(value)
         if moment is not None:
-            return append_time(keys, moment)
+            append_time(keys, moment)
+            return 0 if depth or size == DATE_LENGTH else append_shortened(keys, text, size)
     append_kind(keys, STRING)
     return append_shortened(keys, text, size)
 

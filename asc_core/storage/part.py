@@ -18,12 +18,14 @@ from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
 from asc_core.storage.sorted_slots import IdColumn
 from asc_core.storage.strings import Strings
+from asc_core.storage.value_sets import ValueSets
 from asc_core.storage.walk import Walker
 
 Bitmap = NDArray[np.uint8]  # a bit per slot, and then PADDING
 Marks = NDArray[np.bool_]  # a bool per slot
 
 PADDING = 8  # zero bytes, so that a 64-bit word can be read at any octet
+FIELDS_KEPT = 64  # that were counted or collapsed; each costs 4 or 8 bytes per document
 
 
 class StoredPart:
@@ -41,6 +43,7 @@ class StoredPart:
             postings = self._auditor().check_structure()
             require(postings == entry.postings, f"it has {postings} postings, not {entry.postings}")
         self.fields = self.attributes = self.positions = None
+        self._value_sets: dict[str, ValueSets] = {}
         if file := entry.positions_file:  # a search checks the offsets in it as it reads them
             self.positions = place.load(file)
             with verifying(f"{place.name}/{file.name}"):
@@ -110,6 +113,13 @@ class StoredPart:
         marks = np.zeros(self.shape.slots, bool)
         marks[self.shape.document_slots()] = True
         return self.bitmap(marks)
+
+    def value_sets(self, path: str) -> ValueSets:
+        if (sets := self._value_sets.get(path)) is None:
+            if len(self._value_sets) >= FIELDS_KEPT:
+                self._value_sets.clear()
+            self._value_sets[path] = sets = ValueSets(self, path)
+        return sets
 
     def empty_bitmap(self) -> Bitmap:
         return np.zeros(self._bitmap_size, np.uint8)

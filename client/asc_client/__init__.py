@@ -3,7 +3,7 @@
 from asc_client.client import AsyncClient, Client
 from asc_client.connection import Tls
 from asc_client.fusion import fuse
-from asc_contract.answer import Document, Explanation, Hit, Result, Stats
+from asc_contract.answer import Document, Explanation, Hit, Result, Snippet, Stats
 from asc_contract.errors import (
     AscError,
     AuthenticationError,
@@ -38,6 +38,7 @@ __all__ = [
     "Result",
     "SearchOptions",
     "ShardUnavailableError",
+    "Snippet",
     "Stats",
     "Tls",
     "Topology",

@@ -20,6 +20,7 @@ from asc_contract.errors import (
     InvalidQueryError,
     OptionError,
 )
+from asc_contract.options import Options
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Model, Topology
 from asc_core import Follower, Shard, Shards, build
@@ -106,11 +107,13 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
     # Each query's terms, by its position in the batch, so that only one shard has to analyse it.
     weighed: dict[int, WeightedTerms] = {}
 
-    async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+    async def search(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
+    ) -> Replies:
         # This is `offload` written out, which spares every search a coroutine.
         if self.call.is_async:
-            return await asyncio.to_thread(self._search, queries, requests)
-        return self._search(queries, requests)
+            return await asyncio.to_thread(self._search, queries, requests, options)
+        return self._search(queries, requests, options)
 
     async def get(self, ids: list[str]) -> list[Document]:
         return await self.call.offload(self._get, ids)
@@ -118,19 +121,26 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
     async def successor(self, error: Exception) -> None:
         """There is never a reason to start again, as a snapshot keeps its own shards open."""
 
-    def _search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+    def _search(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
+    ) -> Replies:
         call, replies = self.call, []
         for request in requests:
             results: list[Result] = []
             for start in range(0, len(request.positions), PLANS_AT_ONCE):
                 if start % QUERIES_AT_ONCE == 0:
                     deadline = call.deadline or monotonic() + call.timeout
-                results += self._search_some(queries, request, start, deadline)
+                results += self._search_some(queries, request, options, start, deadline)
             replies.append(results)
         return replies
 
     def _search_some(
-        self, queries: Sequence[Query], request: ShardRequest, start: int, deadline: float
+        self,
+        queries: Sequence[Query],
+        request: ShardRequest,
+        options: Options,
+        start: int,
+        deadline: float,
     ) -> list[Result]:
         some = slice(start, start + PLANS_AT_ONCE)
         positions, generation = request.positions[some], self.topology.generation
@@ -139,7 +149,7 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
                 [queries[position] for position in positions],
                 request.k,
                 request.thresholds[some],
-                self.call.options,
+                options,
                 deadline - monotonic(),
                 list(map(self.weighed.get, positions)),
             )

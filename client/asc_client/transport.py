@@ -81,8 +81,9 @@ class Snapshot(Protocol):
     def is_remote(self) -> bool: ...
 
     async def search(
-        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
-    ) -> Replies: ...
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
+    ) -> Replies:
+        """The options are the call's, less those that a merge will apply."""
 
     async def get(self, ids: list[str]) -> list[Document]:
         """Asks every shard for every id, as a lookup takes only a microsecond."""

@@ -6,9 +6,23 @@ from itertools import accumulate, repeat
 from typing import Any, overload
 
 import msgspec
+from msgspec.structs import asdict
+
+from asc_contract.facets import Facet
 
 _NONES = repeat(None)
 _read_json = msgspec.json.decode
+
+
+class Snippet(msgspec.Struct, frozen=True):
+    """The passage of a hit that best shows why it matched. It is plain text, with no markup."""
+
+    text: str  # a piece of the field, exactly as it is stored
+    matches: list[tuple[int, int]]  # `text[start:end]` matches the query; in order, and disjoint
+    field: str  # "text", "title", or the name of a search field that is kept in the metadata
+    cut_before: bool  # whether the field has more before the passage
+    cut_after: bool
+    title_matches: list[tuple[int, int]]  # within the hit's title, if `fields=` asked for that
 
 
 class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
@@ -19,6 +33,7 @@ class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
     title: str | None = None
     text: str | None = None
     metadata: dict[str, Any] | None = None
+    snippet: Snippet | None = None  # only with `highlight`
 
 
 class Document(msgspec.Struct, frozen=True):
@@ -78,6 +93,10 @@ class Result(msgspec.Struct, frozen=True):
     stored: dict[str, list[str]]  # each stored field that was asked for, with one value per hit
     explanation: Explanation | None = None
     missing_shards: tuple[int, ...] = ()  # only with `allow_partial`
+    count: int | None = None  # of all the documents that match, before any are collapsed
+    facets: dict[str, Facet] = {}  # by field: how many of those documents have each value
+    snippets: list[Snippet] | None = None  # one for each hit
+    groups: list[bytes] | None = None  # with `collapse`, opaque; empty for a hit that stands alone
 
     @property
     def exact(self) -> bool:
@@ -88,11 +107,11 @@ class Result(msgspec.Struct, frozen=True):
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Hit]:
-        if not (stored := self.stored):
+        if not ((stored := self.stored) or self.snippets):
             return map(Hit, self.ids, self.scores)
         titles, texts = stored.get("title", _NONES), stored.get("text", _NONES)
         metadata = map(_read_json, stored["metadata"]) if "metadata" in stored else _NONES
-        return map(Hit, self.ids, self.scores, titles, texts, metadata)
+        return map(Hit, self.ids, self.scores, titles, texts, metadata, self.snippets or _NONES)
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...
@@ -104,7 +123,41 @@ class Result(msgspec.Struct, frozen=True):
         stored: dict[str, Any] = {name: values[index] for name, values in self.stored.items()}
         if "metadata" in stored:
             stored["metadata"] = _read_json(stored["metadata"])
-        return Hit(self.ids[index], self.scores[index], **stored)
+        snippet = self.snippets[index] if self.snippets else None
+        return Hit(self.ids[index], self.scores[index], **stored, snippet=snippet)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result in JSON's types. What was not asked for has no key."""
+        hits = [
+            {name: value for name, value in asdict(hit).items() if value is not None}
+            for hit in self
+        ]
+        for hit, snippet in zip(hits, self.snippets or (), strict=False):
+            pairs = {name: getattr(snippet, name) for name in ("matches", "title_matches")}
+            hit["snippet"] = asdict(snippet) | {
+                n: list(map(list, each)) for n, each in pairs.items()
+            }
+        answer: dict[str, Any] = {"hits": hits}
+        if self.count is not None:
+            answer["count"] = self.count
+        if self.facets:  # as lists, because JSON's keys could not tell 7 from "7"
+            answer["facets"] = {
+                field: [{"value": value, "count": count} for value, count in facet.items()]
+                for field, facet in self.facets.items()
+            }
+        answer |= {
+            "generation": self.generation,
+            "exact": self.exact,
+            "missed_bound": None if self.missing_shards else self.missed_bound,  # JSON has no inf
+            "missing_shards": list(self.missing_shards),
+            "stats": asdict(self.stats),
+        }
+        if explanation := self.explanation:
+            all_shares = zip(hits, explanation.shares, explanation.field_shares, strict=True)
+            for hit, shares, field_shares in all_shares:
+                hit |= {"shares": shares, "field_shares": field_shares}
+            answer |= {"terms": explanation.terms, "unmatched": explanation.unmatched}
+        return answer
 
     def __repr__(self) -> str:
         hits = ", ".join(f"{hit.id!r}: {hit.score:.4g}" for hit in self[:10])
@@ -112,7 +165,8 @@ class Result(msgspec.Struct, frozen=True):
         kind = "exact" if self.exact else "approximate"
         if self.missing_shards:
             kind = f"without shards {list(self.missing_shards)}"
-        return f"<Result, {kind}: {{{hits}{more}}}>"
+        count = "" if self.count is None else f" of {self.count:,} matches"
+        return f"<Result{count}, {kind}: {{{hits}{more}}}>"
 
 
 def untied(scores: list[float]) -> list[float]:

@@ -24,6 +24,11 @@ PLAIN_TYPES = (str, int, float, bool, list, type(None))
 _plain = str.__str__  # a subclass's own text, where `str` would give the name of an enum's member
 
 
+def path_of(field: str) -> str | None:
+    """The field's path within the metadata, or None for the document's id."""
+    return None if field in ID_FIELDS else field.removeprefix("metadata.")
+
+
 class Comparison(msgspec.Struct, frozen=True, array_like=True):
     field: str
     operator: str
@@ -31,8 +36,7 @@ class Comparison(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def path(self) -> str | None:
-        """The field's path within the metadata, or None for the document's id."""
-        return None if self.field in ID_FIELDS else self.field.removeprefix("metadata.")
+        return path_of(self.field)
 
 
 class FilterGroup(msgspec.Struct, array_like=True):

@@ -29,11 +29,15 @@ MAX_FILTER_VALUES = 100_000
 MAX_FIELD_BYTES = 1024  # a field with a longer path is stored, but cannot be filtered on
 MAX_ORDERED_BYTES = 128  # a longer string can be compared for equality only
 
+MAX_FACETS = 32
+MAX_FACET_VALUES = 1_000_000  # distinct values of one field, among a query's matching documents
+MAX_SNIPPET_LENGTH = 100_000
+
 MAX_ANSWER_CHARACTERS = 256_000_000  # in the stored fields that one shard returns for one query
 MAX_EXPLAINED = 10_000_000  # hits times terms
 
 # These apply only to a call to a daemon.
-MAX_K = 100_000
+MAX_K = 100_000  # with the offset
 MAX_VECTOR_ENTRIES = 300_000  # zeros included: room for a dense row over any model's vocabulary
 MAX_BATCH_QUERIES = 1024
 MAX_BATCH_HITS = 1_000_000

@@ -1,7 +1,9 @@
 """How to search. docs/searching.md explains each option."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from numbers import Real
 from operator import index
 from reprlib import repr as brief
@@ -12,9 +14,16 @@ from msgspec.structs import force_setattr
 
 from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import Filter
-from asc_contract.limits import MAX_BOOST, MIN_BOOST
+from asc_contract.limits import (
+    MAX_BOOST,
+    MAX_FACETS,
+    MAX_FIELD_BYTES,
+    MAX_SNIPPET_LENGTH,
+    MIN_BOOST,
+)
 
 DEFAULT_K = 10
+DEFAULT_SNIPPET_LENGTH = 200
 STORED_FIELDS = ("title", "text", "metadata")
 # Each algorithm, with the options that it offers for trading exactness against time.
 TRADE_OFFS: dict[str, tuple[str, ...]] = {
@@ -35,7 +44,7 @@ MAX_COUNT = 2**63  # more than any shard holds, and it fits the wire
 
 
 class SearchOptions(TypedDict, total=False):
-    """`Client.search`'s keywords. The last three are for the client; the rest become `Options`."""
+    """`Client.search`'s keywords. The last four are for the client; the rest become `Options`."""
 
     algorithm: str
     mu: float
@@ -48,6 +57,14 @@ class SearchOptions(TypedDict, total=False):
     filter: Mapping[str, Any] | None
     boosts: Mapping[str, float] | None
     synonyms: bool
+    offset: int
+    collapse: str | None
+    count: bool
+    facets: Sequence[str]
+    facet_size: int | None
+    highlight: bool
+    snippet_length: int
+    generation: int | None  # search this commit, such as an earlier page's, and not the latest
     fanout: Literal["quota", "chain", "broadcast"] | None
     timeout: float | None
     allow_partial: bool | None  # answer without a shard that is down, and name it
@@ -70,6 +87,13 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     filter: Filter | None = None  # only the documents that pass it are hits
     boosts: tuple[tuple[str, float], ...] = ()  # by search field; one that is left out has 1
     synonyms: bool = True  # whether to apply those of the index
+    offset: int = 0  # how many of the best hits to leave out
+    collapse: str | None = None  # a metadata field; only the best hit of each value is kept
+    count: bool = False  # whether to count all the documents that match
+    facets: Sequence[str] = ()  # metadata fields, to count those documents by
+    facet_size: int | None = None  # the most values that a facet lists
+    highlight: bool = False  # whether to add a snippet to each hit
+    snippet_length: int = DEFAULT_SNIPPET_LENGTH  # its most characters
 
     def __post_init__(self) -> None:
         if not (isinstance(self.algorithm, str) and self.algorithm in TRADE_OFFS):
@@ -90,6 +114,17 @@ class Options(msgspec.Struct, frozen=True, gc=False):
             force_setattr(self, "boosts", _checked_boosts(self.boosts))
         if self.synonyms is not True:
             force_setattr(self, "synonyms", _checked_switch("synonyms", self.synonyms))
+        if type(self.offset) is not int or self.offset:
+            force_setattr(self, "offset", checked_count("offset", self.offset, least=0))
+        if self.collapse is not None:
+            force_setattr(self, "collapse", _checked_path("collapse", self.collapse))
+        if type(self.facets) is not tuple or self.facets:
+            force_setattr(self, "facets", _checked_facets(self.facets))
+        if not (type(self.count) is type(self.highlight) is bool):
+            for name in ("count", "highlight"):
+                force_setattr(self, name, _checked_switch(name, getattr(self, name)))
+        if not (self.facet_size is None and self.snippet_length is DEFAULT_SNIPPET_LENGTH):
+            self._check_sizes()
 
     @staticmethod
     def of(keywords: dict[str, Any]) -> "Options":
@@ -133,6 +168,16 @@ class Options(msgspec.Struct, frozen=True, gc=False):
                 force_setattr(self, name, check(name, budget))
                 self._check_offered(name)
 
+    def _check_sizes(self) -> None:
+        if self.facet_size is not None:
+            force_setattr(self, "facet_size", checked_count("facet_size", self.facet_size))
+        length = checked_count("snippet_length", self.snippet_length)
+        if length > MAX_SNIPPET_LENGTH:
+            raise InvalidQueryError(
+                f"snippet_length is {length}; the limit is {MAX_SNIPPET_LENGTH}"
+            )
+        force_setattr(self, "snippet_length", length)
+
     def _check_offered(self, name: str) -> None:
         if name not in (offered := TRADE_OFFS[self.algorithm]):
             takes = f"it takes {', '.join(offered)}" if offered else "it is always exact"
@@ -142,13 +187,14 @@ class Options(msgspec.Struct, frozen=True, gc=False):
 DEFAULT_OPTIONS = Options()
 
 
-def checked_count(name: str, count: Any) -> int:
+def checked_count(name: str, count: Any, least: int = 1) -> int:
     try:
         checked = index(count)
     except TypeError:
         raise InvalidQueryError(f"{name} must be an integer, not {brief(count)}") from None
-    if checked < 1:
-        raise InvalidQueryError(f"{name} must be above 0, not {brief(count)}")
+    if checked < least:
+        wanted = "above 0" if least else "0 or more"
+        raise InvalidQueryError(f"{name} must be {wanted}, not {brief(count)}")
     return checked if checked < MAX_COUNT else MAX_COUNT
 
 
@@ -184,10 +230,30 @@ def _checked_boosts(given: Any) -> tuple[tuple[str, float], ...]:
     return tuple(sorted([(name, float(boost)) for name, boost in boosts.items()]))
 
 
-def _checked_fields(given: Any) -> tuple[str, ...]:
+def _as_list(given: Any) -> Iterable[Any]:
     """One name stands for a list of one."""
     is_list = isinstance(given, (list, Iterable)) and not isinstance(given, str)
-    return _distinct_fields(tuple(map(str, given if is_list else filter(None, [given]))))
+    return given if is_list else filter(None, [given])
+
+
+def _checked_path(option: str, name: Any) -> str:
+    with suppress(TypeError, UnicodeEncodeError):
+        if 0 < len(str.encode(name)) <= MAX_FIELD_BYTES:
+            return str.__str__(name)
+    raise InvalidQueryError(f"{option}: {brief(name)} is not the name of a metadata field")
+
+
+def _checked_facets(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):  # its values would be ignored
+        raise InvalidQueryError(f"facets must be a list of metadata fields, not {brief(given)}")
+    names = [_checked_path("facets", name) for name in islice(_as_list(given), MAX_FACETS + 1)]
+    if len(names) > MAX_FACETS:
+        raise InvalidQueryError(f"facets: the limit is {MAX_FACETS} fields")
+    return tuple(dict.fromkeys(names))
+
+
+def _checked_fields(given: Any) -> tuple[str, ...]:
+    return _distinct_fields(tuple(map(str, _as_list(given))))
 
 
 @lru_cache

@@ -8,11 +8,13 @@ from collections.abc import Container, Sequence
 from reprlib import repr as brief
 from typing import Any
 
+import msgspec
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from asc_contract import limits
-from asc_contract.answer import Document, Explanation, Result, Stats, documents_of
+from asc_contract.answer import Document, Explanation, Result, Snippet, Stats, documents_of
 from asc_contract.errors import InvalidQueryError
+from asc_contract.facets import facet_of
 from asc_contract.filter import OPERATORS, Filter, FilterBuilder, FilterGroup
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
 from asc_contract.query import Query
@@ -57,6 +59,14 @@ def read_query(message: pb.Query) -> tuple[Query, int, float]:
     clauses = message.must[: limits.MAX_CLAUSES + 1], message.must_not[: limits.MAX_CLAUSES + 1]
     query = Query(message.text, vector, *clauses, "all" if message.all_words else message.words)
     return query, k, message.threshold
+
+
+def check_depth(hits: int, documents: int) -> None:
+    """`hits` is k plus the offset. Asking for more hits than there are documents costs nothing."""
+    if min(hits, documents + 1) > limits.MAX_K:
+        raise InvalidQueryError(
+            f"k, with any offset, is {hits}; the limit through daemons is {limits.MAX_K}"
+        )
 
 
 def _read_vector(message: pb.Vector) -> dict[str, float]:
@@ -168,10 +178,12 @@ def _read_value(message: pb.Value) -> Any:
     return kind and getattr(message, kind)
 
 
-def read_result(message: pb.SearchResponse) -> Result:
-    explanation, stored = None, {}
+def read_result(message: pb.SearchResponse, options: Options) -> Result:
+    explanation, stored, facets = None, {}, {}
     for field in message.fields[:]:  # protobuf's lists are quicker to copy than to iterate
         stored[field.name] = field.values[:]
+    for facet in message.facets[:] if options.facets else ():
+        facets[facet.field] = facet_of(msgspec.json.decode(facet.counts))
     if message.HasField("explanation"):
         given = message.explanation
         shares = [dict(zip(hit.terms, hit.weights, strict=True)) for hit in given.shares]
@@ -184,7 +196,22 @@ def read_result(message: pb.SearchResponse) -> Result:
         message.generation,
         stored,
         explanation,
+        (),
+        message.count if options.count else None,
+        facets,
+        list(map(_read_snippet, message.snippets[:])) if options.highlight else None,
+        None if options.collapse is None else message.groups[:],
     )
+
+
+def _read_snippet(message: pb.Snippet) -> Snippet:
+    matches, title_matches = _paired(message.matches[:]), _paired(message.title_matches[:])
+    cuts = message.cut_before, message.cut_after
+    return Snippet(message.text, matches, message.field, *cuts, title_matches)
+
+
+def _paired(offsets: list[int]) -> list[tuple[int, int]]:
+    return list(zip(offsets[::2], offsets[1::2], strict=True)) if offsets else []
 
 
 def read_documents(message: pb.GetResponse) -> list[Document]:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from asc_cli.output import columns, printable
+from asc_cli.output import columns, counted, printable
 from asc_cli.runs import stored_fields, work_done
 from asc_cli.snippets import Marker
 
@@ -21,9 +21,9 @@ class ResultFormatter:
     """Highlights the matching words if the result has an explanation, which lists the terms."""
 
     def __init__(
-        self, topology: "Topology", explains: bool = False, is_brief: bool = False
+        self, topology: "Topology", explains: bool = False, is_brief: bool = False, offset: int = 0
     ) -> None:
-        self._topology, self._explains = topology, explains
+        self._topology, self._explains, self._offset = topology, explains, offset
         self._is_brief = is_brief  # show the title and the text in one column
         self._marker = Marker(topology, sys.stdout.isatty())
 
@@ -35,6 +35,11 @@ class ResultFormatter:
             shares = _shares(result.explanation, result.scores, len(self._topology.search_fields))
             hits = list(map("\n".join, zip(hits, shares, strict=True)))
         lines += hits
+        if result.count is not None:
+            lines += ["", f"{counted(result.count, 'document')} in all"]
+        for field, facet in result.facets.items():
+            rows = [(_value(value), f"{count:,}") for value, count in facet.items()]
+            lines += ["", columns([(printable(field), "documents"), *rows])]
         if self._explains:
             lines += ["", _explanation(self._topology, result)]
         if result.missing_shards:
@@ -53,7 +58,7 @@ class ResultFormatter:
         room = max(MIN_SNIPPET_WIDTH, free // (len(fields[0]) or 1))
         terms = self._bare_terms(result.explanation) if result.explanation else []
         rows = [("rank", "score", "id", *fields[0])]
-        for rank, (hit, values) in enumerate(zip(result, fields, strict=True), 1):
+        for rank, (hit, values) in enumerate(zip(result, fields, strict=True), self._offset + 1):
             cells = (
                 self._marker.snippet(value, terms, room)
                 if isinstance(value, str)
@@ -69,6 +74,10 @@ class ResultFormatter:
         pairs = zip(explanation.terms, explanation.fields, strict=True)
         terms = [term.removeprefix(f"{field}:" * is_named) for term, field in pairs]
         return terms + [term[1:-1] for term in terms if term[:1] + term[-1:] == "()"]
+
+
+def _value(value: object) -> str:
+    return printable(value) if isinstance(value, str) and value else json.dumps(value)
 
 
 def _score(score: float) -> str:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 DEFAULT_QUERY_ID = "query"
 
 
-def trec(query_id: str | None, result: "Result") -> str:
+def trec(offset: int, query_id: str | None, result: "Result") -> str:
     from asc_contract.answer import untied
 
     query_id = query_id or DEFAULT_QUERY_ID
@@ -27,27 +27,14 @@ def trec(query_id: str | None, result: "Result") -> str:
     scores = untied(result.scores)
     return "".join(
         f"{query_id} Q0 {id_} {rank} {score:.9g} asc\n"
-        for rank, (id_, score) in enumerate(zip(result.ids, scores, strict=True), 1)
+        for rank, (id_, score) in enumerate(zip(result.ids, scores, strict=True), offset + 1)
     )
 
 
 def jsonl(topology: "Topology", query_id: str | None, result: "Result") -> str:
-    hits = [{"id": hit.id, "score": hit.score, **stored_fields(hit)} for hit in result]
-    line = {
-        "query_id": query_id or DEFAULT_QUERY_ID,
-        "hits": hits,
-        "generation": result.generation,
-        "exact": result.exact,
-        "missed_bound": None if result.missing_shards else result.missed_bound,  # JSON has no inf
-        "missing_shards": result.missing_shards,
-        "stats": {name: getattr(result.stats, name) for name in result.stats.__struct_fields__},
-    }
-    if explanation := result.explanation:
-        all_shares = zip(explanation.shares, explanation.field_shares, strict=True)
-        for hit, (shares, field_shares) in zip(hits, all_shares, strict=True):
-            hit |= {"shares": shares, "field_shares": field_shares}
-        skipped = {name: total - scored for name, scored, total in work_done(topology, result)}
-        line |= {"terms": explanation.terms, "unmatched": explanation.unmatched, "skipped": skipped}
+    line = {"query_id": query_id or DEFAULT_QUERY_ID, **result.to_dict()}
+    if result.explanation:
+        line["skipped"] = {name: total - done for name, done, total in work_done(topology, result)}
     return json.dumps(line) + "\n"
 
 

@@ -20,6 +20,8 @@ Show = Callable[[str | None, "Result"], str]
 
 # Hits to hold in memory at a time, however long the query file is.
 HITS_AT_ONCE = {"table": 1000, "trec": 1_000_000, "jsonl": 100_000}
+TABLE_FACET_SIZE = 20
+NOT_IN_TREC = ("explain", "count", "facets", "highlight")
 
 
 @click.command()
@@ -35,10 +37,32 @@ HITS_AT_ONCE = {"table": 1000, "trec": 1_000_000, "jsonl": 100_000}
     show_default=True,
     help="Hits per query.",
 )
+@click.option("--offset", type=click.IntRange(0), default=0, help="Hits to leave out first.")
 @click.option("--vector", metavar="JSON", help="A vector to score as well as the text of QUERY.")
 @shared.method_options
 @click.option(
     "--fields", metavar="NAMES", help="Any of title,text,metadata. A table shows a snippet of each."
+)
+@click.option("--collapse", metavar="FIELD", help="Keep the best hit of each value of this field.")
+@click.option("--count", is_flag=True, help="Count all the documents that match.")
+@click.option(
+    "--facet",
+    "--facets",
+    "facets",
+    metavar="FIELD",
+    multiple=True,
+    help="Count them by this field's values.",
+)
+@click.option(
+    "--facet-size",
+    type=click.IntRange(1),
+    help=f"Values to list.  [default: all; in a table, {TABLE_FACET_SIZE}]",
+)
+@click.option("--highlight", is_flag=True, help="Add each hit's snippet, which a table always has.")
+@click.option(
+    "--snippet-length",
+    type=click.IntRange(1),
+    help="Its most characters.  [default: 200; in a table, what fits]",
 )
 @click.option(
     "--format", "form", type=click.Choice(HITS_AT_ONCE), default="table", show_default=True
@@ -71,15 +95,23 @@ def search(
         click.echo(
             "QUERY is searched as it stands. For a file of queries, use --queries.", err=True
         )
-    if form == "trec" and (options["explain"] or fields):
-        raise click.UsageError("a TREC run has no room for --explain or --fields; use jsonl")
+    if form == "trec" and (fields or any(map(options.get, NOT_IN_TREC))):
+        raise click.UsageError(
+            "a TREC run has no room for --fields, --explain, --count, --facet or --highlight; "
+            "use jsonl"
+        )
+    if options["snippet_length"] is None:
+        del options["snippet_length"]
     options["fields"] = fields.replace(",", " ").split() if fields else ()
     with target.open(options["allow_partial"]) as client:
         index, kind = client.topology, client.topology.kind
-        show: Show = runs.trec if form == "trec" else partial(runs.jsonl, index)
+        show: Show = (
+            partial(runs.trec, options["offset"]) if form == "trec" else partial(runs.jsonl, index)
+        )
         if form == "table":
             is_brief = fields is None and index.stores_fields
-            show = ResultFormatter(index, options["explain"], is_brief)
+            show = ResultFormatter(index, options["explain"], is_brief, options["offset"])
+            options["facet_size"] = options["facet_size"] or TABLE_FACET_SIZE
             options["fields"] = ("title", "text") if is_brief else options["fields"]
             options["explain"] |= bool(options["fields"])  # the snippets need the analysed terms
         if query_file is None:

@@ -15,6 +15,8 @@ from asc_core.search.hits cimport Hits
 from asc_core.storage.fields cimport Columns
 from asc_core.storage.strings cimport String, id_at
 
+import msgspec
+
 cdef enum:
     VARINT = 0
     FIXED64 = 1
@@ -36,6 +38,10 @@ cdef enum:
     DOCUMENTS_SCORED = 7 << 3 | VARINT
     EXPLANATION = 8 << 3 | SIZED
     GENERATION = 9 << 3 | VARINT
+    COUNT = 10 << 3 | VARINT
+    FACETS = 11 << 3 | SIZED
+    SNIPPETS = 12 << 3 | SIZED
+    GROUPS = 13 << 3 | SIZED
     GET_FIELDS = 2 << 3 | SIZED
     GET_GENERATION = 3 << 3 | VARINT
     NAME = 1 << 3 | SIZED
@@ -45,6 +51,13 @@ cdef enum:
     SHARES = 3 << 3 | SIZED
     TERM_FIELDS = 4 << 3 | SIZED
     WEIGHTS = 2 << 3 | SIZED
+    FACET_COUNTS = 2 << 3 | SIZED
+    SNIPPET_TEXT = 1 << 3 | SIZED
+    MATCH = 2 << 3 | VARINT  # a parser takes a repeated number whether it is packed or not
+    SNIPPET_FIELD = 3 << 3 | SIZED
+    CUT_BEFORE = 4 << 3 | VARINT
+    CUT_AFTER = 5 << 3 | VARINT
+    TITLE_MATCH = 6 << 3 | VARINT
 
 
 def encode_reply(uint64_t id_, uint8_t field, Encoded outcome):
@@ -74,6 +87,7 @@ def encode_response(Hits hits, uint64_t generation, double deadline):
     if hits.explanation is not None:
         message.add_message(EXPLANATION, encode_explanation(hits.explanation, deadline))
     message.add_integer(GENERATION, generation)
+    add_page(message, hits)
     return message
 
 
@@ -106,6 +120,42 @@ cdef int add_fields(Encoded message, uint8_t tag, Columns columns) except -1:
             field.add_bytes(VALUES, value.text, value.length)
         message.add_message(tag, field)
     return 0
+
+
+cdef int add_page(Encoded message, Hits hits) except -1:
+    """Adds whichever of the count, facets, snippets and groups were asked for."""
+    cdef bytes group
+    if hits.plan.wants_count:
+        message.add_integer(COUNT, hits.matches)
+    if hits.facets is not None:
+        for field, facet in hits.facets.items():
+            message.add_message(FACETS, encode_facet(field, facet, message.deadline))
+    if hits.snippets is not None:
+        for snippet in hits.snippets:
+            message.add_message(SNIPPETS, encode_snippet(snippet, message.deadline))
+    if hits.plan.groups is not None:
+        for group in hits.group_names():
+            message.add_bytes(GROUPS, group, len(group))
+    return 0
+
+
+cdef Encoded encode_facet(str field, facet, double deadline):
+    cdef Encoded message = new_message(deadline)
+    cdef bytes counts = msgspec.json.encode(list(facet.items()))
+    message.add_texts(NAME, (field,))
+    message.add_bytes(FACET_COUNTS, counts, len(counts))
+    return message
+
+
+cdef Encoded encode_snippet(snippet, double deadline):
+    cdef Encoded message = new_message(deadline)
+    message.add_texts(SNIPPET_TEXT, (snippet.text,))
+    message.add_pairs(MATCH, snippet.matches)
+    message.add_texts(SNIPPET_FIELD, (snippet.field,))
+    message.add_integer(CUT_BEFORE, snippet.cut_before)
+    message.add_integer(CUT_AFTER, snippet.cut_after)
+    message.add_pairs(TITLE_MATCH, snippet.title_matches)
+    return message
 
 
 cdef Encoded encode_explanation(explanation, double deadline):
@@ -181,6 +231,12 @@ cdef class Encoded:
         for text in texts:
             content = PyUnicode_AsUTF8AndSize(text, &length)
             self.add_bytes(tag, content, length)
+        return 0
+
+    cdef int add_pairs(self, uint8_t tag, list pairs) except -1:
+        for first, second in pairs:
+            self.add_integer(tag, first)
+            self.add_integer(tag, second)
         return 0
 
     cdef inline int reserve(self, size_t more) except -1:

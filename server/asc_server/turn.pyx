@@ -128,6 +128,8 @@ cdef class Turn:
         self.may_be_patient = False
         try:
             query, k, threshold = wire.read_query(call.queries[index])
+            if call.options.offset:
+                wire.check_depth(k + call.options.offset, call.generation.shard.manifest.documents)
             plan = call.generation.shard.plan(
                 query, k, threshold, call.options, self.limit(call, planned.is_patient))
         except Exception as error:

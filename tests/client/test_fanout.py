@@ -1,7 +1,8 @@
 import pytest
 
 from asc_client import Client, Result, Stats
-from asc_client.fanout import Merge, chain, quota, quota_size
+from asc_client.fanout import chain, quota, quota_size
+from asc_client.merge import Merge
 from asc_contract.options import Options
 from asc_core import build, open_shard
 from asc_core.indexing.partition import shard_of

@@ -46,6 +46,17 @@ FILTERS = st.recursive(
 )
 
 
+PAGE_OPTIONS = {
+    "offset": st.integers(0, 20) | COUNTS,
+    "collapse": st.sampled_from([None, "n"]),
+    "count": st.booleans(),
+    "facets": st.lists(st.sampled_from(["n", "metadata.n"])),
+    "facet_size": st.none() | COUNTS,
+    "highlight": st.booleans(),
+    "snippet_length": st.integers(1, limits.MAX_SNIPPET_LENGTH),
+}
+
+
 @st.composite
 def options(draw):
     algorithm, mu = draw(st.sampled_from(ALGORITHMS)), draw(st.floats(1e-9, 1))
@@ -63,6 +74,7 @@ def options(draw):
         filter=draw(st.none() | FILTERS),
         boosts=draw(st.dictionaries(st.text("aé.", max_size=3), st.just(0) | st.floats(1e-6, 1e6))),
         synonyms=draw(st.booleans()),
+        **draw(st.fixed_dictionaries({}, optional=PAGE_OPTIONS)),
         **{name: draw(trade_offs[name]) for name in TRADE_OFFS[algorithm]},
     )
 
@@ -131,11 +143,13 @@ def shard(corpus, tmp_path_factory):
     fields=st.lists(st.sampled_from(STORED_FIELDS)),
     explain=st.booleans(),
     generation=COUNTS,
+    page=st.fixed_dictionaries({}, optional=PAGE_OPTIONS),
 )
-def test_results_and_documents(shard, vector, k, mu, fields, explain, generation):
-    hits = shard.search(vector, k, options=Options(mu=mu, fields=fields, explain=explain))
+def test_results_and_documents(shard, vector, k, mu, fields, explain, generation, page):
+    options = Options(mu=mu, fields=fields, explain=explain, **page)
+    hits = shard.search(vector, k, options=options)
     message = pb.SearchResponse.FromString(bytes(encode_response(hits, generation, inf)))
-    assert wire.read_result(message) == hits.result(generation)
+    assert wire.read_result(message, options) == hits.result(generation)
 
     ids, columns = found = shard.get(hits.ids, STORED_FIELDS)
     message = pb.GetResponse.FromString(bytes(encode_documents(*found, generation, inf)))
@@ -174,7 +188,8 @@ def test_both_ends_draw_a_filters_limit_at_the_same_size(make, limit, add_one):
 
 def test_the_keywords_the_message_and_the_core_have_the_contracts_names():
     names = Options.__struct_fields__
-    assert set(SearchOptions.__annotations__) == {*names, "fanout", "timeout", "allow_partial"}
+    for_the_client = {"generation", "fanout", "timeout", "allow_partial"}
+    assert set(SearchOptions.__annotations__) == {*names, *for_the_client}
     assert set(pb.Options.DESCRIPTOR.fields_by_name) == {*names, "generation_id", "shard"}
     assert tuple(KINDS) == ALGORITHMS
 

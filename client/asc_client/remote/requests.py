@@ -38,12 +38,12 @@ class Requests(msgspec.Struct, gc=False):
     call: Call
     shards: list[ReplicaSet]
     generation: str
+    options: Options
     _options: bytes = b""
 
     def __post_init__(self) -> None:
-        options = self.call.options
-        write = _options_piece if options.filter else _usual_options_piece
-        self._options = write(options, self.generation)
+        write = _options_piece if self.options.filter else _usual_options_piece
+        self._options = write(self.options, self.generation)
 
     def singles(self, query: Query, requests: Sequence[ShardRequest]) -> list[ShardCall]:
         """For a call with one query."""
@@ -55,8 +55,9 @@ class Requests(msgspec.Struct, gc=False):
         return shard_calls
 
     def batches(self, queries: Sequence[Query], request: ShardRequest) -> Iterator[ShardCall]:
-        options, positions, k = self.call.options, request.positions, request.k
-        hits = BATCH_HITS_WITH_DETAILS if options.fields or options.explain else BATCH_HITS
+        options, positions, k = self.options, request.positions, request.k
+        has_details = options.fields or options.explain or options.highlight or options.facets
+        hits = BATCH_HITS_WITH_DETAILS if has_details else BATCH_HITS
         most, pieces, size = max(1, min(QUERIES_AT_ONCE, hits // k)), [], 0
         for end, position in enumerate(positions, 1):
             threshold = request.thresholds[end - 1]

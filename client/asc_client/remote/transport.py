@@ -3,6 +3,7 @@
 import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import repeat
 from typing import NoReturn
 
 from grpc import StatusCode
@@ -26,6 +27,7 @@ from asc_contract.errors import (
     ShardUnavailableError,
     TopologyError,
 )
+from asc_contract.options import Options
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Topology
 from asc_protos.event_loop import Doorbell
@@ -105,20 +107,25 @@ class RemoteSnapshot:
             leaves_out_laggards or self._pool.is_split()
         )
         self.topology = self._pool.newest() if self._leaves_out_laggards else self._pool.topology
-        self._requests = Requests(call, self._pool.shards, self.topology.generation_id)
+        self._requests: Requests | None = None
 
-    async def search(self, queries: Sequence[Query], requests: Sequence[ShardRequest]) -> Replies:
+    async def search(
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
+    ) -> Replies:
         if len(queries) > 1:
-            return await self._search_batch(queries, requests)
-        shard_calls = self._requests.singles(queries[0], requests)
+            return await self._search_batch(queries, requests, options)
+        shard_calls = self._requests_with(options).singles(queries[0], requests)
         await self._run_round(Round.send_all, shard_calls)
         replies: list[tuple[Result | None]] = []
         for each in shard_calls:
-            replies.append((None if each.response is None else wire.read_result(each.response),))
+            replies.append(
+                (None if each.response is None else wire.read_result(each.response, options),)
+            )
         return replies
 
     async def get(self, ids: list[str]) -> list[Document]:
-        await self._run_round(Round.send_all, shard_calls := self._requests.gets(ids))
+        shard_calls = self._requests_with(self.call.options).gets(ids)
+        await self._run_round(Round.send_all, shard_calls)
         return [found for each in shard_calls for found in wire.read_documents(each.response)]
 
     async def successor(self, error: Exception) -> "RemoteSnapshot | None":
@@ -137,6 +144,13 @@ class RemoteSnapshot:
             return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
         return None
 
+    def _requests_with(self, options: Options) -> Requests:
+        """A call's rounds all have the same options, which are written once."""
+        if self._requests is None:
+            generation = self.topology.generation_id
+            self._requests = Requests(self.call, self._pool.shards, generation, options)
+        return self._requests
+
     async def _run_round(self, run: Callable[..., Awaitable[None]], *arguments: object) -> None:
         call, transport = self.call, self._transport
         round_ = Round(call, transport.new_waiter(call), self._on_failure)
@@ -150,10 +164,10 @@ class RemoteSnapshot:
                 turn.release()
 
     async def _search_batch(
-        self, queries: Sequence[Query], requests: Sequence[ShardRequest]
+        self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
     ) -> Replies:
-        shards = self._pool.shards
-        unsent = {shards[each.shard]: self._requests.batches(queries, each) for each in requests}
+        shards, batches = self._pool.shards, self._requests_with(options).batches
+        unsent = {shards[each.shard]: batches(queries, each) for each in requests}
         results: dict[int, dict[int, Result]] = {each.shard: {} for each in requests}
 
         def store(shard_call: ShardCall) -> None:
@@ -161,7 +175,7 @@ class RemoteSnapshot:
             if len(responses) != len(positions):
                 counts = f"{len(responses)} answers to {len(positions)} queries"
                 raise ShardUnavailableError(f"a daemon gave {counts}")
-            found = zip(positions, map(wire.read_result, responses), strict=True)
+            found = zip(positions, map(wire.read_result, responses, repeat(options)), strict=True)
             results[shard_call.shard.shard].update(found)
 
         await self._run_round(Round.pipeline, unsent, store)

@@ -10,6 +10,7 @@ To search a whole index:
  2. Send the query to one daemon of each shard, and name that generation.
  3. Merge the hits by descending score, breaking ties by ascending id (as UTF-8 bytes), and keep
     the first k. Scores use statistics of the whole collection, so they compare across shards.
+    Add up any counts and facets, and keep one hit of each group.
  4. Take the largest missed_bound. The merged list is exact if that is 0, or if it is less than
     the k-th score.
 
@@ -398,6 +399,13 @@ class Options(google.protobuf.message.Message):
     FILTER_FIELD_NUMBER: builtins.int
     BOOSTS_FIELD_NUMBER: builtins.int
     SYNONYMS_FIELD_NUMBER: builtins.int
+    OFFSET_FIELD_NUMBER: builtins.int
+    COLLAPSE_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
+    FACETS_FIELD_NUMBER: builtins.int
+    FACET_SIZE_FIELD_NUMBER: builtins.int
+    HIGHLIGHT_FIELD_NUMBER: builtins.int
+    SNIPPET_LENGTH_FIELD_NUMBER: builtins.int
     algorithm: builtins.str
     """"asc" (the default), "anytime", "maxscore", "wand", "bmw", "vbmw", "saat", "daat" or "taat".
     All give the same exact answer. Setting an option that the algorithm lacks is an error.
@@ -432,6 +440,24 @@ class Options(google.protobuf.message.Message):
     """Asks for SearchResponse.explanation."""
     synonyms: builtins.bool
     """Whether to apply the index's synonyms. True if unset."""
+    offset: builtins.int
+    """How many of the best hits to leave out, before the k that are returned. With k, at most 100,000.
+    To page through several shards, leave it unset, ask each for offset + k hits, and merge.
+    """
+    collapse: builtins.str
+    """A metadata field. Only the best hit of each of its values is kept, and k and offset count those.
+    A document without a value stands alone. A threshold must then be the k-th group's score.
+    """
+    count: builtins.bool
+    """These two ask for the SearchResponse's fields of the same names. Both cover every document that
+    matches, whatever the threshold, mu and budgets, and before collapsing.
+    """
+    facet_size: builtins.int
+    """The most values that a facet lists; all if unset. Leave it unset to add up several shards."""
+    highlight: builtins.bool
+    """Asks for SearchResponse.snippets."""
+    snippet_length: builtins.int
+    """The most characters of a snippet, up to 100,000. 200 if unset."""
     @property
     def fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Stored fields to return with the hits: "title", "text" or "metadata"."""
@@ -445,6 +471,10 @@ class Options(google.protobuf.message.Message):
         """A score is the sum of each search field's own score times its boost, which is 1 if it is not
         named here. A boost is 0, which leaves the field out, or from 1e-6 to 1e6.
         """
+
+    @property
+    def facets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Metadata fields, at most 32. Each may have 1,000,000 values among the matching documents."""
 
     def __init__(
         self,
@@ -462,19 +492,32 @@ class Options(google.protobuf.message.Message):
         filter: Global___Filter | None = ...,
         boosts: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
         synonyms: builtins.bool | None = ...,
+        offset: builtins.int = ...,
+        collapse: builtins.str | None = ...,
+        count: builtins.bool = ...,
+        facets: collections.abc.Iterable[builtins.str] | None = ...,
+        facet_size: builtins.int | None = ...,
+        highlight: builtins.bool = ...,
+        snippet_length: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "cluster_budget", b"cluster_budget", "eta", b"eta", "filter", b"filter", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_eta", b"_eta", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "algorithm", b"algorithm", "boosts", b"boosts", "cluster_budget", b"cluster_budget", "eta", b"eta", "explain", b"explain", "fields", b"fields", "filter", b"filter", "generation_id", b"generation_id", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_collapse", b"_collapse", "_eta", b"_eta", "_facet_size", b"_facet_size", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_snippet_length", b"_snippet_length", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "cluster_budget", b"cluster_budget", "collapse", b"collapse", "eta", b"eta", "facet_size", b"facet_size", "filter", b"filter", "mu", b"mu", "postings_budget", b"postings_budget", "shard", b"shard", "snippet_length", b"snippet_length", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_cluster_budget", b"_cluster_budget", "_collapse", b"_collapse", "_eta", b"_eta", "_facet_size", b"_facet_size", "_mu", b"_mu", "_postings_budget", b"_postings_budget", "_shard", b"_shard", "_snippet_length", b"_snippet_length", "_synonyms", b"_synonyms", "_time_budget", b"_time_budget", "algorithm", b"algorithm", "boosts", b"boosts", "cluster_budget", b"cluster_budget", "collapse", b"collapse", "count", b"count", "eta", b"eta", "explain", b"explain", "facet_size", b"facet_size", "facets", b"facets", "fields", b"fields", "filter", b"filter", "generation_id", b"generation_id", "highlight", b"highlight", "mu", b"mu", "offset", b"offset", "postings_budget", b"postings_budget", "shard", b"shard", "snippet_length", b"snippet_length", "synonyms", b"synonyms", "time_budget", b"time_budget"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_cluster_budget", b"_cluster_budget"]) -> typing.Literal["cluster_budget"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_collapse", b"_collapse"]) -> typing.Literal["collapse"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_eta", b"_eta"]) -> typing.Literal["eta"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_facet_size", b"_facet_size"]) -> typing.Literal["facet_size"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_mu", b"_mu"]) -> typing.Literal["mu"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_postings_budget", b"_postings_budget"]) -> typing.Literal["postings_budget"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_snippet_length", b"_snippet_length"]) -> typing.Literal["snippet_length"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_synonyms", b"_synonyms"]) -> typing.Literal["synonyms"] | None: ...
     @typing.overload
@@ -662,6 +705,10 @@ class SearchResponse(google.protobuf.message.Message):
     DOCUMENTS_SCORED_FIELD_NUMBER: builtins.int
     EXPLANATION_FIELD_NUMBER: builtins.int
     GENERATION_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
+    FACETS_FIELD_NUMBER: builtins.int
+    SNIPPETS_FIELD_NUMBER: builtins.int
+    GROUPS_FIELD_NUMBER: builtins.int
     missed_bound: builtins.float
     """No document of this shard outside the list scores above both the last hit (or the threshold,
     if there is no hit) and this. It is 0 when the list is proved exact, as it is by default.
@@ -674,6 +721,8 @@ class SearchResponse(google.protobuf.message.Message):
     documents_scored: builtins.int
     generation: builtins.int
     """The number of the generation that answered."""
+    count: builtins.int
+    """How many of this shard's documents match."""
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -686,6 +735,20 @@ class SearchResponse(google.protobuf.message.Message):
 
     @property
     def explanation(self) -> Global___Explanation: ...
+    @property
+    def facets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Facet]:
+        """One for each name in Options.facets."""
+
+    @property
+    def snippets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Snippet]:
+        """With Options.highlight, one for each hit."""
+
+    @property
+    def groups(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
+        """With Options.collapse, one for each hit. Of the hits of several shards that have the same bytes
+        here, keep the best. They are empty for a hit that stands alone, and mean nothing else.
+        """
+
     def __init__(
         self,
         *,
@@ -698,11 +761,78 @@ class SearchResponse(google.protobuf.message.Message):
         documents_scored: builtins.int = ...,
         explanation: Global___Explanation | None = ...,
         generation: builtins.int = ...,
+        count: builtins.int | None = ...,
+        facets: collections.abc.Iterable[Global___Facet] | None = ...,
+        snippets: collections.abc.Iterable[Global___Snippet] | None = ...,
+        groups: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["explanation", b"explanation"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["clusters_scored", b"clusters_scored", "documents_scored", b"documents_scored", "explanation", b"explanation", "fields", b"fields", "generation", b"generation", "ids", b"ids", "missed_bound", b"missed_bound", "scores", b"scores", "segments_scored", b"segments_scored"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_count", b"_count", "count", b"count", "explanation", b"explanation"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_count", b"_count", "clusters_scored", b"clusters_scored", "count", b"count", "documents_scored", b"documents_scored", "explanation", b"explanation", "facets", b"facets", "fields", b"fields", "generation", b"generation", "groups", b"groups", "ids", b"ids", "missed_bound", b"missed_bound", "scores", b"scores", "segments_scored", b"segments_scored", "snippets", b"snippets"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
 
 Global___SearchResponse: typing_extensions.TypeAlias = SearchResponse
+
+@typing.final
+class Facet(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FIELD_FIELD_NUMBER: builtins.int
+    COUNTS_FIELD_NUMBER: builtins.int
+    field: builtins.str
+    counts: builtins.str
+    """A JSON array of [value, count] pairs, the largest count first. Equal counts are in the order of
+    their values: booleans, numbers, and then strings.
+    """
+    def __init__(
+        self,
+        *,
+        field: builtins.str = ...,
+        counts: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["counts", b"counts", "field", b"field"]) -> None: ...
+
+Global___Facet: typing_extensions.TypeAlias = Facet
+
+@typing.final
+class Snippet(google.protobuf.message.Message):
+    """The passage of a hit that best shows why it matched."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    MATCHES_FIELD_NUMBER: builtins.int
+    FIELD_FIELD_NUMBER: builtins.int
+    CUT_BEFORE_FIELD_NUMBER: builtins.int
+    CUT_AFTER_FIELD_NUMBER: builtins.int
+    TITLE_MATCHES_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """A piece of the field, exactly as it is stored."""
+    field: builtins.str
+    """"text", "title", or the name of a search field that is kept in the metadata."""
+    cut_before: builtins.bool
+    """Whether the field has more before the passage, and after it."""
+    cut_after: builtins.bool
+    @property
+    def matches(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """A start and an end for each match, counted in the text's Unicode code points."""
+
+    @property
+    def title_matches(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The matches within the hit's title, if Options.fields asks for that."""
+
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        matches: collections.abc.Iterable[builtins.int] | None = ...,
+        field: builtins.str = ...,
+        cut_before: builtins.bool = ...,
+        cut_after: builtins.bool = ...,
+        title_matches: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cut_after", b"cut_after", "cut_before", b"cut_before", "field", b"field", "matches", b"matches", "text", b"text", "title_matches", b"title_matches"]) -> None: ...
+
+Global___Snippet: typing_extensions.TypeAlias = Snippet
 
 @typing.final
 class Explanation(google.protobuf.message.Message):

@@ -10,6 +10,7 @@ To search a whole index:
  2. Send the query to one daemon of each shard, and name that generation.
  3. Merge the hits by descending score, breaking ties by ascending id (as UTF-8 bytes), and keep
     the first k. Scores use statistics of the whole collection, so they compare across shards.
+    Add up any counts and facets, and keep one hit of each group.
  4. Take the largest missed_bound. The merged list is exact if that is 0, or if it is less than
     the k-th score.
 

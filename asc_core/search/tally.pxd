@@ -1,0 +1,30 @@
+cimport cython
+from cpython.object cimport PyObject
+from libc.stdint cimport uint32_t, uint64_t
+
+
+@cython.final
+cdef class FieldSets:
+    cdef str name
+    cdef tuple by_part  # of ValueSets
+    cdef PyObject **at  # its items, for use without the GIL
+
+
+cdef struct Tallied:
+    uint32_t part, number  # the set, as the first part that had it numbers it
+    uint32_t hash
+    uint64_t count
+
+
+@cython.final
+@cython.no_gc
+cdef class Tally:
+    cdef FieldSets field
+    cdef Tallied *entries
+    cdef size_t count, room
+    cdef uint32_t *buckets  # twice `room` of them, each 0 or an entry's index plus 1
+
+    cdef bint add(self, uint32_t part, uint32_t number, uint64_t count) except -1 nogil
+    cdef int grow(self) except -1 nogil
+    cdef void clear(self) noexcept nogil
+    cdef object facet(self, size, double deadline)
