@@ -12,7 +12,7 @@ from asc_core.search.terms cimport QueryTerms
 @cython.final
 cdef class MatchCounter(Marker):
     cdef uint8_t *matches  # a bit per slot, and then zeros up to a whole word
-    cdef size_t words
+    cdef size_t words, match_count
     cdef Buffer entries_buffer, matches_buffer, counts_buffer, seen_buffer
 
     cdef Py_ssize_t count(self, QueryTerms terms, const Allowed *allowed,

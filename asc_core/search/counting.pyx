@@ -22,6 +22,7 @@ from asc_contract.limits import MAX_FACET_VALUES
 cdef enum:
     WORD_OCTETS = 8
     WORD_SLOTS = 64
+    SETS_PER_MATCH = 3  # listing a match's set costs as much as reading this many sets' counts
 
 cdef size_t MOST_VALUES = MAX_FACET_VALUES
 
@@ -58,7 +59,8 @@ cdef class MatchCounter(Marker):
             intersect(self.matches, allowed.masks, self.part.octets)
         if allowed.phrases != NULL:
             self.keep_phrases(allowed, rules)
-        return count_marks(self.matches, self.words)
+        self.match_count = count_marks(self.matches, self.words)
+        return self.match_count
 
     cdef inline void take_candidates(self, const Allowed *allowed, size_t taken) noexcept nogil:
         """If the open octets are listed, takes those in the window, which follow `taken` others."""
@@ -86,13 +88,21 @@ cdef class MatchCounter(Marker):
         cdef size_t i, room = (<ValueSets>sets).count + 1, values = (<ValueSets>sets).values
         cdef uint32_t *counts = <uint32_t *>self.counts_buffer.reserve(room * sizeof(uint32_t))
         cdef uint32_t *seen = <uint32_t *>self.seen_buffer.reserve(room * sizeof(uint32_t))
-        cdef size_t found = count_sets(self.matches, self.words, (<ValueSets>sets).by_slot, counts,
-                                       seen)
+        cdef size_t found
+        cdef bint is_first = tally.count == 0
+        if room < SETS_PER_MATCH * self.match_count:
+            count_sets(self.matches, self.words, (<ValueSets>sets).by_slot, counts, NULL)
+            found = list_counted(counts, (<ValueSets>sets).count, seen)
+        else:
+            found = count_sets(self.matches, self.words, (<ValueSets>sets).by_slot, counts, seen)
         found = share_out(<ValueSets>sets, counts, seen, found)
         try:
             for i in range(found):
                 if NO_VALUES < seen[i] <= values and tally.count <= MOST_VALUES:
-                    tally.add(part, seen[i], counts[seen[i]])
+                    if is_first:
+                        tally.append(part, seen[i], counts[seen[i]])
+                    else:
+                        tally.add(part, seen[i], counts[seen[i]])
         finally:
             for i in range(found):
                 counts[seen[i]] = 0
@@ -106,11 +116,12 @@ cdef size_t count_marks(const uint8_t *marks, size_t words) noexcept nogil:
     return count
 
 
-cdef size_t count_sets(const uint8_t *marks, size_t words, const uint32_t *by_slot,
-                       uint32_t *counts, uint32_t *seen) noexcept nogil:
-    """Counts the marked documents of each set, and returns how many sets have any.
+cdef inline size_t count_sets(const uint8_t *marks, size_t words, const uint32_t *by_slot,
+                              uint32_t *counts, uint32_t *seen) noexcept nogil:
+    """Counts the marked documents of each set.
 
-    It lists those in `seen`, so that the later steps need not pass over all the field's values.
+    Unless `seen` is NULL, it lists there the sets that have any, and returns how many. That spares
+    a search with few matches a pass over all the values of the field.
     """
     cdef size_t word, found = 0
     cdef uint32_t number
@@ -119,9 +130,18 @@ cdef size_t count_sets(const uint8_t *marks, size_t words, const uint32_t *by_sl
         bits = load64(marks + word * WORD_OCTETS)
         while bits:
             number, bits = by_slot[word * WORD_SLOTS + lowest_bit(bits)], bits & bits - 1
-            seen[found] = number
-            found += counts[number] == 0
+            if seen != NULL:
+                seen[found] = number
+                found += counts[number] == 0
             counts[number] += 1
+    return found
+
+
+cdef size_t list_counted(const uint32_t *counts, size_t sets, uint32_t *seen) noexcept nogil:
+    cdef size_t number, found = 0
+    for number in range(sets):
+        seen[found] = number
+        found += counts[number] != 0
     return found
 
 

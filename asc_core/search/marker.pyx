@@ -49,12 +49,29 @@ cdef class Marker:
         cdef const Codes *codes = &self.postings[term].octets
         cdef const Group *groups = self.postings[term].weights.groups
         cdef const uint16_t *items = self.row_items
-        cdef size_t i, entry = self.entries[term].first
+        cdef size_t entry = self.entries[term].first
         if codes.row == NULL:
             items = codes.items + entry
         else:
             self.kernels.list_row(codes.row + self.first // 2, round_up(self.octets, ROW_STEP),
                                   self.row_items)
-        for i in range(entry, entry + self.entries[term].count):
-            marks[items[i - entry] >> 4] |= groups[i // GROUP].masks[i % GROUP]
+        mark_entries(groups, entry, items, self.entries[term].count, marks)
         return items
+
+
+cdef inline void mark_entries(const Group *groups, size_t entry, const uint16_t *items,
+                              size_t count, uint8_t *marks) noexcept nogil:
+    """Takes whole groups where it can, as those need no division and their loop is unrolled."""
+    cdef size_t i, end = entry + count
+    cdef const uint8_t *masks
+    while entry < end:
+        masks = &groups[entry // GROUP].masks[0]
+        if entry % GROUP or end - entry < GROUP:
+            marks[items[0] >> 4] |= masks[entry % GROUP]
+            items += 1
+            entry += 1
+        else:
+            for i in range(<size_t>GROUP):
+                marks[items[i] >> 4] |= masks[i]
+            items += GROUP
+            entry += GROUP

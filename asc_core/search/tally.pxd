@@ -12,7 +12,6 @@ cdef class FieldSets:
 
 cdef struct Tallied:
     uint32_t part, number  # the set, as the first part that had it numbers it
-    uint32_t hash
     uint64_t count
 
 
@@ -22,9 +21,11 @@ cdef class Tally:
     cdef FieldSets field
     cdef Tallied *entries
     cdef size_t count, room
-    cdef uint32_t *buckets  # twice `room` of them, each 0 or an entry's index plus 1
+    cdef uint32_t *buckets  # each 0, or an entry's index plus 1
+    cdef size_t bucket_count  # 0 until the buckets are needed
 
+    cdef int append(self, uint32_t part, uint32_t number, uint64_t count) except -1 nogil
     cdef bint add(self, uint32_t part, uint32_t number, uint64_t count) except -1 nogil
-    cdef int grow(self) except -1 nogil
+    cdef int rehash(self) except -1 nogil
     cdef void clear(self) noexcept nogil
     cdef object facet(self, size, double deadline)

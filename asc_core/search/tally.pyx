@@ -16,6 +16,7 @@ from asc_contract.limits import MAX_FACET_VALUES
 
 cdef enum:
     FIRST_ROOM = 64
+    GROWTH = 4
     VALUES_PER_CLOCK_READING = 1024
 
 
@@ -39,47 +40,55 @@ cdef class Tally:
         free(self.entries)
         free(self.buckets)
 
+    cdef int append(self, uint32_t part, uint32_t number, uint64_t count) except -1 nogil:
+        """For the sets of the first part, which are all distinct. Later ones need `add`."""
+        cdef size_t room = max(GROWTH * self.room, <size_t>FIRST_ROOM)
+        cdef void *grown
+        if self.count == self.room:
+            grown = realloc(self.entries, room * sizeof(Tallied))
+            if grown == NULL:
+                raise MemoryError
+            self.entries, self.room = <Tallied *>grown, room
+        self.entries[self.count] = Tallied(part, number, count)
+        self.count += 1
+        return 0
+
     cdef bint add(self, uint32_t part, uint32_t number, uint64_t count) except -1 nogil:
         """Adds to a set's count, and says whether the set is new."""
         cdef PyObject **sets = self.field.at
-        cdef uint32_t hash_ = (<ValueSets>sets[part]).hashes[number]
         cdef Tallied *entry
-        if self.count == self.room:
-            self.grow()
-        cdef size_t bucket = bucket_of(hash_, 2 * self.room)
+        if 2 * self.count >= self.bucket_count:
+            self.rehash()
+        cdef size_t bucket = bucket_of((<ValueSets>sets[part]).hashes[number], self.bucket_count)
         while self.buckets[bucket]:
             entry = self.entries + self.buckets[bucket] - 1
-            if entry.hash == hash_ and (<ValueSets>sets[part]).equals(
-                    number, <ValueSets>sets[entry.part], entry.number):
+            if (<ValueSets>sets[part]).equals(number, <ValueSets>sets[entry.part], entry.number):
                 entry.count += count
                 return False
-            bucket = bucket + 1 & 2 * self.room - 1
-        self.entries[self.count] = Tallied(part, number, hash_, count)
-        self.count += 1
+            bucket = bucket + 1 if bucket + 1 < self.bucket_count else 0
+        self.append(part, number, count)
         self.buckets[bucket] = self.count
         return True
 
-    cdef int grow(self) except -1 nogil:
-        cdef size_t i, bucket, room = max(4 * self.room, <size_t>FIRST_ROOM)
-        cdef Tallied *entries = <Tallied *>realloc(self.entries, room * sizeof(Tallied))
-        if entries != NULL:
-            self.entries = entries
-        cdef uint32_t *buckets = <uint32_t *>calloc(2 * room, sizeof(uint32_t))
-        if entries == NULL or buckets == NULL:
-            free(buckets)
+    cdef int rehash(self) except -1 nogil:
+        cdef size_t i, bucket, size = 2 * max(GROWTH * self.count, <size_t>FIRST_ROOM)
+        cdef uint32_t *buckets = <uint32_t *>calloc(size, sizeof(uint32_t))
+        cdef const Tallied *entry
+        if buckets == NULL:
             raise MemoryError
         for i in range(self.count):
-            bucket = bucket_of(entries[i].hash, 2 * room)
+            entry = self.entries + i
+            bucket = bucket_of((<ValueSets>self.field.at[entry.part]).hashes[entry.number], size)
             while buckets[bucket]:
-                bucket = bucket + 1 & 2 * room - 1
+                bucket = bucket + 1 if bucket + 1 < size else 0
             buckets[bucket] = i + 1
         free(self.buckets)
-        self.buckets, self.room = buckets, room
+        self.buckets, self.bucket_count = buckets, size
         return 0
 
     cdef void clear(self) noexcept nogil:
-        if self.count:
-            memset(self.buckets, 0, 2 * self.room * sizeof(uint32_t))
+        if self.bucket_count:
+            memset(self.buckets, 0, self.bucket_count * sizeof(uint32_t))
         self.count = 0
 
     cdef object facet(self, size, double deadline):

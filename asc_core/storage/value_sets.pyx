@@ -125,6 +125,8 @@ cdef class ValueSets:
         cdef Key left, right
         if other is self:
             return ours == theirs
+        if self.hashes[ours] != other.hashes[theirs]:
+            return False
         while ours != NO_VALUES and theirs != NO_VALUES:
             left, right = self.key(self.link(ours).value), other.key(other.link(theirs).value)
             if left.kind != right.kind or compare(left.value, right.value):
