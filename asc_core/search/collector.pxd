@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from asc_core.ordering cimport bits_float, float_bits
 from asc_core.search.buffer cimport Buffer
@@ -35,8 +35,8 @@ cdef class Collector:
     cdef Histogram histogram
     cdef Buffer histogram_buffer
     cdef const uint32_t *groups  # by rank, with 0 for a document that stands alone; or NULL
-    cdef uint8_t *is_taken  # by group; all zeros between uses
-    cdef Buffer taken_buffer
+    cdef uint32_t *places  # by group: 1 plus the index of its best key; all zeros between uses
+    cdef Buffer places_buffer
 
     cdef int reset(self, size_t k, float threshold) except -1 nogil
     cdef int collapse(self, const uint32_t *groups, size_t count) except -1 nogil

@@ -29,7 +29,7 @@ cdef enum:
 @cython.final
 cdef class Collector:
     def __init__(self):
-        self.buffer, self.histogram_buffer, self.taken_buffer = Buffer(), Buffer(), Buffer()
+        self.buffer, self.histogram_buffer, self.places_buffer = Buffer(), Buffer(), Buffer()
 
     cdef int reset(self, size_t k, float threshold) except -1 nogil:
         self.k = self.slack = k
@@ -46,7 +46,8 @@ cdef class Collector:
 
     cdef int collapse(self, const uint32_t *groups, size_t count) except -1 nogil:
         """Keeps one hit for each of `count` groups, until the next `reset`."""
-        self.groups, self.is_taken = groups, <uint8_t *>self.taken_buffer.reserve(count)
+        self.groups = groups
+        self.places = <uint32_t *>self.places_buffer.reserve(count * sizeof(uint32_t))
         return 0
 
     cdef void tighten_often(self) noexcept nogil:
@@ -99,29 +100,30 @@ cdef class Collector:
         """Raises the threshold to the k-th score in `keys`."""
         if self.groups != NULL:
             self.keep_best_of_groups()
-        elif self.count >= self.k:
+        if self.count >= self.k:
             select(self.keys, self.count, self.k - 1)
             self.keep_first_k()
 
     cdef void keep_best_of_groups(self) noexcept nogil:
-        """Leaves the keys sorted."""
         cdef const uint32_t *groups = self.groups
-        cdef uint8_t *is_taken = self.is_taken
+        cdef uint32_t *places = self.places
         cdef uint64_t *keys = self.keys
         cdef size_t i, kept = 0
-        cdef uint32_t group
+        cdef uint32_t group, place
         for i in range(self.count):
             prefetch(groups + self.rank(i))
-        sort(keys, self.count)
         for i in range(self.count):
-            group, keys[kept] = groups[self.rank(i)], keys[i]
-            kept += not is_taken[group]
-            is_taken[group] = group != 0
+            group = groups[self.rank(i)]
+            place = places[group]
+            if place:
+                keys[place - 1] = max(keys[place - 1], keys[i])
+            else:
+                keys[kept] = keys[i]
+                kept += 1
+                places[group] = kept if group else 0
         for i in range(kept):
-            is_taken[groups[self.rank(i)]] = False
+            places[groups[self.rank(i)]] = 0
         self.count, self.capacity = kept, self.k + self.slack
-        if kept >= self.k:
-            self.keep_first_k()
 
     cdef void keep_first_k(self) noexcept nogil:
         self.count, self.capacity = self.k, self.k + self.slack
@@ -129,12 +131,10 @@ cdef class Collector:
 
     cdef void finish(self) noexcept nogil:
         """Leaves the hits in `keys`, best first."""
-        if self.groups != NULL:
-            self.keep_best_of_groups()
-            return
         self.drop_beaten()
         self.rank_hits(self.waiting, self.waiting_count)
-        if 4 * self.count > 5 * self.k:  # sorting a few more costs less than selecting first
+        # Sorting a few more costs less than selecting first.
+        if 4 * self.count > 5 * self.k or self.groups != NULL:
             self.tighten()
         sort(self.keys, self.count)
         if self.count >= self.k:

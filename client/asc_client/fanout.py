@@ -107,7 +107,9 @@ def checked_fanout(name: object) -> Fanout:
 
 def _default_fanout(call: Call) -> Fanout:
     # Quota's second round would spend a budget twice, or start after a lost shard used up the time.
-    return broadcast if call.options.has_budget or call.allow_partial else quota
+    # And as the shards find the same groups, each holds far more than its share of collapsed hits.
+    options = call.options
+    return broadcast if options.has_budget or options.collapse or call.allow_partial else quota
 
 
 @lru_cache

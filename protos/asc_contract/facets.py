@@ -12,13 +12,14 @@ Facet = Mapping[FacetValue, int]  # the largest count first, and equal counts in
 Counted = tuple[FacetValue, int]
 
 _KIND_ORDER = {bool: 0, int: 1, float: 1, str: 2}
+_value, _count = itemgetter(0), itemgetter(1)
 
 
 def ranked(pairs: list[Counted], size: int | None = None) -> Facet:
     """The facet of the `size` values with the largest counts. It reorders the list."""
-    is_one_kind = len({type(value) for value, _ in pairs}) == 1
-    pairs.sort(key=itemgetter(0) if is_one_kind else lambda pair: _typed(pair[0]))
-    pairs.sort(key=itemgetter(1), reverse=True)
+    is_one_kind = len(set(map(type, map(_value, pairs)))) == 1
+    pairs.sort(key=_value if is_one_kind else lambda pair: _typed(pair[0]))
+    pairs.sort(key=_count, reverse=True)
     return facet_of(pairs[:size])
 
 
