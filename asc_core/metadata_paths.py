@@ -30,3 +30,14 @@ def paths_in(metadata: dict[str, Any], parent: str = "") -> Iterator[str]:
         for item in value if isinstance(value, list) else (value,):
             if isinstance(item, dict):
                 yield from paths_in(item, f"{path}.")
+
+
+def values_at(metadata: dict[str, Any], path: str) -> Iterator[Any]:
+    """Yields a field's values, and in place of a list its items."""
+    for name, value in metadata.items():
+        if name == path or path.startswith(f"{name}."):
+            for item in value if isinstance(value, list) else (value,):
+                if name == path:
+                    yield item
+                elif isinstance(item, dict):
+                    yield from values_at(item, path[len(name) + 1 :])

@@ -97,6 +97,8 @@ cdef class Tally:
             raise too_many_values(self.field.name)
         cdef uint64_t least = 0 if size is None or size >= self.count else count_at(self, size - 1)
         cdef list pairs = []
+        cdef dict long_values = {}
+        cdef ValueSets sets
         cdef const Tallied *entry
         cdef size_t i
         for i in range(self.count):
@@ -104,8 +106,8 @@ cdef class Tally:
             if i % VALUES_PER_CLOCK_READING == 0:
                 check_deadline(deadline)
             if entry.count >= least:
-                value = (<ValueSets>self.field.at[entry.part]).value(entry.number)
-                pairs.append((value, entry.count))
+                sets = self.field.by_part[entry.part]
+                pairs.append((sets.value(entry.number, long_values, deadline), entry.count))
         return ranked(pairs, size)
 
 

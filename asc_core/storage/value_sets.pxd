@@ -36,7 +36,7 @@ cdef class ValueSets:
     cdef Layout layout
     cdef const Column *columns[COUNTED_KINDS]
     cdef size_t column_count
-    cdef object slots, ranks, fields, documents
+    cdef object path, slots, ranks, fields, documents
     cdef list owners
 
     cdef void assign(self, uint32_t *by_slot, Link *links, uint32_t *children) noexcept nogil
@@ -46,7 +46,7 @@ cdef class ValueSets:
     cdef Key key(self, uint32_t value) noexcept nogil
     cdef bint equals(self, uint32_t ours, ValueSets other, uint32_t theirs) noexcept nogil
     cdef bytes name(self, uint32_t number)
-    cdef object value(self, uint32_t value)
+    cdef object value(self, uint32_t value, dict long_values, double deadline)
 
     cdef inline Link link(self, uint32_t number) noexcept nogil:
         if number <= self.values:

@@ -19,6 +19,8 @@ import msgspec
 import numpy as np
 
 from asc_contract.errors import CorruptIndexError, OptionError
+from asc_contract.limits import MAX_ORDERED_BYTES
+from asc_core.metadata_paths import values_at
 from asc_core.storage.fields import read_keys
 from asc_core.storage.keys import SCALAR_KINDS, SEPARATOR, value_key
 
@@ -30,7 +32,7 @@ cdef class ValueSets:
         cdef const Column *column
         cdef size_t entries = 0
         self.ranks, self.fields = part.arrays["ranks"], part.fields
-        self.documents = part.entry.documents
+        self.path, self.documents = path, part.entry.documents
         for kind in SCALAR_KINDS if attributes else ():
             self.layout = attributes.layout
             column = attributes.find(path.encode() + SEPARATOR + kind)
@@ -151,21 +153,29 @@ cdef class ValueSets:
             at += 2 + key.value.length
         return name
 
-    cdef object value(self, uint32_t value):
-        """A key has only the start and a hash of a long value, so that is read from a document."""
+    cdef object value(self, uint32_t value, dict long_values, double deadline):
+        """A key has only the start and a hash of a long value, so that is read from a document.
+
+        The document's other long values go into `long_values`, by key, so that it is read once.
+        """
         cdef Key key = self.key(value)
         decoded = value_of(key.kind, key.value)
         if decoded is not None:
             return decoded
-        cdef const Column *column = self.column_of(&value)
-        rank = self.ranks.item(self.layout.slots[self.layout.offsets[column.value + value]])
-        (metadata,) = read_keys([self.fields], [rank], ("metadata",)).as_lists(0, 1)["metadata"]
         wanted = bytes([key.kind]) + key.value.text[:key.value.length]
-        cdef list unread = [msgspec.json.decode(metadata)]
-        while unread:
-            each = unread.pop()
-            if isinstance(each, (dict, list)):
-                unread += each.values() if isinstance(each, dict) else each
-            elif value_key(each) == wanted:
-                return each
-        raise CorruptIndexError("a document lacks a value of its part's metadata columns")
+        cdef const Column *column = self.column_of(&value)
+        if wanted not in long_values:
+            rank = self.ranks.item(self.layout.slots[self.layout.offsets[column.value + value]])
+            stored = read_keys([self.fields], [rank], ("metadata",), deadline).as_lists(0, 1)
+            add_long_values(msgspec.json.decode(stored["metadata"][0]), self.path, long_values)
+        if wanted not in long_values:
+            raise CorruptIndexError("a document lacks a value of its part's metadata columns")
+        return long_values[wanted]
+
+
+cdef int add_long_values(dict metadata, str path, dict by_key) except -1:
+    for value in values_at(metadata, path):
+        key = value_key(value)
+        if len(key) > MAX_ORDERED_BYTES:
+            by_key[key] = value
+    return 0

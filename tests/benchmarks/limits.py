@@ -30,6 +30,7 @@ from report import grid
 
 MEMORY, CPU_SECONDS = 2 << 30, 300
 DOCUMENTS, VOCABULARY = 120_000, 20_000
+TAGS = 12  # for each document, so that a common word has more than a facet may list
 Work = Callable[[], object]
 
 random = np.random.default_rng(0)
@@ -90,6 +91,10 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
         "Entries of a vector": search({f"w{n}": 0 for n in range(limits.MAX_VECTOR_ENTRIES + 1)}),
         "k": search(k=limits.MAX_K + 1),
         "Explanation": search(distinct(5000), 5000, explain=True),
+        "Facets": search(facets=list(map(str, range(limits.MAX_FACETS + 1)))),
+        "Values of a facet": search(facets=["tags"]),
+        "Offset": search(offset=limits.MAX_K),
+        "Length of a snippet": search(snippet_length=limits.MAX_SNIPPET_LENGTH + 1),
         "Stored fields": search("large", 100, fields=["text"]),
         "Depth of a filter": search(filter=nested(limits.MAX_FILTER_DEPTH + 1, "$not")),
         "Conditions": search(filter={"$or": [{"n": 1}] * limits.MAX_FILTER_CONDITIONS}),
@@ -135,6 +140,11 @@ def by_size(scratch: Path, client: Client) -> dict[str, tuple[int, Callable[[int
             100,
             lambda n: partial(client.search_batch, [words(5) for _ in range(n)]),
         ),
+        "Groups": (1000, lambda n: partial(client.search, "w1 w2 w3", n, collapse="n")),
+        "Values of a facet": (
+            1000,
+            lambda n: partial(client.search, "w1 w2 w3", facets=["n"], filter={"n": {"$lt": n}}),
+        ),
         "Values of a filter": (100, lambda n: among(n - 1)),
     }
 
@@ -179,7 +189,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch, large = Path(folder), "large" + " " * 4_000_000
         texts = (large if n < 70 else words(20) for n in range(DOCUMENTS))
-        build(({"id": n, "text": text, "n": n} for n, text in enumerate(texts)), scratch / "index")
+        rows = (
+            {"id": n, "text": text, "n": n, "tags": list(range(TAGS * n, TAGS * (n + 1)))}
+            for n, text in enumerate(texts)
+        )
+        build(rows, scratch / "index")
         with (
             daemons(scratch / "index", Settings(log_level="error")) as (address,),
             Client.connect(address) as client,

@@ -22,6 +22,13 @@ from support.field_corpora import FIELD_KINDS, FieldCorpus, id_of, word
 
 SEEDS = (("text", {}), ("impacts", {}), ("fractions", {"cluster_size": 40, "segments": 2}))
 FILTERS = (None, {"n": {"$gte": 0}}, {"$or": [{"tags": "a"}, {"id": {"$lt": "a"}}]})
+PAGES = (
+    {},
+    {},
+    {"count": True, "highlight": True},
+    {"collapse": "tags", "offset": 3},
+    {"collapse": "n", "facets": ["n", "tags"], "facet_size": 5},
+)
 # How often a kind of file, or an array in a file, is the one that is altered. Others have 1.
 WEIGHTS = {"postings": 6, "positions": 5, "synonyms": 2, "fields": 2, "term_records": 8}
 
@@ -80,10 +87,11 @@ def _case(random, folder, seed, queries, rows, boosts):
             filter=filter_ and Filter(filter_),
             boosts=random.choice(boosts),
             synonyms=random.random() < 0.8,
+            **random.choice(PAGES),
         )
         with suppress(CoreError):
             answer = shard.search(random.choice(queries), random.choice((1, 10, 2000)), 0, options)
-            assert len(answer.ids) == len(answer.scores)
+            assert len(answer.result(1).to_dict()["hits"]) == len(answer.scores)
     with suppress(CoreError):
         shard.search(queries[-1], 5, 0, Options(mu=0.5, eta=0.9, cluster_budget=2))
         shard.get([row["id"] for row in rows[::50]], ["title"])
