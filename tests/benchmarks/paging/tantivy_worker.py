@@ -1,8 +1,9 @@
 """The process that holds Tantivy's index for `pages.py`, under the peers' interpreter."""
 
+import re
 import sys
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from timing import time_each
 
 HEAP = 4_000_000_000  # about the most a writer thread takes, so that it writes one segment
 ALL_VALUES = 65_000  # the most buckets that Tantivy returns
+# ASC leaves it off. Tantivy would search for "s", which has one of its longest posting lists.
+POSSESSIVE = re.compile(r"['\u2019]s\b")
 
 
 def _analyser(stop_words: list[str]) -> tantivy.TextAnalyzer:
@@ -59,9 +62,7 @@ class Service:
 
     def _bind(self, call: str, field: str | None, text: str) -> Callable[[], dict[str, Any]]:
         """The query is analysed and built before the clock starts."""
-        term = partial(tantivy.Query.term_query, self.schema, "text", index_option="freq")
-        clauses = [(tantivy.Occur.Should, term(each)) for each in self.analyser.analyze(text)]
-        query = tantivy.Query.boolean_query(clauses)
+        query = self._query(text)
         search, aggregate = self.searcher.search, self.searcher.aggregate
         terms = {"facet": {"terms": {"field": field, "size": ALL_VALUES}}}
 
@@ -79,6 +80,15 @@ class Service:
             "top and aggregation": lambda: {"hits": top(), **aggregate(query, terms)},
             "snippets": lambda: self._with_snippets(query, top()),
         }[call]
+
+    def _query(self, text: str) -> tantivy.Query:
+        """As in ASC, a repeated word is read once, with a higher weight."""
+        clauses = []
+        for word, times in Counter(self.analyser.analyze(POSSESSIVE.sub("", text))).items():
+            term = tantivy.Query.term_query(self.schema, "text", word, "freq")
+            weighted = term if times == 1 else tantivy.Query.boost_query(term, times)
+            clauses.append((tantivy.Occur.Should, weighted))
+        return tantivy.Query.boolean_query(clauses)
 
     def _with_snippets(self, query: tantivy.Query, hits: list[Any]) -> dict[str, Any]:
         generator = tantivy.SnippetGenerator.create(self.searcher, query, self.schema, "text")
