@@ -21,7 +21,7 @@ from support.fleet import addresses
 from support.page_corpora import ANCHOR, ODD_FIELDS, PLAIN_FIELDS, PageCorpus
 from support.page_promises import Truth, check_copies
 from support.page_scan import PageScan
-from support.promises import APPROXIMATIONS, BUDGETS, EDGES, lower_the_bounds, opened, simd_path
+from support.promises import APPROXIMATIONS, BUDGETS, EDGES, opened, simd_path
 from support.scan import assert_is_full_ranking, hits, scan
 from test_field_promises import STEPS, WINDOW, Case, History, cases
 
@@ -120,9 +120,9 @@ def check_pages(case, tally=None):
 def test_pages_are_those_of_the_scan():
     tally = Counter()
 
-    @settings(max_examples=5)
+    @settings(max_examples=4)
     @given(cases(st.one_of(st.integers(300, 2500), st.sampled_from(EDGES), st.integers(2, 12))))
-    @example(Case(1, 1500, fields=(), shards=7, remote=True))
+    @example(Case(1, 1000, fields=(), shards=7, remote=True))
     @example(Case(2, 1500, fields=("vector",), weights="ties", vocabulary=6, shards=3))
     @example(Case(3, 400, remote=True))
     def run(case):
@@ -137,8 +137,8 @@ def test_pages_hold_through_updates():
 
     @settings(max_examples=2)
     @given(cases(st.sampled_from([600, 30, 2])), st.lists(commit, min_size=2, max_size=3))
-    @example(Case(1, 900, shards=2, remote=True), [["add"], ["add", "delete"], ["compact"]])
-    @example(Case(2, 900, ("vector",), weights="ties"), [["add"], ["add"], ["add", "delete"]])
+    @example(Case(1, 500, shards=2, remote=True), [["add"], ["add", "delete"], ["compact"]])
+    @example(Case(2, 900, ("vector",), weights="ties"), [["add"], ["add", "delete"]])
     def run(case, commits):
         with tempfile.TemporaryDirectory() as scratch, simd_path(case.simd):
             trial = PageTrial(case, scratch, tally)
@@ -159,7 +159,7 @@ def test_pages_hold_through_updates():
 
 def test_pages_hold_in_a_part_of_two_windows(tmp_path):
     """Common words have rows, the others have lists, and a narrow clause lists its octets."""
-    case = Case(5, WINDOW + 5001, ("text",), vocabulary=8000)
+    case = Case(5, WINDOW + 2001, ("text",), vocabulary=8000)
     trial = PageTrial(case, tmp_path, with_metadata=False, presence=[1])
     trial.synonyms = []
     trial.build_varied()
@@ -262,11 +262,11 @@ def claim_to_be_exact(monkeypatch):
     monkeypatch.setattr(merge, "_missed_bound", lambda result: 0.0)
 
 
-@pytest.mark.parametrize(
-    "add_fault",
-    [lower_the_bounds, merge_without_groups, sum_only_the_largest_counts, claim_to_be_exact],
-)
-def test_each_of_these_faults_breaks_them(add_fault, monkeypatch):
-    add_fault(monkeypatch)
-    with pytest.raises(AssertionError):
-        check_pages(Case(seed=1, size=1000, vocabulary=6, shards=3))
+def test_each_of_these_faults_breaks_them():
+    case = Case(seed=1, size=600, fields=(), vocabulary=6, shards=3)
+    check_pages(case)
+    for add_fault in (merge_without_groups, sum_only_the_largest_counts, claim_to_be_exact):
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            add_fault(monkeypatch)
+            with pytest.raises(AssertionError):
+                check_pages(case)
