@@ -7,12 +7,13 @@ from collections import Counter
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from asc_client import AsyncClient, Client, Query, merge
+from asc_client import AsyncClient, Client, Query, gathering, merge
 from asc_core import ALGORITHMS, Writer, open_shard
 from asc_core.storage.locate import place_at
 from support.daemons import served
@@ -132,6 +133,17 @@ def test_pages_are_those_of_the_scan():
     assert_edges_were_met(tally)
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_pages_hold_when_the_shards_are_asked_again(monkeypatch, remote):
+    """With such small margins, most deep pages and many facets need another round."""
+    for name, value in {"MOST_WASTED_DETAILS": 0, "FACET_SURPLUS": 1, "FACET_EXTRA": 1}.items():
+        monkeypatch.setattr(gathering, name, value)
+    monkeypatch.setattr(gathering, "_ask_again", ask_again := AsyncMock(wraps=gathering._ask_again))
+    check_pages(Case(6, 700, fields=(), vocabulary=12, shards=3, remote=remote))
+    asked = [call.args[-1] for call in ask_again.call_args_list]
+    assert any(each.facets for each in asked) and any(each.fields or each.explain for each in asked)
+
+
 def test_pages_hold_through_updates():
     tally, commit = Counter(), st.lists(st.sampled_from(STEPS), min_size=1, max_size=3)
 
@@ -245,6 +257,24 @@ def test_a_partial_page_covers_the_shards_that_answered(three_shards, fleet):
             check_copies(result)
 
 
+def test_a_shard_that_is_lost_before_the_details_is_named(three_shards, fleet, monkeypatch):
+    folder, query, truth = three_shards
+    lost = set(open_shard(folder, 1).search(query, 1000).ids)
+    nodes, options = [fleet.start(folder, n) for n in range(3)], {"collapse": "odd", "offset": 21}
+
+    async def lose_and_ask(*arguments, ask=gathering._ask_again):
+        nodes[1].stop()
+        return await ask(*arguments)
+
+    monkeypatch.setattr(gathering, "MOST_WASTED_DETAILS", 0)
+    monkeypatch.setattr(gathering, "_ask_again", lose_and_ask)
+    with Client.connect(addresses(*nodes), allow_partial=True) as client:
+        result = client.search(query, 20, highlight=True, **options)
+    kept = [hit for hit in truth.page(20, options) if hit[0] not in lost]
+    assert hits(result) == kept and result.missing_shards == (1,) and not result.exact
+    assert 0 < len(kept) == len(result.groups) == len(result.snippets) < 20
+
+
 def merge_without_groups(monkeypatch):
     monkeypatch.setattr(merge.Merge, "_best_of_groups", lambda self: list(self._hits))
 
@@ -252,7 +282,7 @@ def merge_without_groups(monkeypatch):
 def sum_only_the_largest_counts(monkeypatch):
     real = merge.summed
 
-    def summed(field, facets, size):
+    def summed(field, facets, size, listed):
         return real(field, [dict(list(facet.items())[:size]) for facet in facets], size)
 
     monkeypatch.setattr(merge, "summed", summed)

@@ -108,7 +108,7 @@ class Catalogue:
             if lookup.path is None:
                 continue
             if not (kinds := self.kinds(lookup.path)):
-                raise InvalidQueryError(f"filter: {self._absence(lookup.path)}")
+                raise InvalidQueryError(f"filter: {self._absence(lookup.path, 'id')}")
             _check_kinds(lookup, kinds)
 
     def check_has_values(self, option: str, path: str | None, is_empty: bool) -> None:
@@ -153,11 +153,11 @@ class Catalogue:
             f"to {use} it, build it again"
         )
 
-    def _absence(self, path: str) -> str:
+    def _absence(self, path: str, *others: str) -> str:
         known = {name.casefold(): name for name in islice(self._paths(), SUGGESTED_AMONG)}
         close = get_close_matches(path.casefold()[:100], known, 1)
         advice = f"did you mean {brief(known[close[0]])}?" if close else ""
-        advice = advice or f"the fields are {brief(['id', *known.values()])}"
+        advice = advice or f"the fields are {brief([*others, *known.values()])}"
         return f"no document has the field {brief(path)}; {advice}"
 
 

@@ -42,6 +42,7 @@ cdef object ISO_TIME = re.compile(
 cdef object EPOCH = datetime(1970, 1, 1, tzinfo=UTC), ZONELESS_EPOCH = datetime(1970, 1, 1)
 cdef object MICROSECOND = timedelta(microseconds=1)
 cdef object LARGEST_INTEGER = int(1e308) + 1  # larger ones sort with it, as floats soon run out
+cdef char BOOLEAN_KIND = ord(BOOLEAN), NUMBER_KIND = ord(NUMBER), TIME_KIND = ord(TIME)
 cdef uint64_t SIGN = 1ULL << 63
 cdef int64_t EXACT_INTEGERS = 1LL << 53  # every integer up to this size is a float64
 cdef size_t ORDERED_BYTES = MAX_ORDERED_BYTES
@@ -72,14 +73,14 @@ cpdef microseconds(text):
 
 cdef object value_of(char kind, String value):
     """Reads a scalar's key back. None if the key has only a hash of the value."""
-    cdef size_t start = WORD_BYTES if kind == ord(NUMBER) or kind == ord(TIME) else 0
+    cdef size_t start = WORD_BYTES if kind == NUMBER_KIND or kind == TIME_KIND else 0
     if not start <= value.length <= start + ORDERED_BYTES:
         return None
-    if kind == ord(BOOLEAN):
+    if kind == BOOLEAN_KIND:
         return bool(value.length and value.text[0])
-    if kind == ord(TIME) and value.length == start:
+    if kind == TIME_KIND and value.length == start:
         return date_at(<int64_t>(head_of(value) ^ SIGN))
-    if kind != ord(NUMBER):
+    if kind != NUMBER_KIND:
         return PyUnicode_DecodeUTF8(value.text + start, value.length - start, "replace")
     if value.length > start:
         return int.from_bytes(value.text[start:value.length], signed=True)

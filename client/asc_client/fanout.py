@@ -5,11 +5,10 @@ from functools import lru_cache
 from math import ceil, sqrt
 from statistics import NormalDist
 
-from msgspec.structs import replace
-
+from asc_client.gathering import add_details, add_facets, first_options, gather
 from asc_client.merge import Merge
 from asc_client.query_encoder import QueryEncoder, is_encoding_needed
-from asc_client.transport import ALL_SHARDS, Call, Replies, ShardRequest, Snapshot
+from asc_client.transport import ALL_SHARDS, Call, ShardRequest, Snapshot
 from asc_contract.answer import Result
 from asc_contract.errors import InvalidQueryError
 from asc_contract.query import Query
@@ -21,8 +20,6 @@ Fanout = Callable[[Sequence[Merge], int, int], Iterator[list[ShardRequest]]]
 
 # The share of queries that may need a second round, if hits fall evenly on the shards.
 SECOND_ROUND_SHARE = 0.03
-# Merging more hits or values of facets than this would hold an event loop up for over 10 ms.
-MOST_HITS_IN_THE_LOOP = 10_000
 
 
 async def search_shards(
@@ -45,30 +42,16 @@ async def search_shards(
         request = ShardRequest(shard, range(len(queries)), k, (0.0,) * len(queries))
         return (await snapshot.search(queries, (request,), options))[0]  # type: ignore[return-value]
 
+    merged, asked = first_options(options, k)
     k = min(k + options.offset, topology.documents + 1)
-    merges, hits = [Merge(k, options) for _ in queries], 0
-    if options.offset or options.facet_size:  # only the merged lists can be cut
-        options = replace(options, offset=0, facet_size=None)
-    for requests in (fanout or _default_fanout(call))(merges, k, topology.shards):
-        replies = await snapshot.search(queries, requests, options)
-        if call.is_async:
-            hits += sum(_size(result) for reply in replies for result in reply)
-        if hits > MOST_HITS_IN_THE_LOOP:
-            await call.offload(_add, merges, requests, replies)
-        else:
-            _add(merges, requests, replies)
-    results = (merge.result(topology.generation) for merge in merges)
-    return await call.offload(list, results) if hits > MOST_HITS_IN_THE_LOOP else list(results)
-
-
-def _size(result: Result | None) -> int:
-    return 0 if result is None else len(result.ids) + sum(map(len, result.facets.values()))
-
-
-def _add(merges: Sequence[Merge], requests: Sequence[ShardRequest], replies: Replies) -> None:
-    for request, results in zip(requests, replies, strict=True):
-        for position, result in zip(request.positions, results, strict=True):
-            merges[position].add(request.shard, result)
+    merges = [Merge(k, merged, asked.facet_size) for _ in queries]
+    rounds = (fanout or _default_fanout(call))(merges, k, topology.shards)
+    results = await gather(snapshot, queries, dict(enumerate(merges)), rounds, asked)
+    if options.facet_size:
+        await add_facets(snapshot, queries, results)
+    if merged is not options:
+        await add_details(snapshot, queries, results)
+    return results
 
 
 def quota(merges: Sequence[Merge], k: int, shards: int) -> Iterator[list[ShardRequest]]:

@@ -20,6 +20,7 @@ class Merge(msgspec.Struct, gc=False):
 
     k: int  # with the offset
     options: Options
+    listed: int | None = None  # the most values of a facet that each shard was asked for
     latest: dict[int, Result] = {}  # by shard
     _missing: list[int] = []
     _results: list[Result] = []
@@ -70,11 +71,12 @@ class Merge(msgspec.Struct, gc=False):
         return shards
 
     def result(self, generation: int) -> Result:
+        """It lacks any facet whose leading values the shards' lists leave in doubt."""
         least, results = self.threshold, self._results
         options, shards = self.options, self.latest.values()
         page = self._hits[options.offset :] if options.offset else self._hits
         negated, ids, positions = zip(*page, strict=True) if page else ((), (), ())
-        missed = inf if self._missing else max(map(_missed_bound, shards))
+        missed = inf if self._missing else max(map(_missed_bound, shards), default=0)
         clusters = segments = documents = 0
         stored: dict[str, list[str]] = {}
         for result in results:
@@ -86,7 +88,9 @@ class Merge(msgspec.Struct, gc=False):
             stored[name] = _picked([result.stored[name] for result in results], positions)
         facets: dict[str, Facet] = {}
         for name in options.facets:
-            facets[name] = summed(name, [each.facets[name] for each in shards], options.facet_size)
+            by_shard = [each.facets[name] for each in shards]
+            if (facet := summed(name, by_shard, options.facet_size, self.listed)) is not None:
+                facets[name] = facet
         snippets = None
         if options.highlight:
             snippets = _picked([result.snippets or [] for result in results], positions)

@@ -1,6 +1,7 @@
 """A facet: how many of a query's documents have each value of a metadata field."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import nlargest
 from operator import itemgetter
 from reprlib import repr as brief
 
@@ -10,6 +11,7 @@ from asc_contract.limits import MAX_FACET_VALUES
 FacetValue = str | int | float | bool
 Facet = Mapping[FacetValue, int]  # the largest count first, and equal counts in order of value
 Counted = tuple[FacetValue, int]
+_Key = FacetValue | tuple[FacetValue]  # a boolean is in a tuple, so that True is not 1
 
 _KIND_ORDER = {bool: 0, int: 1, float: 1, str: 2}
 _value, _count = itemgetter(0), itemgetter(1)
@@ -29,16 +31,34 @@ def facet_of(pairs: list[Counted]) -> Facet:
     return counts if len(counts) == len(pairs) else _MixedFacet(pairs)
 
 
-def summed(field: str, facets: Iterable[Facet], size: int | None) -> Facet:
-    """Unites the whole facets of several shards."""
-    booleans, others = dict[FacetValue, int](), dict[FacetValue, int]()
+def summed(
+    field: str, facets: Sequence[Facet], size: int | None, listed: int | None = None
+) -> Facet | None:
+    """Adds up shards' facets, of at most `listed` values each. None if that leaves it in doubt."""
+    # A value that a full list leaves out has at most that list's last count there. `unknown` adds
+    # up the last counts of all the full lists, and `known` those of the lists that have the value.
+    totals, known, unknown = dict[_Key, int](), dict[_Key, int](), 0
     for facet in facets:
+        last = min(facet.values()) if len(facet) == listed else 0
+        unknown += last
         for value, count in facet.items():
-            totals = booleans if type(value) is bool else others
-            totals[value] = totals.get(value, 0) + count
-    if len(booleans) + len(others) > MAX_FACET_VALUES:
+            key: _Key = (value,) if type(value) is bool else value
+            totals[key] = totals.get(key, 0) + count
+            if last:
+                known[key] = known.get(key, 0) + last
+    if len(totals) > MAX_FACET_VALUES:
         raise too_many_values(field)
-    return ranked([*booleans.items(), *others.items()], size)
+    least = nlargest(size, totals.values())[-1] if size and totals else 0
+    if unknown and unknown >= least:
+        return None
+    pairs: list[Counted] = []
+    for key, total in totals.items():
+        doubt = unknown and unknown - known.get(key, 0)
+        if total + doubt >= least:
+            if doubt:
+                return None
+            pairs.append((key[0] if isinstance(key, tuple) else key, total))
+    return ranked(pairs, size)
 
 
 def too_many_values(field: str) -> InvalidQueryError:

@@ -145,7 +145,7 @@ class FieldScan:
         spans = [[typed, *alternatives] for typed, alternatives in self._spans(clause, synonyms)]
         if not self.positions:  # which leaves no way to find a synonym of several words
             spans = [[phrase for phrase in each if len(phrase) == 1] for each in spans]
-        choices = ("|".join(map(" ".join, alternatives)) for alternatives in spans)
+        choices = ("|".join(dict.fromkeys(map(" ".join, alternatives))) for alternatives in spans)
         pattern = re.compile("".join(f" (?:{choice})" for choice in choices) + " ")
         return {id_ for id_, passages in self.passages.items() if pattern.search(passages)}
 

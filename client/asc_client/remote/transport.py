@@ -145,8 +145,8 @@ class RemoteSnapshot:
         return None
 
     def _requests_with(self, options: Options) -> Requests:
-        """A call's rounds all have the same options, which are written once."""
-        if self._requests is None:
+        """A fan-out's rounds all have the same options, which are written once."""
+        if self._requests is None or self._requests.options is not options:
             generation = self.topology.generation_id
             self._requests = Requests(self.call, self._pool.shards, generation, options)
         return self._requests
