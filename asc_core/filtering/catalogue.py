@@ -5,9 +5,10 @@ filter that works goes on working when the last document with its field is delet
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from heapq import merge
 from itertools import groupby, islice
 from pathlib import Path
@@ -132,13 +133,24 @@ class Catalogue:
             return
         raise OptionError(f"{option}: {problem}")
 
+    def fields_from(self, cursor: bytes, most: int) -> tuple[dict[str, tuple[str, ...]], bytes]:
+        """The types of the next `most` fields, and the cursor for the rest, if there are more."""
+        tails = (
+            map(entries.__getitem__, range(bisect_left(entries, cursor), len(entries)))
+            for entries in self._entry_lists()
+        )
+        fields: dict[str, tuple[str, ...]] = {}
+        for path, entries in groupby(merge(*tails), _path_of):
+            if len(fields) == most:
+                return fields, next(entries)
+            fields[path] = _type_names(
+                frozenset([each.partition(SEPARATOR)[2] for each in entries])
+            )
+        return fields, b""
+
     def __str__(self) -> str:
-        paths = self._paths()
-        shown = [f"{path} ({_names(self.kinds(path))})" for path in islice(paths, SHOWN)]
-        more = sum(1 for _ in paths)
-        indexed = ", ".join(shown + [f"and {more:,} more"] * bool(more))
-        unindexed = ", ".join(self._schema.unindexed_fields)
-        return "; ".join(filter(None, (indexed, unindexed and f"unindexed: {unindexed}"))) or "none"
+        first, _ = self.fields_from(b"", SHOWN)
+        return fields_summary(first, sum(1 for _ in self._paths()), self._schema.unindexed_fields)
 
     def _entry_lists(self) -> list[list[bytes]]:
         return [self._unwritten, *(run.entries for run in self._runs)]
@@ -174,6 +186,17 @@ def read_catalogue(place: Place, manifest: Manifest) -> Catalogue:
     return Catalogue(runs, manifest.schema)
 
 
+def fields_summary(
+    types_by_path: Mapping[str, Sequence[str]], count: int, unindexed_fields: Sequence[str]
+) -> str:
+    """Lists the first of an index's `count` fields, for a person to read."""
+    first = islice(types_by_path.items(), SHOWN)
+    shown = [f"{path} ({' and '.join(types)})" for path, types in first]
+    indexed = ", ".join(shown + [f"and {count - SHOWN:,} more"] * (count > SHOWN))
+    unindexed = ", ".join(unindexed_fields)
+    return "; ".join(filter(None, (indexed, unindexed and f"unindexed: {unindexed}"))) or "none"
+
+
 def _path_of(entry: bytes) -> str:
     return entry.partition(SEPARATOR)[0].decode(errors="replace")
 
@@ -190,4 +213,9 @@ def _check_kinds(lookup: Lookup, held: set[bytes]) -> None:
 
 
 def _names(kinds: set[bytes]) -> str:
-    return " and ".join(KIND_NAMES.get(kind, "others") for kind in sorted(kinds - {NONE} or kinds))
+    return " and ".join(_type_names(frozenset(kinds)))
+
+
+@lru_cache
+def _type_names(kinds: frozenset[bytes]) -> tuple[str, ...]:
+    return tuple(KIND_NAMES.get(kind, "others") for kind in sorted(kinds - {NONE} or kinds))

@@ -25,7 +25,9 @@ def fields_of(document: Any, reading: ReadOptions, index_fields: FieldNames) -> 
         raise ValueError(
             f"the hit {document.id!r} has no text; search with fields=['title', 'text', 'metadata']"
         )
-    return {name: getattr(document, name) for name in FIELDS}
+    fields = {name: getattr(document, name) for name in FIELDS}
+    vector = getattr(document, "vector", None)  # from `scan(vectors=True)`
+    return fields if vector is None else fields | {"vector": vector}
 
 
 def _langchain_fields(

@@ -7,9 +7,11 @@ from contextlib import suppress
 from itertools import product
 from math import inf
 from time import monotonic
+from typing import Any
 from weakref import WeakValueDictionary
 
 from asc_contract.errors import CorruptIndexError, StorageError
+from asc_core.search.numbering import NumberedCache
 from asc_core.search.shard import Shard
 from asc_core.search.sharing import Workspace
 from asc_core.storage.folder import Folder
@@ -35,6 +37,8 @@ class Follower:
         self._algorithms = prepare
         self.place, self._numbers = place_at(place, private), numbers
         self.published: Manifest | None = None  # the latest manifest that has been read
+        self.refused: Manifest | None = None  # that one, once it has failed to open
+        self.numbered = NumberedCache[Any](self.place)
         self._parts: OpenParts = WeakValueDictionary()
         # By process and shard: a fork can copy a workspace in the middle of a search, still locked.
         self._workspaces: dict[tuple[int, int], Workspace] = defaultdict(Workspace)
@@ -70,9 +74,11 @@ class Follower:
         try:
             shards = self._open_as_it_changes(vet)
         except BaseException:
+            self.refused = self.published
             self._tried, self._retry_at = content, monotonic() + self._retry_delay
             self._retry_delay = min(2 * self._retry_delay, LAST_RETRY_SECONDS)
             raise
+        self.refused = None
         self._tried, self._retry_at, self._retry_delay = content, inf, FIRST_RETRY_SECONDS
         return shards
 

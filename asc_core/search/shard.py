@@ -6,14 +6,18 @@ from math import inf
 from asc_contract.answer import Explanation
 from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import Filter
-from asc_contract.limits import MAX_EXPLAINED
+from asc_contract.limits import MAX_EXPLAINED, MAX_PAGE_FIELDS
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
+from asc_contract.pages import SchemaPage
 from asc_contract.query import QueryLike
 from asc_core.analysis.words import STOP_MARK
+from asc_core.caching import cached_property
 from asc_core.deadlines import check_deadline, deadline_after
 from asc_core.filtering.catalogue import Catalogue, read_catalogue
+from asc_core.search.build_options import build_options
 from asc_core.search.hits import Documents, Hits
 from asc_core.search.planner import Plan, Planner
+from asc_core.search.scanning import Scanner
 from asc_core.search.searcher import Searcher, run
 from asc_core.search.sharing import Workspace
 from asc_core.search.synonyms import Synonyms, open_synonyms
@@ -157,6 +161,15 @@ class Shards:
             first_part += len(shard.parts)
         by_part = [part.fields for part in self._parts]
         return list(keys), read_keys(by_part, list(keys.values()), tuple(fields), deadline)
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.manifest, self._parts, self._documents, self._planner)
+
+    def schema_page(self, cursor: bytes) -> SchemaPage:
+        fields, next_cursor = self._catalogue.fields_from(cursor, MAX_PAGE_FIELDS)
+        unindexed, options = self.manifest.schema.unindexed_fields, build_options(self.manifest)
+        return SchemaPage(fields, next_cursor, unindexed, options, bool(self._synonyms))
 
     def prepare(self, algorithm: str) -> None:
         """Derives now, for every term, the data that the algorithm would derive on first use."""

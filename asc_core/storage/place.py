@@ -100,6 +100,12 @@ class Place(ABC):
         times = self.modified()
         return sorted(filter(RETIRED.fullmatch, times), key=times.__getitem__, reverse=True)
 
+    def retired_with(self, number: int) -> list[Manifest]:
+        """The earlier generations with this number. After a restore there can be several."""
+        start = retired_name(f"{number}-").removesuffix(".json")
+        found = (self.replaceable(name) for name in self.retired() if name.startswith(start))
+        return list(filter(None, found))
+
     def sweep(self, current: Manifest, grace: float) -> None:
         """Deletes the generations that were replaced more than `grace` seconds ago."""
         if self._was_swept_within(grace / SWEEPS_PER_GRACE_PERIOD):

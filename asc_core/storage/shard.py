@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asc_contract.errors import CorruptIndexError
+from asc_contract.schema import ShardSize
 from asc_core.clustering.shape import OCTET
 from asc_core.storage.container import FileEntry, require, unpack, verifying, write_packed
-from asc_core.storage.manifest import Manifest, PartEntry, shard_stem
+from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import PADDING, Bitmap, StoredPart
 from asc_core.storage.place import Place
 
@@ -55,6 +56,13 @@ class StoredShard:
                 if not deleted.item(octet) >> lane & 1:
                     return number, rank
         return None
+
+
+def shard_size(entry: ShardEntry) -> ShardSize:
+    deleted = sum(part.documents for part in entry.parts) - entry.documents
+    postings = sum(part.postings for part in entry.parts)
+    file_bytes = sum(file.size for file in entry.files)
+    return ShardSize(entry.documents, deleted, len(entry.parts), postings, file_bytes)
 
 
 def write_deletions(folder: Path, shard: int, bitmaps: list[Bitmap]) -> FileEntry | None:

@@ -3,17 +3,16 @@
 cimport cython
 from cpython cimport array
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from asc_core.simd.kernels cimport GROUP, Group, load64, weight_at
 from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
 from asc_core.storage.positions cimport (
-    MAX_POSITION, SPAN_BITS, Occurrences, Positions, open_occurrences, positions_in,
-    read_occurrence,
+    MAX_POSITION, SPAN_BITS, Occurrences, open_occurrences, positions_in, read_occurrence,
 )
 from asc_core.storage.postings cimport (
     OCTET, Header, Postings, bucket_of, count_bits, field_of, find_term, hash_name, name_of,
-    read_postings, record_at,
+    read_postings,
 )
 
 import array
@@ -26,13 +25,6 @@ from asc_core.rows import Rows
 
 @cython.final
 cdef class Walker:
-    cdef const uint8_t[::1] records
-    cdef const uint32_t[::1] term_table
-    cdef const uint32_t[::1] offsets  # of the records, by term number
-    cdef size_t octets, segments
-    cdef object position_arrays  # which `positions` points into
-    cdef Positions positions
-
     def __init__(self, stored):
         self.records = stored.arrays["term_records"]
         self.term_table = term_table = stored.arrays["term_table"]
@@ -152,6 +144,3 @@ cdef class Walker:
         if not is_sound:
             raise ValueError(f"term number {postings.header.number} has damaged positions")
         return 0
-
-    cdef inline const Header *header(self, size_t number) noexcept:
-        return record_at(&self.records[0], self.offsets[number])

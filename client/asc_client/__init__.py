@@ -3,13 +3,15 @@
 from asc_client.client import AsyncClient, Client
 from asc_client.connection import Tls
 from asc_client.fusion import fuse
-from asc_contract.answer import Document, Explanation, Hit, Result, Snippet, Stats
+from asc_client.scanning import AsyncScan, Scan
+from asc_contract.answer import Document, Explanation, Hit, Result, Snippet, Stats, VectorDocument
 from asc_contract.errors import (
     AscError,
     AuthenticationError,
     DeadlineExceededError,
     EncoderError,
     EvaluationError,
+    GenerationNotFoundError,
     IndexOpenError,
     InvalidQueryError,
     OverloadedError,
@@ -18,11 +20,12 @@ from asc_contract.errors import (
 )
 from asc_contract.options import SearchOptions
 from asc_contract.query import Query
-from asc_contract.schema import Topology
+from asc_contract.schema import IndexSchema, SearchField, Topology
 
 __all__ = [
     "AscError",
     "AsyncClient",
+    "AsyncScan",
     "AuthenticationError",
     "Client",
     "DeadlineExceededError",
@@ -30,12 +33,16 @@ __all__ = [
     "EncoderError",
     "EvaluationError",
     "Explanation",
+    "GenerationNotFoundError",
     "Hit",
     "IndexOpenError",
+    "IndexSchema",
     "InvalidQueryError",
     "OverloadedError",
     "Query",
     "Result",
+    "Scan",
+    "SearchField",
     "SearchOptions",
     "ShardUnavailableError",
     "Snippet",
@@ -43,5 +50,6 @@ __all__ = [
     "Tls",
     "Topology",
     "TopologyError",
+    "VectorDocument",
     "fuse",
 ]

@@ -9,13 +9,17 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack, cast
 
 from asc_client.connection import Connection, EmbeddedOpener, Opener, RemoteOpener, Tls
 from asc_client.fanout import Fanout, checked_fanout, search_shards
+from asc_client.generations import checked_generation
 from asc_client.query_encoder import EncoderChoice, QueryEncoder
-from asc_client.transport import Call, Snapshot, Transport
+from asc_client.scanning import AsyncScan, BaseScan, Round, Scan, Work
+from asc_client.schema import read_schema
+from asc_client.transport import Call, Snapshot, Transport, run_blocking
 from asc_contract.answer import Document, Result
 from asc_contract.errors import AscError, InvalidQueryError
 from asc_contract.options import (
@@ -28,13 +32,15 @@ from asc_contract.options import (
     checked_seconds,
 )
 from asc_contract.query import Query, QueryLike, as_query, listed_queries
-from asc_contract.schema import Topology
+from asc_contract.schema import Description, IndexSchema, Topology
 from asc_contract.values import Id, listed_ids
 
-# What `search`, `search_batch` and `get` return: a value, or a coroutine that gives it.
+# What `search`, `search_batch`, `get` and `schema` return: a value, or a coroutine that gives it.
 One = TypeVar("One")
 Many = TypeVar("Many")
 Documents = TypeVar("Documents")
+Schema = TypeVar("Schema")
+Stream = TypeVar("Stream", bound=BaseScan)  # what `scan` returns
 
 Outcome = TypeVar("Outcome")
 Later = Coroutine[Any, Any, Outcome]
@@ -45,8 +51,9 @@ MOST_RESTARTS = 3  # a call starts again if its generation leaves service while 
 IDS_AT_ONCE = 256  # documents can be long, and a shard returns these in one message
 
 
-class BaseClient(ABC, Generic[One, Many, Documents]):
+class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
     _is_async: ClassVar[bool]
+    _scan_type: type[Stream]
 
     def __init__(
         self,
@@ -127,6 +134,7 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
         ids: Iterable[Id],
         *,
         filter: Mapping[str, Any] | None = None,
+        generation: int | None = None,
         timeout: float | None = None,
     ) -> Documents:
         """The stored document for each id, in order; None if there is none or it fails `filter`."""
@@ -134,22 +142,65 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
             listed = listed_ids(ids)
         except ValueError as error:
             raise InvalidQueryError(f"cannot get: {error}") from None
-        return cast(Documents, self._deliver(self._get(listed, filter, timeout)))
+        return cast(Documents, self._deliver(self._get(listed, filter, generation, timeout)))
+
+    def scan(
+        self,
+        filter: Mapping[str, Any] | None = None,
+        *,
+        vectors: bool = False,
+        generation: int | None = None,
+        timeout: float | None = None,
+        allow_partial: bool = False,
+    ) -> Stream:
+        """The stored documents of one generation that pass `filter`, by ascending id.
+
+        With `vectors`, each is a `VectorDocument`. `timeout` applies to each page. A scan never
+        takes `allow_partial` from `connect`; if you pass it here, read the scan's `missing_shards`.
+        """
+        options = Options.of({"filter": filter})
+        new_call = partial(self._reading_call, options, generation, timeout, bool(allow_partial))
+        new_call()  # which checks the arguments now, even if the scan begins later
+
+        def run(work: Work, earlier: Snapshot | None) -> Later[Round]:
+            return self._run(new_call(), work, earlier=earlier)
+
+        return self._scan_type(run, bool(vectors))
+
+    def schema(self, *, generation: int | None = None, timeout: float | None = None) -> Schema:
+        """The search fields, and the metadata's fields with their types. Any one shard can tell."""
+        return cast(Schema, self._deliver(self._schema(generation, timeout)))
+
+    @property
+    def daemons(self) -> dict[str, Description]:
+        """By address, what each daemon that is in use last said of itself."""
+        transport = self._connection.current()
+        return transport.daemons() if transport else {}
 
     def __repr__(self) -> str:
         closed = ", closed" if self._connection.is_closed else ""
         return f"<{type(self).__name__} of {self._connection.opener}{closed}>"
 
     def _call(self, is_batch: bool, keywords: Any) -> tuple[Call, Fanout | None]:
-        options, timeout, allow_partial, fanout = DEFAULT_OPTIONS, None, None, None
-        if keywords:  # three are for the client itself, and the rest are for the shards
+        options, timeout, allow_partial, fanout, number = DEFAULT_OPTIONS, None, None, None, None
+        if keywords:  # four are for the client itself, and the rest are for the shards
+            if "generation" in keywords:
+                number = checked_generation(keywords.pop("generation"))
             timeout, fanout = keywords.pop("timeout", None), keywords.pop("fanout", None)
             allow_partial, options = keywords.pop("allow_partial", None), Options.of(keywords)
         seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
         deadline = None if is_batch and timeout is None else monotonic() + seconds
         allow_partial = self._allow_partial if allow_partial is None else allow_partial
-        call = Call(options, seconds, deadline, allow_partial, is_batch, self._is_async)
+        call = Call(options, seconds, deadline, allow_partial, is_batch, self._is_async, number)
         return call, None if fanout is None else checked_fanout(fanout)
+
+    def _reading_call(
+        self, options: Options, generation: Any, timeout: Any, allow_partial: bool = False
+    ) -> Call:
+        """For a call that searches nothing."""
+        seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
+        deadline, number = monotonic() + seconds, checked_generation(generation)
+        return Call(options, seconds, deadline, allow_partial, False, self._is_async, number)
 
     async def _search(
         self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
@@ -170,23 +221,41 @@ class BaseClient(ABC, Generic[One, Many, Documents]):
         return results if call.is_batch else results[0]
 
     async def _get(
-        self, ids: list[str], filter_: Any, timeout: float | None
+        self, ids: list[str], filter_: Any, generation: int | None, timeout: float | None
     ) -> list[Document | None]:
-        seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
         options = Options(fields=STORED_FIELDS, filter=filter_)
-        call = Call(options, seconds, monotonic() + seconds, False, False, self._is_async)
-        return await self._run(call, _get_documents, ids)
+        return await self._run(
+            self._reading_call(options, generation, timeout), _get_documents, ids
+        )
+
+    async def _schema(self, generation: int | None, timeout: float | None) -> IndexSchema:
+        call = self._reading_call(DEFAULT_OPTIONS, generation, timeout)
+        return await self._run(call, read_schema)
 
     async def _run(
-        self, call: Call, work: Callable[..., Awaitable[Outcome]], *arguments: object
+        self,
+        call: Call,
+        work: Callable[..., Awaitable[Outcome]],
+        *arguments: object,
+        earlier: Snapshot | None = None,
     ) -> Outcome:
-        """Does the work on one generation, and again on another if the first leaves service."""
+        """Does the work on one generation, and again on another if the first leaves service.
+
+        A call that names its generation, or goes on from an `earlier` snapshot, keeps to that one.
+        """
         connection, restarts = self._connection, 0
         transport = connection.current() or await self._open_for(call)
-        if not connection.is_closed and transport.has_news():
+        if not (connection.is_closed or earlier) and transport.has_news():
             with call.paused():
                 await call.offload(transport.catch_up)
-        snapshot = transport.snapshot(call)
+        if connection.is_closed:
+            raise AscError("the client is closed")
+        if earlier:
+            snapshot = await earlier.continued(call)
+        elif call.generation:
+            snapshot = await transport.numbered_snapshot(call, call.generation)
+        else:
+            snapshot = transport.snapshot(call)
         while not connection.is_closed:
             try:
                 return await work(snapshot, *arguments)
@@ -217,10 +286,11 @@ async def _get_documents(snapshot: Snapshot, ids: list[str]) -> list[Document | 
     return list(map(found.get, ids))
 
 
-class Client(BaseClient[Result, list[Result], list[Document | None]]):
+class Client(BaseClient[Result, list[Result], list[Document | None], IndexSchema, Scan]):
     """Searches all the shards of one index. Make one with `open` or `connect`, and share it."""
 
     _is_async = False
+    _scan_type = Scan
 
     @property
     def topology(self) -> Topology:
@@ -249,25 +319,29 @@ class Client(BaseClient[Result, list[Result], list[Document | None]]):
                 return result
         return self._deliver(self._fan_out((query,), k, call, fanout))
 
-    def _deliver(self, coroutine: Later[Any]) -> Any:
-        try:
-            coroutine.send(None)
-        except StopIteration as end:
-            return end.value
-        raise AssertionError("a blocking call was suspended")
+    _deliver = staticmethod(run_blocking)
 
     async def _open_for(self, call: Call) -> Transport:
         with call.paused():
             return self._connection.open()
 
 
-class AsyncClient(BaseClient[Later[Result], Later[list[Result]], Later[list[Document | None]]]):
+class AsyncClient(
+    BaseClient[
+        Later[Result],
+        Later[list[Result]],
+        Later[list[Document | None]],
+        Later[IndexSchema],
+        AsyncScan,
+    ]
+):
     """`Client` for one event loop. It opens when it is awaited, entered or first searched.
 
     Embedded searches run in the loop's threads. Cancelling a remote one cancels its gRPC calls.
     """
 
     _is_async = True
+    _scan_type = AsyncScan
     _opening: asyncio.Task[Transport] | None = None
 
     @property

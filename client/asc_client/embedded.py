@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import Event, Lock, Thread
 from time import monotonic
 from typing import ClassVar
@@ -11,6 +11,7 @@ from typing import ClassVar
 import msgspec
 
 from asc_client import forks
+from asc_client.generations import UsedNumbers
 from asc_client.transport import ALL_SHARDS, QUERIES_AT_ONCE, Call, Replies, ShardRequest
 from asc_contract.answer import Document, Result, documents_of
 from asc_contract.errors import (
@@ -21,9 +22,10 @@ from asc_contract.errors import (
     OptionError,
 )
 from asc_contract.options import Options
+from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
-from asc_contract.schema import Model, Topology
-from asc_core import Follower, Shard, Shards, build
+from asc_contract.schema import Description, Model, Topology
+from asc_core import Follower, Manifest, Shard, Shards, build
 from asc_core.encoder import Encoder
 from asc_core.model_threads import run_torch
 from asc_core.search.terms import WeightedTerms
@@ -37,12 +39,14 @@ STORE_POLL_SECONDS = 1.0
 # batch would be slow to notice Ctrl-C. The number divides QUERIES_AT_ONCE.
 PLANS_AT_ONCE = 32
 
+Opened = tuple[Topology, dict[int, Shards]]  # a generation, with its shards by number
+
 
 class EmbeddedTransport:
-    _current: tuple[Topology, dict[int, Shards]]  # replaced whole, so that the two always agree
+    _current: Opened  # replaced whole, so that the two always agree
 
     def __init__(self, place: str, parent: Follower | None = None) -> None:
-        self._place = place
+        self._place, self._used = place, UsedNumbers()
         try:
             with forks.postponed(forks.IMPORTING):  # the first store imports obstore
                 self._follower = Follower(place)
@@ -72,10 +76,30 @@ class EmbeddedTransport:
                 log.warning("generation %d stays in use: %s", self.topology.generation, error)
 
     def snapshot(self, call: Call) -> "EmbeddedSnapshot":
-        return EmbeddedSnapshot(call, *self._current)
+        topology, shards = self._current
+        if topology is not self._used.latest:
+            self._used.note(topology)
+        return EmbeddedSnapshot(call, topology, shards)
+
+    async def numbered_snapshot(self, call: Call, number: int) -> "EmbeddedSnapshot":
+        current, cache = self._current, self._follower.numbered
+        if not current[1]:
+            raise AscError("the client is closed")
+        arguments = number, current[1][ALL_SHARDS].manifest, current
+        if not (opened := cache.at_hand(*arguments)):
+            with call.paused():
+                opened = await call.offload(cache.find, *arguments, self._open)
+        self._used.check(opened[0])
+        return EmbeddedSnapshot(call, *opened)
+
+    def daemons(self) -> dict[str, Description]:
+        return {}
 
     def search_directly(self, call: Call, query: QueryLike, k: int) -> Result | None:
         topology, shards = self._current
+        # `snapshot` takes the first search of each generation, to note its number.
+        if topology is not self._used.latest or call.generation:
+            return None
         if not shards or topology.query_model or self.has_news():
             return None
         try:
@@ -92,10 +116,19 @@ class EmbeddedTransport:
     def close(self) -> None:
         self._closed.set()
         self._current = self.topology, {}
+        self._follower.numbered.clear()
 
     def _take(self, shards: list[Shard]) -> None:
-        by_number = {ALL_SHARDS: Shards.joined(shards), **dict(enumerate(shards))}
-        self._current = shards[0].manifest.topology(), by_number
+        self._current = _opened(shards)
+
+    def _open(self, manifest: Manifest) -> Opened:
+        with self._loading:
+            return _opened(self._follower.open(manifest))
+
+
+def _opened(shards: list[Shard]) -> Opened:
+    by_number = {ALL_SHARDS: Shards.joined(shards), **dict(enumerate(shards))}
+    return shards[0].manifest.topology(), by_number
 
 
 class EmbeddedSnapshot(msgspec.Struct, gc=False):
@@ -117,6 +150,17 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
 
     async def get(self, ids: list[str]) -> list[Document]:
         return await self.call.offload(self._get, ids)
+
+    async def pages(self, requests: Mapping[int, PageRequest]) -> list[Page | None]:
+        return [await self.call.offload(self._page, *each) for each in requests.items()]
+
+    async def schema_page(self, cursor: bytes) -> SchemaPage:
+        if self.call.time_left() < 0:
+            raise _failure(self.call, self.topology, ALL_SHARDS, None, TimeoutError())
+        return await self.call.offload(self.shards[ALL_SHARDS].schema_page, cursor)
+
+    async def continued(self, call: Call) -> "EmbeddedSnapshot":
+        return EmbeddedSnapshot(call, self.topology, self.shards)
 
     async def successor(self, error: Exception) -> None:
         """There is never a reason to start again, as a snapshot keeps its own shards open."""
@@ -169,6 +213,15 @@ class EmbeddedSnapshot(msgspec.Struct, gc=False):
         except (InvalidQueryError, TimeoutError) as error:
             raise _failure(call, self.topology, ALL_SHARDS, None, error) from None
         return documents_of(found, columns.as_lists(0, len(found)))
+
+    def _page(self, shard: int, request: PageRequest) -> Page:
+        call = self.call
+        try:
+            page = self.shards[shard].scanner.page(request, call.options.filter, call.time_left())
+        except (InvalidQueryError, TimeoutError) as error:
+            raise _failure(call, self.topology, shard, None, error) from None
+        documents = documents_of(page.ids, page.columns.as_lists(0, len(page.ids)))
+        return Page(documents, page.vectors, page.next_id)
 
 
 def _failure(

@@ -1,18 +1,19 @@
 """What a client needs from a way to reach the shards, whether embedded or through daemons."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from time import monotonic
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from asc_contract.answer import Document, Result
 from asc_contract.errors import DeadlineExceededError, InvalidQueryError
 from asc_contract.options import Options
+from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
-from asc_contract.schema import Topology
+from asc_contract.schema import Description, Topology
 
 Returned = TypeVar("Returned")
 
@@ -22,8 +23,18 @@ QUERIES_AT_ONCE = 128
 ALL_SHARDS = -1
 
 
+def run_blocking(coroutine: Coroutine[Any, Any, Returned]) -> Returned:
+    """Runs a `Client`'s coroutine to its end in one step, as its waits block and never suspend."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        returned: Returned = end.value
+        return returned
+    raise AssertionError("a blocking call was suspended")
+
+
 class Call(msgspec.Struct, gc=False):
-    """The settings of one `search`, `search_batch` or `get`. Only the deadline ever changes."""
+    """The settings of one call, or of one round of a scan. Only the deadline ever changes."""
 
     options: Options
     timeout: float
@@ -31,6 +42,7 @@ class Call(msgspec.Struct, gc=False):
     allow_partial: bool
     is_batch: bool
     is_async: bool
+    generation: int | None = None  # the number of the commit to read, if not the latest
 
     async def offload(self, work: Callable[..., Returned], *arguments: object) -> Returned:
         """Runs blocking work: in another thread for `AsyncClient`, and in this one for `Client`."""
@@ -88,6 +100,14 @@ class Snapshot(Protocol):
     async def get(self, ids: list[str]) -> list[Document]:
         """Asks every shard for every id, as a lookup takes only a microsecond."""
 
+    async def pages(self, requests: Mapping[int, PageRequest]) -> list[Page | None]:
+        """A page from each of these shards. None marks one that `allow_partial` skips."""
+
+    async def schema_page(self, cursor: bytes) -> SchemaPage: ...
+
+    async def continued(self, call: Call) -> "Snapshot":
+        """The same generation, for a later call. Raises GenerationNotFoundError."""
+
     async def successor(self, error: Exception) -> "Snapshot | None":
         """A snapshot on which a call that failed with this error could succeed, if there is one."""
 
@@ -103,6 +123,12 @@ class Transport(Protocol):
 
     def snapshot(self, call: Call) -> Snapshot:
         """The latest generation."""
+
+    async def numbered_snapshot(self, call: Call, number: int) -> Snapshot:
+        """The generation with this number. Raises GenerationNotFoundError."""
+
+    def daemons(self) -> dict[str, Description]:
+        """By address, what each daemon that is in use last said of itself."""
 
     def search_directly(self, call: Call, query: QueryLike, k: int) -> Result | None:
         """Answers at once if the shards are in this process and nothing has to be loaded first."""

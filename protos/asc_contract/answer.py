@@ -37,12 +37,18 @@ class Hit(msgspec.Struct, frozen=True, repr_omit_defaults=True):
 
 
 class Document(msgspec.Struct, frozen=True):
-    """What `get` returns."""
+    """What `get` and `scan` return."""
 
     id: str
     title: str
     text: str
     metadata: dict[str, Any]
+
+
+class VectorDocument(Document, frozen=True):
+    """What `scan(vectors=True)` gives. A vector that came from the metadata is back in there."""
+
+    vector: dict[str, float] | None  # None unless a search field holds the documents' own vectors
 
 
 def documents_of(ids: Iterable[str], columns: Mapping[str, Iterable[str]]) -> list[Document]:

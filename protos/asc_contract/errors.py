@@ -46,6 +46,10 @@ class IndexVersionError(IndexOpenError):
     """An index has a format version that this release does not read."""
 
 
+class GenerationNotFoundError(AscError, LookupError):
+    """The generation that a call names has gone, or never existed. Start again without it."""
+
+
 class DeadlineExceededError(AscError, TimeoutError):
     """A shard did not answer in time."""
 

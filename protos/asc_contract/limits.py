@@ -36,6 +36,10 @@ MAX_SNIPPET_LENGTH = 100_000
 MAX_ANSWER_CHARACTERS = 256_000_000  # in the stored fields that one shard returns for one query
 MAX_EXPLAINED = 10_000_000  # hits times terms
 
+MAX_PAGE_BYTES = 1 << 20  # of a scan, unless the page is one larger document
+MAX_PAGE_DOCUMENTS = 4096
+MAX_PAGE_FIELDS = 512  # of the metadata, in a page of the schema
+
 # These apply only to a call to a daemon.
 MAX_K = 100_000  # with the offset
 MAX_VECTOR_ENTRIES = 300_000  # zeros included: room for a dense row over any model's vocabulary

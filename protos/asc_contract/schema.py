@@ -1,5 +1,7 @@
 """How an index describes itself to its callers."""
 
+from typing import Any
+
 import msgspec
 
 
@@ -55,9 +57,46 @@ class Topology(msgspec.Struct, frozen=True):
     has_positions: bool  # which phrases need
 
 
+class IndexSchema(msgspec.Struct, frozen=True):
+    """The fields of one generation of an index, and how the index was built."""
+
+    generation: int
+    search_fields: tuple[SearchField, ...]
+    # By ascending path, the types that each field has had since the build, such as "numbers".
+    metadata_fields: dict[str, tuple[str, ...]]
+    unindexed_fields: tuple[str, ...]  # stored, but not for filters, facets or collapsing
+    build_options: dict[str, Any]  # the keywords of `build` that differ from its defaults
+    has_synonyms: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        """The schema in JSON's types."""
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return plain
+
+
+class ShardSize(msgspec.Struct, frozen=True):
+    """One shard of one generation."""
+
+    documents: int = 0
+    deleted: int = 0  # these, and their postings, count until their part is merged
+    parts: int = 0
+    postings: int = 0
+    file_bytes: int = 0
+
+
+class Lookup(msgspec.Struct, frozen=True):
+    """A daemon's answer to a generation's number: that generation's id, or why it has none."""
+
+    generation_id: str
+    absence: str
+
+
 class Description(msgspec.Struct, frozen=True):
     """What one daemon serves."""
 
     shard: int
     shards: int
     generations: list[Topology]  # those that it holds, with the latest last
+    simd_path: str = ""
+    size: ShardSize = ShardSize()  # in the latest generation
+    lookup: Lookup | None = None  # only if a generation was asked for by its number

@@ -17,8 +17,17 @@ from asc_contract.errors import InvalidQueryError
 from asc_contract.facets import facet_of
 from asc_contract.filter import OPERATORS, Filter, FilterBuilder, FilterGroup
 from asc_contract.options import DEFAULT_K, DEFAULT_OPTIONS, Options
+from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query
-from asc_contract.schema import Analysis, Description, Model, SearchField, Topology
+from asc_contract.schema import (
+    Analysis,
+    Description,
+    Lookup,
+    Model,
+    SearchField,
+    ShardSize,
+    Topology,
+)
 from asc_protos.v1 import search_pb2 as pb
 
 OPERATOR_NUMBERS: dict[str, Any] = {
@@ -127,7 +136,7 @@ def read_options(message: pb.Options, names: Container[str] = Options.__struct_f
     return Options(**given) if given else DEFAULT_OPTIONS
 
 
-def _refuse_unknown_fields(message: pb.Options | pb.Query) -> None:
+def _refuse_unknown_fields(message: pb.Options | pb.Query | pb.ScanRequest) -> None:
     """Ignoring a later release's option would answer another question, and call that exact."""
     if UnknownFieldSet(message):
         raise InvalidQueryError("this daemon does not know a field of the request; upgrade it")
@@ -214,8 +223,55 @@ def _paired(offsets: list[int]) -> list[tuple[int, int]]:
     return list(zip(offsets[::2], offsets[1::2], strict=True)) if offsets else []
 
 
-def read_documents(message: pb.GetResponse) -> list[Document]:
+def read_documents(message: pb.GetResponse | pb.ScanResponse) -> list[Document]:
     return documents_of(message.ids[:], {each.name: each.values[:] for each in message.fields[:]})
+
+
+def write_page_request(message: pb.ScanRequest, request: PageRequest) -> None:
+    message.start_id, message.most_bytes = request.start_id, request.most_bytes
+    message.defers_large, message.vectors = request.defers_large, request.vectors
+
+
+def read_page_request(message: pb.ScanRequest) -> PageRequest:
+    _refuse_unknown_fields(message)
+    _check_count("a page asks for", message.most_bytes, "bytes", limits.MAX_PAGE_BYTES)
+    most_bytes = message.most_bytes or limits.MAX_PAGE_BYTES
+    return PageRequest(message.start_id, most_bytes, message.defers_large, message.vectors)
+
+
+def read_page(message: pb.ScanResponse) -> Page:
+    vectors = list(map(msgspec.json.decode, message.vectors[:]))
+    next_id = message.next_id if message.HasField("next_id") else None
+    return Page(read_documents(message), vectors, next_id)
+
+
+def write_schema_page(message: pb.SchemaResponse, page: SchemaPage) -> None:
+    for path, types in page.metadata_fields.items():
+        message.metadata_fields.add(path=path, types=types)
+    message.next_cursor, message.has_synonyms = page.next_cursor, page.has_synonyms
+    message.unindexed_fields.extend(page.unindexed_fields)
+    message.build_options = msgspec.json.encode(page.build_options).decode()
+
+
+def read_schema_page(message: pb.SchemaResponse) -> SchemaPage:
+    return SchemaPage(
+        {each.path: tuple(each.types[:]) for each in message.metadata_fields[:]},
+        message.next_cursor,
+        tuple(message.unindexed_fields),
+        msgspec.json.decode(message.build_options),
+        message.has_synonyms,
+    )
+
+
+def write_shard_size(message: pb.Generation, size: ShardSize) -> None:
+    message.shard_documents, message.shard_deleted = size.documents, size.deleted
+    message.shard_parts, message.shard_postings = size.parts, size.postings
+    message.shard_bytes = size.file_bytes
+
+
+def _read_shard_size(message: pb.Generation) -> ShardSize:
+    counts = message.shard_documents, message.shard_deleted, message.shard_parts
+    return ShardSize(*counts, message.shard_postings, message.shard_bytes)
 
 
 def write_generation(message: pb.Generation, topology: Topology) -> None:
@@ -237,7 +293,12 @@ def write_generation(message: pb.Generation, topology: Topology) -> None:
 
 def read_description(message: pb.DescribeResponse) -> Description:
     generations = [_read_generation(each, message.shard_count) for each in message.generations]
-    return Description(message.shard, message.shard_count, generations)
+    size = _read_shard_size(message.generations[-1]) if generations else ShardSize()
+    found = message.lookup
+    lookup = Lookup(found.id, found.absence) if message.HasField("lookup") else None
+    return Description(
+        message.shard, message.shard_count, generations, message.simd_path, size, lookup
+    )
 
 
 def _read_generation(message: pb.Generation, shards: int) -> Topology:

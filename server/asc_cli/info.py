@@ -8,23 +8,30 @@ from asc_cli.output import (
     static_pruning_summary,
     total_size,
 )
+from asc_cli.target import Target, connection_options
 
 
 @click.command()
-@click.argument("where", required=False, metavar="[DIR|URL]")
-def info(where: str | None) -> None:
-    """Describe an index, and the kernels that this CPU would search it with."""
+@click.argument("target", default="", metavar="[DIR|URL|HOST:PORT,...]")
+@connection_options
+def info(target: Target) -> None:
+    """Describe an index or its daemons, and the kernels that search it."""
+    from asc_cli.daemon_info import SIZE_HEADINGS, describe_daemons, size_cells
     from asc_core import simd_path, simd_paths
     from asc_core.filtering.catalogue import read_catalogue
     from asc_core.storage.container import FORMAT_VERSION
     from asc_core.storage.locate import place_at
+    from asc_core.storage.shard import shard_size
     from asc_core.storage.synonyms import load_synonyms
 
+    if target.names_daemons:
+        describe_daemons(target)
+        return
     kernels = ("kernels", f"{simd_path()} (this CPU runs {', '.join(simd_paths())})")
-    if where is None:
+    if not target.target:
         click.echo(columns([kernels]))
         return
-    manifest = (place := place_at(where)).current()
+    manifest = (place := place_at(target.place())).current()
     schema, layout = manifest.schema, manifest.schema.layout
     parts = manifest.parts
     scoring = [f"BM25, k1 {schema.bm25.k1:g}, b {schema.bm25.b:g}"] if schema.bm25 else []
@@ -58,10 +65,7 @@ def info(where: str | None) -> None:
         ("metadata", printable(str(read_catalogue(place, manifest)))),
         kernels,
     ]
-    shards: list[tuple[str, ...]] = [("shard", "documents", "deleted", "parts", "postings", "size")]
+    shards: list[tuple[str, ...]] = [("shard", *SIZE_HEADINGS)]
     for number, shard in enumerate(manifest.shards):
-        deleted = sum(part.documents for part in shard.parts) - shard.documents
-        postings = sum(part.postings for part in shard.parts)
-        counts = (number, shard.documents, deleted, len(shard.parts), postings)
-        shards.append((*(f"{n:,}" for n in counts), total_size(file.size for file in shard.files)))
+        shards.append((f"{number:,}", *size_cells(shard_size(shard))))
     click.echo(f"{columns(summary)}\n\n{columns(shards)}")

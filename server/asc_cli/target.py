@@ -14,7 +14,7 @@ from asc_cli.shared import FILE, together
 if TYPE_CHECKING:
     from asc_client import Client
 
-_add_options = together(
+_add_connection_options = together(
     click.option("--timeout", default=30.0, show_default=True, help="Seconds allowed per call."),
     click.option("--tls", is_flag=True, help="Use TLS. Any --tls-* option implies it."),
     click.option("--tls-ca", type=FILE, help="The daemons' CA file.  [default: public roots]"),
@@ -22,6 +22,8 @@ _add_options = together(
     click.option("--tls-key", type=FILE, help="The certificate's private key."),
     click.option("--tls-server-name", metavar="NAME", help="The name in daemons' certificates."),
     click.option("--token-file", type=FILE, help="A bearer token.  [default: $ASC_TOKEN]"),
+)
+_add_encoder_options = together(
     click.option("--encoder", metavar="MODEL", help="Query model.  [default: an opened index's]"),
     click.option("--trust-encoder", is_flag=True, help="Load the model that the daemons name."),
 )
@@ -37,28 +39,40 @@ class Target:
     tls_key: Path | None
     tls_server_name: str | None
     token_file: Path | None
-    encoder: str | None
-    trust_encoder: bool
+    encoder: str | None = None
+    trust_encoder: bool = False
+
+    @property
+    def names_daemons(self) -> bool:
+        return ":" in self.target and "://" not in self.target and not Path(self.target).exists()
+
+    def place(self) -> str:
+        """The folder or URL, for a target that does not name daemons."""
+        if self._uses_tls or self.token_file:
+            raise click.UsageError("TLS and tokens are for daemons, and TARGET is an index")
+        return self.target
 
     def open(self, allow_partial: bool = False) -> "Client":
         from asc_client import Client, Tls
 
+        if not self.names_daemons:
+            return Client.open(self.place(), timeout=self.timeout, encoder=self.encoder or True)
         tls = Tls(
             ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key, server_name=self.tls_server_name
         )
-        uses_tls = self.tls or tls != Tls()
-        if ":" not in self.target or "://" in self.target or Path(self.target).exists():
-            if uses_tls or self.token_file:
-                raise click.UsageError("TLS and tokens are for daemons, and TARGET is an index")
-            return Client.open(self.target, timeout=self.timeout, encoder=self.encoder or True)
         return Client.connect(
             self.target,
             timeout=self.timeout,
             allow_partial=allow_partial,
-            tls=tls if uses_tls else None,
+            tls=tls if self._uses_tls else None,
             token=self._token(),
             encoder=self.encoder or self.trust_encoder,
         )
+
+    @property
+    def _uses_tls(self) -> bool:
+        settings = self.tls_ca, self.tls_cert, self.tls_key, self.tls_server_name
+        return self.tls or any(each is not None for each in settings)
 
     def _token(self) -> str | None:
         """Takes the first token, so that the daemons' own file, which may list several, works."""
@@ -70,12 +84,18 @@ class Target:
         return None if text is None else next(iter(listed_tokens(text)), "")
 
 
-def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options to a command, which receives them and TARGET as one `Target`."""
 
     @wraps(command)
     def with_target(**arguments: Any) -> Any:
-        target = Target(**{field.name: arguments.pop(field.name) for field in fields(Target)})
+        names = [field.name for field in fields(Target) if field.name in arguments]
+        target = Target(**{name: arguments.pop(name) for name in names})
         return command(target=target, **arguments)
 
-    return _add_options(with_target)
+    return _add_connection_options(with_target)
+
+
+def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """As `connection_options`, for a command whose queries may need an encoder."""
+    return connection_options(_add_encoder_options(command))

@@ -16,7 +16,8 @@ cdef class Call:
 
     # These are set when its first turn comes.
     cdef object generation, options
-    cdef list queries, responses
+    cdef object reading  # a scan's PageReading
+    cdef list queries, responses  # None unless it searches
     cdef size_t size  # of the responses so far
 
     cdef int begin(self, generations) except -1

@@ -1,4 +1,4 @@
-"""One search, batch or get, from its request to its response, whether on a stream or on its own."""
+"""One call of any kind, from its request to its response, whether on a stream or on its own."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -11,13 +11,14 @@ from grpc import StatusCode
 
 from asc_contract import limits, wire
 from asc_contract.errors import InvalidQueryError
+from asc_core.search.scanning import PageReading
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.failures import CallError
-from asc_server.monitor import GET, SEARCH, SEARCH_BATCH
+from asc_server.monitor import GET, SCAN, SCHEMA, SEARCH, SEARCH_BATCH
 from asc_server.responses import encode_batch, encode_reply
 
 # A Call and a Reply of search.proto give each method's field the same name.
-METHODS = {"search": SEARCH, "batch": SEARCH_BATCH, "get": GET}
+METHODS = {"search": SEARCH, "batch": SEARCH_BATCH, "get": GET, "scan": SCAN, "schema": SCHEMA}
 REPLY_FIELDS = {
     method: pb.Reply.DESCRIPTOR.fields_by_name[name].number for name, method in METHODS.items()
 }
@@ -50,6 +51,11 @@ def parse_options(bytes content):
 
 # Clients repeat their options, and a filter is slow to read. Large ones hold megabytes each.
 small_options, large_options = lru_cache(256)(parse_options), lru_cache(4)(parse_options)
+
+
+cdef cached_options(message):
+    cdef bytes content = message.SerializeToString()
+    return (large_options if len(content) > LARGE_REQUEST_BYTES else small_options)(content)
 
 
 @cython.final
@@ -90,18 +96,19 @@ cdef class Call:
         if generation is None:
             details = f"this daemon has shard {generations.shard}, now in {generations.latest.id}"
             raise CallError(StatusCode.FAILED_PRECONDITION, details)
-        if self.method == GET:
+        if self.method == SEARCH:
+            self.options, self.responses = cached_options(given), []
+            self.queries = [self.request.query]
+        elif self.method == SEARCH_BATCH:
+            self.options, self.responses = cached_options(given), []
+            self.queries = wire.read_batch(self.request)
+            if not self.queries:
+                self.finish(encode_batch([]))
+        elif self.method == GET:
             self.options = wire.read_options(given, ("fields", "filter"))
-        else:
-            content = given.SerializeToString()
-            read = large_options if len(content) > LARGE_REQUEST_BYTES else small_options
-            self.options, self.responses = read(content), []
-            if self.method == SEARCH:
-                self.queries = [self.request.query]
-            else:
-                self.queries = wire.read_batch(self.request)
-                if not self.queries:
-                    self.finish(encode_batch([]))
+        elif self.method == SCAN:
+            self.options, page = cached_options(given), wire.read_page_request(self.request)
+            self.reading = PageReading(generation.shard.scanner, page, self.options.filter)
         self.generation = generation
         return 0
 

@@ -8,8 +8,11 @@ from threading import Event, Thread
 from time import monotonic
 from weakref import WeakSet
 
-from asc_contract.wire import write_generation
+from asc_contract.errors import GenerationNotFoundError
+from asc_contract.wire import write_generation, write_shard_size
 from asc_core import CorruptIndexError, Follower, Manifest, Shard, StorageError
+from asc_core.search.numbering import NUMBERED_SECONDS, find_generation, unopenable
+from asc_core.storage.shard import shard_size
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.logs import log
 from asc_server.memory import return_freed_memory
@@ -30,8 +33,15 @@ class Generation:
         self.shard, self.id, self.number = shard, manifest.generation_id, manifest.generation
         self.segments = sum(shape.segments for shape in manifest.shapes(shard.number))
         self.used_at = self.replaced_at = -inf
-        self.description = pb.Generation(shard_documents=manifest.shard(shard.number).documents)
+        self.is_numbered = False  # whether a caller has asked for it by its number
+        self.description = pb.Generation()
+        write_shard_size(self.description, shard_size(manifest.shard(shard.number)))
         write_generation(self.description, manifest.topology())
+
+    @property
+    def expires_at(self) -> float:
+        """One that was asked for by number stays longer, as a person may be reading its page."""
+        return self.used_at + (NUMBERED_SECONDS if self.is_numbered else UNUSED_SECONDS)
 
 
 class Generations:
@@ -67,6 +77,23 @@ class Generations:
             self._requested.add(id_)
             self._woken.set()
         return None
+
+    def look_up(self, number: int) -> pb.GenerationLookup:
+        """Finds the generation with this number, and requests a load if it is not held."""
+        follower = self._follower
+        try:
+            held = [each.shard.manifest for each in self.held]
+            manifest = find_generation(follower.place, number, held)
+        except GenerationNotFoundError as error:
+            return pb.GenerationLookup(absence=str(error))
+        if generation := self.named(id_ := manifest.generation_id):
+            generation.is_numbered = True
+        elif monotonic() < self._failed_at.get(id_, -inf) + RETRY_SECONDS or (
+            follower.refused == manifest
+        ):
+            cause = f"a daemon of shard {self.shard} has refused it, and logged why"
+            return pb.GenerationLookup(absence=str(unopenable(number, cause)))
+        return pb.GenerationLookup(id=id_)
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -123,10 +150,12 @@ class Generations:
         for id_ in requested - {each.id for each in self.held} - self._failed_at.keys():
             manifest = self._follower.place.generation(id_)
             if manifest and manifest != self._follower.published:
-                self._failed_at[id_] = now
-                self._check_shard_count(manifest)
-                loaded = Generation(self._follower.open(manifest)[0])
-                del self._failed_at[id_]
+                try:
+                    self._check_shard_count(manifest)
+                    loaded = Generation(self._follower.open(manifest)[0])
+                except Exception:
+                    self._failed_at[id_] = now
+                    raise
                 loaded.used_at = monotonic()
                 *earlier, latest = self.held
                 position = sum(each.number < loaded.number for each in earlier)
@@ -134,7 +163,7 @@ class Generations:
 
     def _drop_unused(self) -> None:
         now, (*earlier, latest) = monotonic(), self.held
-        kept = [each for each in earlier if now < each.used_at + UNUSED_SECONDS]
+        kept = [each for each in earlier if now < each.expires_at]
         previous = max(earlier, key=lambda each: each.replaced_at, default=None)
         if previous and now < previous.replaced_at + self._settings.grace:
             kept.append(previous)

@@ -15,7 +15,8 @@ from prometheus_client.registry import Collector
 
 from asc_server.logs import log
 
-METHODS = SEARCH, SEARCH_BATCH, GET = "Search", "SearchBatch", "Get"
+METHODS = "Search", "SearchBatch", "Get", "Scan", "Schema"
+SEARCH, SEARCH_BATCH, GET, SCAN, SCHEMA = METHODS
 SECONDS = (*(round(step * 10.0**power, 6) for power in range(-4, 1) for step in (1, 2.5, 5)), 10.0)
 # Within this many seconds, repeats of one failure are logged as a single count.
 LOG_INTERVAL = 1.0

@@ -1,4 +1,7 @@
+from google.protobuf.message import Message
+
 from asc_core.search.hits import Hits
+from asc_core.search.scanning import StoredPage
 from asc_core.storage.fields import Columns
 
 class Encoded:
@@ -11,3 +14,5 @@ def encode_batch(responses: list[Encoded]) -> Encoded: ...
 def encode_documents(
     ids: list[str], fields: Columns, generation: int, deadline: float
 ) -> Encoded: ...
+def encode_page(page: StoredPage, generation: int, deadline: float) -> Encoded: ...
+def encode_message(response: Message) -> Encoded: ...

@@ -44,6 +44,8 @@ cdef enum:
     GROUPS = 13 << 3 | SIZED
     GET_FIELDS = 2 << 3 | SIZED
     GET_GENERATION = 3 << 3 | VARINT
+    NEXT_ID = 4 << 3 | SIZED
+    VECTORS = 5 << 3 | SIZED
     NAME = 1 << 3 | SIZED
     VALUES = 2 << 3 | SIZED
     TERMS = 1 << 3 | SIZED
@@ -105,6 +107,25 @@ def encode_documents(list ids, Columns fields, uint64_t generation, double deadl
     message.add_texts(IDS, ids)
     add_fields(message, GET_FIELDS, fields)
     message.add_integer(GET_GENERATION, generation)
+    return message
+
+
+def encode_page(page, uint64_t generation, double deadline):
+    """A ScanResponse, whose first fields are those of a GetResponse. Raises TimeoutError."""
+    cdef Encoded message = encode_documents(page.ids, page.columns, generation, deadline)
+    cdef bytes vectors
+    if page.next_id is not None:
+        message.add_texts(NEXT_ID, (page.next_id,))
+    for vectors in map(msgspec.json.encode, page.vectors):
+        message.add_bytes(VECTORS, vectors, len(vectors))
+    return message
+
+
+def encode_message(response):
+    """Any response that has been made as a protobuf message."""
+    cdef Encoded message = new_message(INFINITY)
+    cdef bytes content = response.SerializeToString()
+    message.append(<const char *>content, len(content))
     return message
 
 

@@ -12,7 +12,7 @@ from asc_protos.v1 import search_pb2 as pb
 from asc_server.calls import Call
 from asc_server.failures import CallError, failure_of
 from asc_server.generations import MOST_REQUESTED, Generations
-from asc_server.monitor import GET, SEARCH, SEARCH_BATCH, Monitor
+from asc_server.monitor import GET, SCAN, SCHEMA, SEARCH, SEARCH_BATCH, Monitor
 from asc_server.scheduler import Caller, Scheduler
 from asc_server.stream import Context, Stream
 
@@ -24,6 +24,8 @@ REQUESTS: dict[str, type[Message]] = {
     SEARCH: pb.SearchRequest,
     SEARCH_BATCH: pb.SearchBatchRequest,
     GET: pb.GetRequest,
+    SCAN: pb.ScanRequest,
+    SCHEMA: pb.SchemaRequest,
 }
 
 
@@ -92,7 +94,11 @@ class SearchService:
         request = await self._parsed(DESCRIBE, pb.DescribeRequest, content, context)
         for id_ in request.generation_ids[:MOST_REQUESTED]:
             generations.named(id_)
+        lookup = None
+        if request.generation_number:  # in a thread, as it reads the folder or store
+            lookup = await asyncio.to_thread(generations.look_up, request.generation_number)
         return pb.DescribeResponse(
+            lookup=lookup,
             shard=generations.shard,
             shard_count=generations.shard_count,
             generations=[generation.description for generation in generations.held],

@@ -10,9 +10,10 @@ from asc_server.calls cimport Call
 
 from asc_contract import wire
 from asc_contract.options import STORED_FIELDS
+from asc_protos.v1 import search_pb2 as pb
 from asc_server.failures import failure_of
-from asc_server.monitor import GET
-from asc_server.responses import encode_documents, encode_response
+from asc_server.monitor import GET, SCAN
+from asc_server.responses import encode_documents, encode_message, encode_page, encode_response
 
 # A query that runs this far past its turn is abandoned, and starts again in a turn of its own. So
 # it holds up neither the answers that are ready nor the quick queries behind it.
@@ -87,8 +88,8 @@ cdef class Turn:
             check_deadline(call.deadline)
             if call.generation is None:
                 call.begin(self.generations)
-            if call.method == GET:
-                return self.get(call)
+            if call.queries is None:
+                return self.read(call)
         except Exception as error:
             return self.stop(call, error, None)
         if call.generation is not self.generation:
@@ -111,6 +112,27 @@ cdef class Turn:
 
     cdef void end_early(self) noexcept:
         self.until = -INFINITY
+
+    cdef int read(self, Call call) except -1:
+        """Answers a call that searches nothing."""
+        if call.method == GET:
+            return self.get(call)
+        if call.method == SCAN:
+            return self.scan(call)
+        message = pb.SchemaResponse()
+        wire.write_schema_page(message, call.generation.shard.schema_page(call.request.cursor))
+        call.finish(encode_message(message))
+        return 0
+
+    cdef int scan(self, Call call) except -1:
+        """A page whose vectors take longer than the turn goes on from there in its next one."""
+        cdef double deadline = self.limit(call, self.may_be_patient)
+        page = call.reading.advance(self.until, deadline)
+        if page is None:
+            call.is_slow = True
+        else:
+            call.finish(encode_page(page, call.generation.number, deadline))
+        return 0
 
     cdef int get(self, Call call) except -1:
         cdef double deadline = self.limit(call, self.may_be_patient)

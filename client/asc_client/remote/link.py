@@ -41,8 +41,10 @@ class Link:
         """How many are in flight."""
         return len(self._stream.rpcs) if self._stream else 0
 
-    async def describe(self, generation_ids: list[str], timeout: float) -> Description | RpcError:
-        request = pb.DescribeRequest(generation_ids=generation_ids)
+    async def describe(
+        self, generation_ids: list[str], timeout: float, number: int = 0
+    ) -> Description | RpcError:
+        request = pb.DescribeRequest(generation_ids=generation_ids, generation_number=number)
         try:
             response = await self._stub.Describe(request, timeout=timeout, metadata=self._metadata)
         except RpcError as error:

@@ -60,9 +60,7 @@ class Pool:
         return not any(shard.replicas_up() for shard in self.shards)
 
     def can_serve(self, generation: str) -> bool:
-        return all(
-            any(r.is_up and generation in r.generations for r in s.replicas) for s in self.shards
-        )
+        return all(shard.has_up(generation) for shard in self.shards)
 
     def is_split(self) -> bool:
         """Whether the shards have had no generation in common for over SETTLING_SECONDS."""
@@ -154,6 +152,7 @@ class Pool:
                 self._unassign(replica)
                 shard.replicas += (replica,)
             replica.generations = {each.generation_id: each for each in description.generations}
+            replica.description = description
             replica.mark_up()
             self._choose_generation()
 

@@ -55,6 +55,7 @@ class Replica:
         self.times_up = 0  # how often it has come up, so a restart shows
         self.down_since = self.slow_until = -inf
         self.generations: Held = {}
+        self.description: Description | None = None  # its latest
         self.probed_at = -inf
         self._wanted, self._on_described = wanted, on_described
         self._is_probing = False
@@ -81,6 +82,13 @@ class Replica:
 
     async def describe(self, timeout: float) -> Description | RpcError:
         return await self.link.describe(self._wanted[:], timeout)
+
+    async def look_up(self, number: int, timeout: float) -> Description | RpcError:
+        """Asks for the generation with this number, which the daemon then loads if it can."""
+        outcome = await self.link.describe(self._wanted[:], timeout, number)
+        if isinstance(outcome, Description):
+            self._on_described(self, outcome)
+        return outcome
 
     def probe(self, now: float) -> None:
         """Asks in the background what the daemon serves, at most once in PROBE_INTERVAL."""
@@ -145,6 +153,10 @@ class ReplicaSet:
             fresh[first:] + fresh[:first],
             key=lambda r: (generation not in r.generations, not r.is_up, r.load(now)),
         )
+
+    def has_up(self, generation: str) -> bool:
+        """Whether a replica that is up holds this generation."""
+        return any(each.is_up and generation in each.generations for each in self.replicas)
 
     def rpcs(self) -> int:
         return sum(replica.link.rpcs() for replica in self.replicas)

@@ -17,6 +17,7 @@ from asc_contract import wire
 from asc_contract.errors import InvalidQueryError
 from asc_contract.limits import MAX_REQUEST_BYTES
 from asc_contract.options import Options
+from asc_contract.pages import PageRequest
 from asc_contract.query import Query
 from asc_protos.v1 import search_pb2 as pb
 
@@ -31,7 +32,7 @@ LARGEST_REQUEST = MAX_REQUEST_BYTES - 64  # which leaves room for its call's id 
 class Requests(msgspec.Struct, gc=False):
     """Raises InvalidQueryError.
 
-    All three kinds of request have their options in field 2, and the two for searching have their
+    All kinds of request have their options in field 2, and the two for searching have their
     queries in field 1. So a SearchRequest's bytes serve as a piece of any.
     """
 
@@ -71,6 +72,14 @@ class Requests(msgspec.Struct, gc=False):
     def gets(self, ids: list[str]) -> list[ShardCall]:
         pieces = [pb.GetRequest(ids=ids).SerializeToString()]
         return [self._shard_call(each.shard, "get", pieces, ()) for each in self.shards]
+
+    def page(self, shard: int, request: PageRequest) -> ShardCall:
+        wire.write_page_request(message := pb.ScanRequest(), request)
+        return self._shard_call(shard, "scan", [message.SerializeToString()], ())
+
+    def schema_page(self, shard: int, cursor: bytes) -> ShardCall:
+        pieces = [pb.SchemaRequest(cursor=cursor).SerializeToString()]
+        return self._shard_call(shard, "schema", pieces, ())
 
     def _query_piece(self, query: Query, position: int, k: int, threshold: float) -> bytes:
         message = pb.SearchRequest()

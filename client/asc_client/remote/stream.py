@@ -19,7 +19,8 @@ from asc_contract.limits import MAX_MESSAGE_CALLS
 from asc_protos.event_loop import doorbell, start_on_loop
 from asc_protos.v1 import search_pb2 as pb
 
-Kind = Literal["search", "batch", "get"]  # as the fields of a Call and a Reply are named
+# As the fields of a Call and a Reply are named.
+Kind = Literal["search", "batch", "get", "scan", "schema"]
 GrpcStream = grpc.aio.StreamStreamCall[pb.StreamRequest, pb.StreamResponse]
 
 FAILURE_CODES = {code.value[0]: code for code in StatusCode if code is not StatusCode.OK}

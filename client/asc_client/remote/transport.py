@@ -2,12 +2,15 @@
 
 import asyncio
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
-from itertools import repeat
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat, starmap
 from typing import NoReturn
 
 from grpc import StatusCode
 
+from asc_client.generations import UsedNumbers, replaced
+from asc_client.remote.numbered import NumberedGenerations
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
 from asc_client.remote.process import FORKED, close_forgotten
 from asc_client.remote.requests import Requests
@@ -28,8 +31,9 @@ from asc_contract.errors import (
     TopologyError,
 )
 from asc_contract.options import Options
+from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
-from asc_contract.schema import Topology
+from asc_contract.schema import Description, Topology
 from asc_protos.event_loop import Doorbell
 
 
@@ -37,7 +41,7 @@ class RemoteTransport:
     """At most `concurrency` rounds run at once, so that one client cannot fill a daemon's queue."""
 
     def __init__(self, pool: Pool, concurrency: int) -> None:
-        self.pool = pool
+        self.pool, self.numbered, self.used = pool, NumberedGenerations(pool), UsedNumbers()
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
         self._doorbell: Doorbell | None = None
         # The pool's threads would keep a forgotten client's connections open.
@@ -55,6 +59,14 @@ class RemoteTransport:
 
     def snapshot(self, call: Call) -> "RemoteSnapshot":
         return RemoteSnapshot(self, call, leaves_out_laggards=False)
+
+    async def numbered_snapshot(self, call: Call, number: int) -> "PinnedSnapshot":
+        self.used.check(topology := await self.numbered.find(call, number))
+        return PinnedSnapshot(self, call, topology)
+
+    def daemons(self) -> dict[str, Description]:
+        replicas = (each for shard in self.pool.shards for each in shard.replicas if each.is_up)
+        return {str(each.endpoint): each.description for each in replicas if each.description}
 
     def search_directly(self, call: Call, query: QueryLike, k: int) -> None:
         """Daemons are always asked in rounds."""
@@ -108,6 +120,8 @@ class RemoteSnapshot:
         )
         self.topology = self._pool.newest() if self._leaves_out_laggards else self._pool.topology
         self._requests: Requests | None = None
+        if self.topology is not transport.used.latest:
+            transport.used.note(self.topology)
 
     async def search(
         self, queries: Sequence[Query], requests: Sequence[ShardRequest], options: Options
@@ -128,6 +142,26 @@ class RemoteSnapshot:
         await self._run_round(Round.send_all, shard_calls)
         return [found for each in shard_calls for found in wire.read_documents(each.response)]
 
+    async def pages(self, requests: Mapping[int, PageRequest]) -> list[Page | None]:
+        shard_calls = list(starmap(self._requests_with(self.call.options).page, requests.items()))
+        await self._run_round(Round.send_all, shard_calls)
+        return [None if c.response is None else wire.read_page(c.response) for c in shard_calls]
+
+    async def schema_page(self, cursor: bytes) -> SchemaPage:
+        """Every shard has the whole schema, so it asks the first that can answer."""
+        generation, requests = self.topology.generation_id, self._requests_with(self.call.options)
+        *others, last = sorted(self._pool.shards, key=lambda shard: not shard.has_up(generation))
+        for shard in others:
+            with suppress(ShardUnavailableError):
+                return await self._schema_page(requests.schema_page(shard.shard, cursor))
+        return await self._schema_page(requests.schema_page(last.shard, cursor))
+
+    async def continued(self, call: Call) -> "PinnedSnapshot":
+        snapshot = PinnedSnapshot(self._transport, call, self.topology)
+        if not self._transport.numbered.is_held(self.topology):
+            await snapshot.have_loaded()
+        return snapshot
+
     async def successor(self, error: Exception) -> "RemoteSnapshot | None":
         call, pool = self.call, self._pool
         is_refused = isinstance(error, TopologyError)
@@ -143,6 +177,10 @@ class RemoteSnapshot:
         if has_been_loaded or pool.topology is not self.topology:
             return RemoteSnapshot(self._transport, call, self._leaves_out_laggards)
         return None
+
+    async def _schema_page(self, shard_call: ShardCall) -> SchemaPage:
+        await self._run_round(Round.send_all, [shard_call])
+        return wire.read_schema_page(shard_call.response)
 
     def _requests_with(self, options: Options) -> Requests:
         """A fan-out's rounds all have the same options, which are written once."""
@@ -192,3 +230,27 @@ class RemoteSnapshot:
         is_tolerated = self.call.allow_partial and not (is_too_old or self._pool.is_all_down())
         if not is_tolerated or isinstance(error, InvalidQueryError | AuthenticationError):
             raise error
+
+
+class PinnedSnapshot(RemoteSnapshot):
+    """A generation that the call must keep to. A shard that lacks it is never just left out."""
+
+    def __init__(self, transport: RemoteTransport, call: Call, topology: Topology) -> None:
+        self._transport, self._pool, self.call = transport, transport.pool, call
+        self.topology, self._leaves_out_laggards, self._requests = topology, False, None
+
+    async def have_loaded(self) -> None:
+        """Waits until each shard that is up holds it. Raises GenerationNotFoundError."""
+        found = await self._transport.numbered.look_up(self.call, self.topology.generation)
+        if found.generation_id != self.topology.generation_id:
+            raise replaced(found.generation)
+
+    async def successor(self, error: Exception) -> "PinnedSnapshot | None":
+        """A daemon may have dropped the generation, or restarted, since it last listed it."""
+        is_lost = type(error) is ShardUnavailableError
+        # The replica that held it may have gone, and left others that have yet to load it.
+        has_others = is_lost and not self._transport.numbered.is_held(self.topology)
+        if not (has_others or isinstance(error, TopologyError)) or self._pool.change_of_index():
+            return None
+        await self.have_loaded()
+        return self

@@ -107,6 +107,8 @@ class Call(google.protobuf.message.Message):
     SEARCH_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
     GET_FIELD_NUMBER: builtins.int
+    SCAN_FIELD_NUMBER: builtins.int
+    SCHEMA_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Any number by which the client will know the reply."""
     timeout: builtins.float
@@ -119,6 +121,10 @@ class Call(google.protobuf.message.Message):
     def batch(self) -> Global___SearchBatchRequest: ...
     @property
     def get(self) -> Global___GetRequest: ...
+    @property
+    def scan(self) -> Global___ScanRequest: ...
+    @property
+    def schema(self) -> Global___SchemaRequest: ...
     def __init__(
         self,
         *,
@@ -127,13 +133,15 @@ class Call(google.protobuf.message.Message):
         search: Global___SearchRequest | None = ...,
         batch: Global___SearchBatchRequest | None = ...,
         get: Global___GetRequest | None = ...,
+        scan: Global___ScanRequest | None = ...,
+        schema: Global___SchemaRequest | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "request", b"request", "search", b"search", "timeout", b"timeout"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "id", b"id", "request", b"request", "search", b"search", "timeout", b"timeout"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "request", b"request", "scan", b"scan", "schema", b"schema", "search", b"search", "timeout", b"timeout"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_timeout", b"_timeout", "batch", b"batch", "get", b"get", "id", b"id", "request", b"request", "scan", b"scan", "schema", b"schema", "search", b"search", "timeout", b"timeout"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_timeout", b"_timeout"]) -> typing.Literal["timeout"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["search", "batch", "get"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["search", "batch", "get", "scan", "schema"] | None: ...
 
 Global___Call: typing_extensions.TypeAlias = Call
 
@@ -162,6 +170,8 @@ class Reply(google.protobuf.message.Message):
     SEARCH_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
     GET_FIELD_NUMBER: builtins.int
+    SCAN_FIELD_NUMBER: builtins.int
+    SCHEMA_FIELD_NUMBER: builtins.int
     id: builtins.int
     """The id of its call."""
     @property
@@ -172,6 +182,10 @@ class Reply(google.protobuf.message.Message):
     def batch(self) -> Global___SearchBatchResponse: ...
     @property
     def get(self) -> Global___GetResponse: ...
+    @property
+    def scan(self) -> Global___ScanResponse: ...
+    @property
+    def schema(self) -> Global___SchemaResponse: ...
     def __init__(
         self,
         *,
@@ -180,10 +194,12 @@ class Reply(google.protobuf.message.Message):
         search: Global___SearchResponse | None = ...,
         batch: Global___SearchBatchResponse | None = ...,
         get: Global___GetResponse | None = ...,
+        scan: Global___ScanResponse | None = ...,
+        schema: Global___SchemaResponse | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "outcome", b"outcome", "search", b"search"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "id", b"id", "outcome", b"outcome", "search", b"search"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["failure", "search", "batch", "get"] | None: ...
+    def HasField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "outcome", b"outcome", "scan", b"scan", "schema", b"schema", "search", b"search"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "failure", b"failure", "get", b"get", "id", b"id", "outcome", b"outcome", "scan", b"scan", "schema", b"schema", "search", b"search"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["failure", "search", "batch", "get", "scan", "schema"] | None: ...
 
 Global___Reply: typing_extensions.TypeAlias = Reply
 
@@ -691,6 +707,169 @@ class GetResponse(google.protobuf.message.Message):
 Global___GetResponse: typing_extensions.TypeAlias = GetResponse
 
 @typing.final
+class ScanRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    START_ID_FIELD_NUMBER: builtins.int
+    OPTIONS_FIELD_NUMBER: builtins.int
+    MOST_BYTES_FIELD_NUMBER: builtins.int
+    DEFERS_LARGE_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
+    start_id: builtins.str
+    """The page starts at this id, or at the first one after it: empty, and then each next_id."""
+    most_bytes: builtins.int
+    """About how many bytes the page may hold. At most 1 MiB, which is also the default."""
+    defers_large: builtins.bool
+    """A first document that is larger than most_bytes comes as a page of its own, unless this is set.
+    The page is then empty, so that a client of many shards need hold only one such document.
+    """
+    vectors: builtins.bool
+    """Asks for ScanResponse.vectors."""
+    @property
+    def options(self) -> Global___Options:
+        """Only filter, generation_id and shard are used."""
+
+    def __init__(
+        self,
+        *,
+        start_id: builtins.str = ...,
+        options: Global___Options | None = ...,
+        most_bytes: builtins.int = ...,
+        defers_large: builtins.bool = ...,
+        vectors: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["options", b"options"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["defers_large", b"defers_large", "most_bytes", b"most_bytes", "options", b"options", "start_id", b"start_id", "vectors", b"vectors"]) -> None: ...
+
+Global___ScanRequest: typing_extensions.TypeAlias = ScanRequest
+
+@typing.final
+class ScanResponse(google.protobuf.message.Message):
+    """A page holds at most 4,096 documents. It can be empty without being the last."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: builtins.int
+    FIELDS_FIELD_NUMBER: builtins.int
+    GENERATION_FIELD_NUMBER: builtins.int
+    NEXT_ID_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
+    generation: builtins.int
+    """The number of the generation that answered."""
+    next_id: builtins.str
+    """Where the next page starts. It is above every id of this page, and is unset after the last."""
+    @property
+    def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Field]:
+        """"title", "text" and "metadata"."""
+
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """For each document, a JSON object with its weights by term for each search field of vectors."""
+
+    def __init__(
+        self,
+        *,
+        ids: collections.abc.Iterable[builtins.str] | None = ...,
+        fields: collections.abc.Iterable[Global___Field] | None = ...,
+        generation: builtins.int = ...,
+        next_id: builtins.str | None = ...,
+        vectors: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_next_id", b"_next_id", "next_id", b"next_id"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_next_id", b"_next_id", "fields", b"fields", "generation", b"generation", "ids", b"ids", "next_id", b"next_id", "vectors", b"vectors"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_next_id", b"_next_id"]) -> typing.Literal["next_id"] | None: ...
+
+Global___ScanResponse: typing_extensions.TypeAlias = ScanResponse
+
+@typing.final
+class SchemaRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CURSOR_FIELD_NUMBER: builtins.int
+    OPTIONS_FIELD_NUMBER: builtins.int
+    cursor: builtins.bytes
+    """Empty, and then each next_cursor."""
+    @property
+    def options(self) -> Global___Options:
+        """Only generation_id and shard are used."""
+
+    def __init__(
+        self,
+        *,
+        cursor: builtins.bytes = ...,
+        options: Global___Options | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["options", b"options"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["cursor", b"cursor", "options", b"options"]) -> None: ...
+
+Global___SchemaRequest: typing_extensions.TypeAlias = SchemaRequest
+
+@typing.final
+class SchemaResponse(google.protobuf.message.Message):
+    """The search fields are in the Generation that Describe gives."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    METADATA_FIELDS_FIELD_NUMBER: builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: builtins.int
+    UNINDEXED_FIELDS_FIELD_NUMBER: builtins.int
+    BUILD_OPTIONS_FIELD_NUMBER: builtins.int
+    HAS_SYNONYMS_FIELD_NUMBER: builtins.int
+    next_cursor: builtins.bytes
+    """Empty after the last page."""
+    build_options: builtins.str
+    """A JSON object: the options of the index's build that differ from the defaults."""
+    has_synonyms: builtins.bool
+    @property
+    def metadata_fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MetadataField]:
+        """At most 512."""
+
+    @property
+    def unindexed_fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Paths of the metadata that are stored, but cannot be filtered on. "*" is all of them."""
+
+    def __init__(
+        self,
+        *,
+        metadata_fields: collections.abc.Iterable[Global___MetadataField] | None = ...,
+        next_cursor: builtins.bytes = ...,
+        unindexed_fields: collections.abc.Iterable[builtins.str] | None = ...,
+        build_options: builtins.str = ...,
+        has_synonyms: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["build_options", b"build_options", "has_synonyms", b"has_synonyms", "metadata_fields", b"metadata_fields", "next_cursor", b"next_cursor", "unindexed_fields", b"unindexed_fields"]) -> None: ...
+
+Global___SchemaResponse: typing_extensions.TypeAlias = SchemaResponse
+
+@typing.final
+class MetadataField(google.protobuf.message.Message):
+    """A field that some document of the index has had since the index was built."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: builtins.int
+    TYPES_FIELD_NUMBER: builtins.int
+    path: builtins.str
+    """With dots, for a field within an object."""
+    @property
+    def types(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Of "booleans", "embeddings", "ISO dates", "lists", "numbers", "objects" and "strings"; or else
+        "nulls" alone.
+        """
+
+    def __init__(
+        self,
+        *,
+        path: builtins.str = ...,
+        types: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["path", b"path", "types", b"types"]) -> None: ...
+
+Global___MetadataField: typing_extensions.TypeAlias = MetadataField
+
+@typing.final
 class SearchResponse(google.protobuf.message.Message):
     """The hits are parallel arrays, best first."""
 
@@ -896,6 +1075,11 @@ class DescribeRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     GENERATION_IDS_FIELD_NUMBER: builtins.int
+    GENERATION_NUMBER_FIELD_NUMBER: builtins.int
+    generation_number: builtins.int
+    """Asks for DescribeResponse.lookup. The daemon looks for the generation with this number in its
+    memory and in its folder or store, and starts to load it if need be.
+    """
     @property
     def generation_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The ids of generations that the client uses or waits for. The daemon keeps those that it holds,
@@ -906,8 +1090,9 @@ class DescribeRequest(google.protobuf.message.Message):
         self,
         *,
         generation_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        generation_number: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["generation_ids", b"generation_ids"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["generation_ids", b"generation_ids", "generation_number", b"generation_number"]) -> None: ...
 
 Global___DescribeRequest: typing_extensions.TypeAlias = DescribeRequest
 
@@ -919,6 +1104,7 @@ class DescribeResponse(google.protobuf.message.Message):
     SHARD_COUNT_FIELD_NUMBER: builtins.int
     GENERATIONS_FIELD_NUMBER: builtins.int
     SIMD_PATH_FIELD_NUMBER: builtins.int
+    LOOKUP_FIELD_NUMBER: builtins.int
     shard: builtins.int
     """From 0 to shard_count - 1."""
     shard_count: builtins.int
@@ -928,6 +1114,8 @@ class DescribeResponse(google.protobuf.message.Message):
     def generations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Generation]:
         """The generations that the daemon holds, with the latest last."""
 
+    @property
+    def lookup(self) -> Global___GenerationLookup: ...
     def __init__(
         self,
         *,
@@ -935,10 +1123,34 @@ class DescribeResponse(google.protobuf.message.Message):
         shard_count: builtins.int = ...,
         generations: collections.abc.Iterable[Global___Generation] | None = ...,
         simd_path: builtins.str = ...,
+        lookup: Global___GenerationLookup | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["generations", b"generations", "shard", b"shard", "shard_count", b"shard_count", "simd_path", b"simd_path"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["lookup", b"lookup"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["generations", b"generations", "lookup", b"lookup", "shard", b"shard", "shard_count", b"shard_count", "simd_path", b"simd_path"]) -> None: ...
 
 Global___DescribeResponse: typing_extensions.TypeAlias = DescribeResponse
+
+@typing.final
+class GenerationLookup(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    ABSENCE_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The generation's id. Until that is among the daemon's generations, it is loading: ask again."""
+    absence: builtins.str
+    """Why the daemon cannot serve a generation with that number."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        absence: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["absence", b"absence", "id", b"id", "outcome", b"outcome"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["absence", b"absence", "id", b"id", "outcome", b"outcome"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["id", "absence"] | None: ...
+
+Global___GenerationLookup: typing_extensions.TypeAlias = GenerationLookup
 
 @typing.final
 class Generation(google.protobuf.message.Message):
@@ -961,6 +1173,10 @@ class Generation(google.protobuf.message.Message):
     LINEAGE_FIELD_NUMBER: builtins.int
     SEARCH_FIELDS_FIELD_NUMBER: builtins.int
     HAS_POSITIONS_FIELD_NUMBER: builtins.int
+    SHARD_DELETED_FIELD_NUMBER: builtins.int
+    SHARD_PARTS_FIELD_NUMBER: builtins.int
+    SHARD_POSTINGS_FIELD_NUMBER: builtins.int
+    SHARD_BYTES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Its number, and a digest of its content. The same in all shards."""
     number: builtins.int
@@ -988,6 +1204,13 @@ class Generation(google.protobuf.message.Message):
     """
     has_positions: builtins.bool
     """Whether clauses can be phrases."""
+    shard_deleted: builtins.int
+    """Like shard_documents, these count this shard alone. Deleted documents count, and so do their
+    postings, until their part is merged.
+    """
+    shard_parts: builtins.int
+    shard_postings: builtins.int
+    shard_bytes: builtins.int
     @property
     def analysis(self) -> Global___Analysis:
         """How text becomes terms. Unset for an index of vectors that takes no text."""
@@ -1018,9 +1241,13 @@ class Generation(google.protobuf.message.Message):
         lineage: builtins.str = ...,
         search_fields: collections.abc.Iterable[Global___SearchField] | None = ...,
         has_positions: builtins.bool = ...,
+        shard_deleted: builtins.int = ...,
+        shard_parts: builtins.int = ...,
+        shard_postings: builtins.int = ...,
+        shard_bytes: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["analysis", b"analysis", "query_model", b"query_model"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "has_positions", b"has_positions", "id", b"id", "index_id", b"index_id", "kind", b"kind", "lineage", b"lineage", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "search_fields", b"search_fields", "segments", b"segments", "shard_documents", b"shard_documents", "stores_fields", b"stores_fields"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["analysis", b"analysis", "clusters", b"clusters", "documents", b"documents", "has_positions", b"has_positions", "id", b"id", "index_id", b"index_id", "kind", b"kind", "lineage", b"lineage", "number", b"number", "pruning", b"pruning", "query_model", b"query_model", "search_fields", b"search_fields", "segments", b"segments", "shard_bytes", b"shard_bytes", "shard_deleted", b"shard_deleted", "shard_documents", b"shard_documents", "shard_parts", b"shard_parts", "shard_postings", b"shard_postings", "stores_fields", b"stores_fields"]) -> None: ...
 
 Global___Generation: typing_extensions.TypeAlias = Generation
 

@@ -49,6 +49,16 @@ class SearchServiceStub(object):
                 request_serializer=asc__protos_dot_v1_dot_search__pb2.GetRequest.SerializeToString,
                 response_deserializer=asc__protos_dot_v1_dot_search__pb2.GetResponse.FromString,
                 _registered_method=True)
+        self.Scan = channel.unary_unary(
+                '/asc.v1.SearchService/Scan',
+                request_serializer=asc__protos_dot_v1_dot_search__pb2.ScanRequest.SerializeToString,
+                response_deserializer=asc__protos_dot_v1_dot_search__pb2.ScanResponse.FromString,
+                _registered_method=True)
+        self.Schema = channel.unary_unary(
+                '/asc.v1.SearchService/Schema',
+                request_serializer=asc__protos_dot_v1_dot_search__pb2.SchemaRequest.SerializeToString,
+                response_deserializer=asc__protos_dot_v1_dot_search__pb2.SchemaResponse.FromString,
+                _registered_method=True)
         self.SearchStream = channel.stream_stream(
                 '/asc.v1.SearchService/SearchStream',
                 request_serializer=asc__protos_dot_v1_dot_search__pb2.StreamRequest.SerializeToString,
@@ -89,8 +99,23 @@ class SearchServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Scan(self, request, context):
+        """One page of the shard's stored documents, by ascending id (as UTF-8 bytes). The daemon keeps no
+        cursor, so any replica can give any page. Name one generation in all of a scan's calls.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Schema(self, request, context):
+        """The index's fields, a page at a time. Every shard gives the same answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SearchStream(self, request_iterator, context):
-        """The three calls above, many at a time on one stream that stays open, which is several times
+        """The five calls above, many at a time on one stream that stays open, which is several times
         as fast. Send whatever calls are waiting as one message: a daemon reads only some thousands of
         messages a second, and sheds no call before it has read it. Each is queued, refused or answered
         on its own, like an RPC, and replies come in any order and any grouping.
@@ -126,6 +151,16 @@ def add_SearchServiceServicer_to_server(servicer, server):
                     servicer.Get,
                     request_deserializer=asc__protos_dot_v1_dot_search__pb2.GetRequest.FromString,
                     response_serializer=asc__protos_dot_v1_dot_search__pb2.GetResponse.SerializeToString,
+            ),
+            'Scan': grpc.unary_unary_rpc_method_handler(
+                    servicer.Scan,
+                    request_deserializer=asc__protos_dot_v1_dot_search__pb2.ScanRequest.FromString,
+                    response_serializer=asc__protos_dot_v1_dot_search__pb2.ScanResponse.SerializeToString,
+            ),
+            'Schema': grpc.unary_unary_rpc_method_handler(
+                    servicer.Schema,
+                    request_deserializer=asc__protos_dot_v1_dot_search__pb2.SchemaRequest.FromString,
+                    response_serializer=asc__protos_dot_v1_dot_search__pb2.SchemaResponse.SerializeToString,
             ),
             'SearchStream': grpc.stream_stream_rpc_method_handler(
                     servicer.SearchStream,
@@ -219,6 +254,60 @@ class SearchService(object):
             '/asc.v1.SearchService/Get',
             asc__protos_dot_v1_dot_search__pb2.GetRequest.SerializeToString,
             asc__protos_dot_v1_dot_search__pb2.GetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Scan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/asc.v1.SearchService/Scan',
+            asc__protos_dot_v1_dot_search__pb2.ScanRequest.SerializeToString,
+            asc__protos_dot_v1_dot_search__pb2.ScanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Schema(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/asc.v1.SearchService/Schema',
+            asc__protos_dot_v1_dot_search__pb2.SchemaRequest.SerializeToString,
+            asc__protos_dot_v1_dot_search__pb2.SchemaResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -93,6 +93,38 @@ _SearchServiceGetType = typing_extensions.TypeVar(
     ],
 )
 
+_SearchServiceScanType = typing_extensions.TypeVar(
+    '_SearchServiceScanType',
+    grpc.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.ScanRequest,
+        asc_protos.v1.search_pb2.ScanResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.ScanRequest,
+        asc_protos.v1.search_pb2.ScanResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.ScanRequest,
+        asc_protos.v1.search_pb2.ScanResponse,
+    ],
+)
+
+_SearchServiceSchemaType = typing_extensions.TypeVar(
+    '_SearchServiceSchemaType',
+    grpc.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.SchemaRequest,
+        asc_protos.v1.search_pb2.SchemaResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.SchemaRequest,
+        asc_protos.v1.search_pb2.SchemaResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.SchemaRequest,
+        asc_protos.v1.search_pb2.SchemaResponse,
+    ],
+)
+
 _SearchServiceSearchStreamType = typing_extensions.TypeVar(
     '_SearchServiceSearchStreamType',
     grpc.StreamStreamMultiCallable[
@@ -125,7 +157,7 @@ _SearchServiceDescribeType = typing_extensions.TypeVar(
     ],
 )
 
-class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceSearchBatchType, _SearchServiceGetType, _SearchServiceSearchStreamType, _SearchServiceDescribeType]):
+class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceSearchBatchType, _SearchServiceGetType, _SearchServiceScanType, _SearchServiceSchemaType, _SearchServiceSearchStreamType, _SearchServiceDescribeType]):
     @typing.overload
     def __init__(self: SearchServiceStub[
         grpc.UnaryUnaryMultiCallable[
@@ -139,6 +171,14 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
         grpc.UnaryUnaryMultiCallable[
             asc_protos.v1.search_pb2.GetRequest,
             asc_protos.v1.search_pb2.GetResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            asc_protos.v1.search_pb2.ScanRequest,
+            asc_protos.v1.search_pb2.ScanResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            asc_protos.v1.search_pb2.SchemaRequest,
+            asc_protos.v1.search_pb2.SchemaResponse,
         ],
         grpc.StreamStreamMultiCallable[
             asc_protos.v1.search_pb2.StreamRequest,
@@ -164,6 +204,14 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
             asc_protos.v1.search_pb2.GetRequest,
             asc_protos.v1.search_pb2.GetResponse,
         ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            asc_protos.v1.search_pb2.ScanRequest,
+            asc_protos.v1.search_pb2.ScanResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            asc_protos.v1.search_pb2.SchemaRequest,
+            asc_protos.v1.search_pb2.SchemaResponse,
+        ],
         grpc.aio.StreamStreamMultiCallable[
             asc_protos.v1.search_pb2.StreamRequest,
             asc_protos.v1.search_pb2.StreamResponse,
@@ -188,8 +236,16 @@ class SearchServiceStub(typing.Generic[_SearchServiceSearchType, _SearchServiceS
     Get: _SearchServiceGetType
     """Stored documents, by id, and only those that pass the filter if there is one."""
 
+    Scan: _SearchServiceScanType
+    """One page of the shard's stored documents, by ascending id (as UTF-8 bytes). The daemon keeps no
+    cursor, so any replica can give any page. Name one generation in all of a scan's calls.
+    """
+
+    Schema: _SearchServiceSchemaType
+    """The index's fields, a page at a time. Every shard gives the same answer."""
+
     SearchStream: _SearchServiceSearchStreamType
-    """The three calls above, many at a time on one stream that stays open, which is several times
+    """The five calls above, many at a time on one stream that stays open, which is several times
     as fast. Send whatever calls are waiting as one message: a daemon reads only some thousands of
     messages a second, and sheds no call before it has read it. Each is queued, refused or answered
     on its own, like an RPC, and replies come in any order and any grouping.
@@ -213,6 +269,14 @@ SearchServiceAsyncStub: typing_extensions.TypeAlias = SearchServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         asc_protos.v1.search_pb2.GetRequest,
         asc_protos.v1.search_pb2.GetResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.ScanRequest,
+        asc_protos.v1.search_pb2.ScanResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        asc_protos.v1.search_pb2.SchemaRequest,
+        asc_protos.v1.search_pb2.SchemaResponse,
     ],
     grpc.aio.StreamStreamMultiCallable[
         asc_protos.v1.search_pb2.StreamRequest,
@@ -255,12 +319,30 @@ class SearchServiceServicer(metaclass=abc.ABCMeta):
         """Stored documents, by id, and only those that pass the filter if there is one."""
 
     @abc.abstractmethod
+    def Scan(
+        self,
+        request: asc_protos.v1.search_pb2.ScanRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[asc_protos.v1.search_pb2.ScanResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.ScanResponse]]:
+        """One page of the shard's stored documents, by ascending id (as UTF-8 bytes). The daemon keeps no
+        cursor, so any replica can give any page. Name one generation in all of a scan's calls.
+        """
+
+    @abc.abstractmethod
+    def Schema(
+        self,
+        request: asc_protos.v1.search_pb2.SchemaRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[asc_protos.v1.search_pb2.SchemaResponse, collections.abc.Awaitable[asc_protos.v1.search_pb2.SchemaResponse]]:
+        """The index's fields, a page at a time. Every shard gives the same answer."""
+
+    @abc.abstractmethod
     def SearchStream(
         self,
         request_iterator: _MaybeAsyncIterator[asc_protos.v1.search_pb2.StreamRequest],
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[asc_protos.v1.search_pb2.StreamResponse], collections.abc.AsyncIterator[asc_protos.v1.search_pb2.StreamResponse]]:
-        """The three calls above, many at a time on one stream that stays open, which is several times
+        """The five calls above, many at a time on one stream that stays open, which is several times
         as fast. Send whatever calls are waiting as one message: a daemon reads only some thousands of
         messages a second, and sheds no call before it has read it. Each is queued, refused or answered
         on its own, like an RPC, and replies come in any order and any grouping.

@@ -1,0 +1,198 @@
+"""Gathers chosen documents' vectors from the postings, which are the only place that has them."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.math cimport floor, log10, pow, rint
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+
+from asc_core.deadlines cimport now
+from asc_core.simd.kernels cimport weight_at
+from asc_core.storage.cursor cimport END, Cursor, advance, seek, start
+from asc_core.storage.postings cimport (
+    PREFIX_BYTES, Header, Postings, field_of, name_of, read_postings,
+)
+from asc_core.storage.walk cimport Walker
+
+import numpy as np
+
+cdef enum:
+    FIRST_ROOM = 16  # entries of a row
+    STEPS_PER_CLOCK_READING = 4096
+    ENTRY_BYTES = 32  # what a term and its weight cost beyond the term's text, as JSON or objects
+    # A float32 holds any decimal of 6 significant digits, and 9 tell any two float32 apart.
+    FEWEST_DIGITS = 6
+    MOST_DIGITS = 9
+
+
+cdef struct Entry:
+    uint32_t term  # its number in the document's part
+    float weight
+
+
+cdef struct Row:
+    Entry *entries
+    uint32_t count, room
+    size_t size  # in bytes, once it is handed over
+
+
+@cython.final
+cdef class VectorRows:
+    """A row for each key, with that document's terms in every search field of vectors.
+
+    Filling them takes a pass over all the postings, which `fill` makes in steps of any length. If
+    the rows outgrow `most_postings`, the last ones are dropped. One thread at a time may fill them.
+    """
+
+    cdef readonly size_t count  # of the rows that are kept
+    cdef const uint64_t[::1] keys
+    cdef Row *rows
+    cdef size_t postings_held, most_postings
+    cdef list parts
+    cdef dict fields  # their names, by number
+    cdef dict walkers  # by part
+    cdef list unwalked  # pairs of a part and a field
+
+    # The state of the walk through one field of one part.
+    cdef Walker walker
+    cdef size_t term, end_term  # the next term to open, and the first that is not the field's
+    cdef Postings postings
+    cdef Cursor cursor
+    cdef const uint32_t[::1] chosen_slots  # ascending, and then END
+    cdef const uint32_t[::1] chosen_rows
+    cdef const uint32_t[::1] following  # by slot: where in those the next chosen slot is
+
+    def __init__(self, list parts, keys, dict fields, size_t most_postings):
+        self.keys, self.count, self.most_postings = keys, len(keys), most_postings
+        self.parts, self.fields, self.walkers = parts, fields, {}
+        self.rows = <Row *>calloc(self.count + 1, sizeof(Row))
+        if self.rows == NULL:
+            raise MemoryError
+        numbers = np.flatnonzero(np.bincount((keys >> 32).astype(np.intp))).tolist()
+        self.unwalked = [(part, field) for part in numbers for field in fields][::-1]
+        self.cursor.slot = END
+
+    def __dealloc__(self):
+        if self.rows != NULL:
+            self.keep_rows(0)
+            free(self.rows)
+
+    def fill(self, double until):
+        """Goes on until about that time, and returns whether the rows are complete."""
+        while True:
+            if self.cursor.slot != END or self.term < self.end_term:
+                self.walk_some()
+            elif self.unwalked:
+                self.begin(*self.unwalked[len(self.unwalked) - 1])
+                self.unwalked.pop()
+            else:
+                self.following = self.chosen_slots = self.chosen_rows = None
+                return True
+            if now() >= until:
+                return False
+
+    def sizes(self, size_t first, size_t end):
+        """About how many bytes each of these rows takes, once `vectors` has read it."""
+        cdef int64_t[::1] sizes = np.zeros(end - first, np.int64)
+        cdef size_t row
+        for row in range(first, min(end, self.count)):
+            sizes[row - first] = self.rows[row].size
+        return np.asarray(sizes)
+
+    def vectors(self, size_t first, size_t end):
+        """For each of these rows, its weights by term for each field in which it has any."""
+        return [self.read(row) for row in range(first, min(end, self.count))]
+
+    cdef dict read(self, size_t row):
+        cdef Walker walker = self.walkers[self.keys[row] >> 32]
+        cdef dict vectors = {}, vector = None
+        cdef const Header *header
+        cdef size_t i, prefix, field = 0
+        cdef Entry entry
+        for i in range(self.rows[row].count):
+            entry = self.rows[row].entries[i]
+            header = walker.header(entry.term)
+            if vector is None or field != field_of(header):
+                field = field_of(header)
+                vectors[self.fields[field]] = vector = {}
+            prefix = PREFIX_BYTES if field else 0
+            term = PyUnicode_DecodeUTF8(<const char *>name_of(header) + prefix,
+                                        header.name_length - prefix, NULL)
+            vector[term] = shortened(entry.weight)
+        return vectors
+
+    def begin(self, part, field):
+        stored, keys = self.parts[part], np.asarray(self.keys)[:self.count]
+        rows = np.flatnonzero(keys >> 32 == part)
+        slots = stored.slots_by_rank[keys[rows].astype(np.uint32)]
+        order = np.argsort(slots)
+        gaps = np.diff(np.concatenate([[-1], slots[order], [stored.shape.slots]]).astype(np.int64))
+        self.following = np.repeat(np.arange(len(gaps), dtype=np.uint32), gaps)
+        self.chosen_slots = np.append(slots[order], np.uint32(END))
+        self.chosen_rows = rows[order].astype(np.uint32)
+        self.walkers[part] = self.walker = self.walkers.get(part) or Walker(stored)
+        terms = self.walker.terms_of(field)
+        self.term, self.end_term = terms.start, terms.stop
+
+    cdef int walk_some(self) except -1:
+        cdef Cursor *cursor = &self.cursor
+        cdef size_t chosen
+        cdef int _step
+        for _step in range(STEPS_PER_CLOCK_READING):
+            if cursor.slot == END:
+                if self.term == self.end_term:
+                    break
+                read_postings(self.walker.header(self.term), self.walker.octets,
+                              self.walker.segments, &self.postings)
+                start(cursor, &self.postings, 0)
+                self.term += 1
+                continue
+            chosen = self.following[cursor.slot]
+            if self.chosen_slots[chosen] == cursor.slot:
+                if self.chosen_rows[chosen] < self.count:
+                    self.add_posting(self.rows + self.chosen_rows[chosen])
+                advance(cursor)
+            elif self.chosen_slots[chosen] == END:
+                cursor.slot = END
+            else:
+                seek(cursor, self.chosen_slots[chosen])
+        while self.postings_held > self.most_postings and self.count > 1:
+            self.keep_rows(self.count // 2)
+        return 0
+
+    cdef inline int add_posting(self, Row *row) except -1:
+        """Adds the posting at the cursor."""
+        cdef size_t room
+        cdef void *grown
+        if row.count == row.room:
+            room = row.room + row.room // 2 + FIRST_ROOM
+            grown = realloc(row.entries, room * sizeof(Entry))
+            if grown == NULL:
+                raise MemoryError
+            row.entries, row.room = <Entry *>grown, room
+        row.entries[row.count] = Entry(
+            self.term - 1, weight_at(&self.postings.weights, self.cursor.posting))
+        row.count += 1
+        row.size += ENTRY_BYTES + self.postings.header.name_length
+        self.postings_held += 1
+        return 0
+
+    cdef void keep_rows(self, size_t count) noexcept:
+        while self.count > count:
+            self.count -= 1
+            self.postings_held -= self.rows[self.count].count
+            free(self.rows[self.count].entries)
+
+
+cdef double shortened(float weight) noexcept:
+    """A short decimal that rounds to this float32: 0.1, and not 0.10000000149011612."""
+    if weight == floor(weight):
+        return weight
+    cdef double rounded, scale = pow(10, FEWEST_DIGITS - 1 - floor(log10(weight)))
+    cdef int _digits
+    for _digits in range(FEWEST_DIGITS, MOST_DIGITS + 1):
+        rounded = rint(weight * scale) / scale
+        if <float>rounded == weight:
+            return rounded
+        scale *= 10
+    return weight
