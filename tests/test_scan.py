@@ -129,6 +129,15 @@ def test_a_scan_is_the_sorted_list(first, commits, shards, page_bytes, least, ex
             ]
 
 
+@pytest.mark.parametrize("limit", ["MOST_EXAMINED", "MAX_PAGE_DOCUMENTS"])
+def test_a_page_never_ends_between_a_document_and_the_one_it_replaced(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(core_scanning, limit, 1)
+    build(rows := ROWS[:40], tmp_path)
+    with Writer(tmp_path) as writer:
+        writer.add(rows[::3])
+    assert list(islice(Client.open(tmp_path).scan(), 99)) == as_documents(rows)
+
+
 def test_pages_and_filters(client, small_pages, rounds):
     scan = client.scan()
     assert (scan.generation, list(scan), scan.missing_shards) == (1, as_documents(ROWS), ())

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
-from heapq import merge
+from heapq import merge, nsmallest
 from itertools import groupby, islice
 from pathlib import Path
 from reprlib import repr as brief
@@ -190,8 +190,8 @@ def fields_summary(
     types_by_path: Mapping[str, Sequence[str]], count: int, unindexed_fields: Sequence[str]
 ) -> str:
     """Lists the first of an index's `count` fields, for a person to read."""
-    first = islice(types_by_path.items(), SHOWN)
-    shown = [f"{path} ({' and '.join(types)})" for path, types in first]
+    first = nsmallest(SHOWN, types_by_path, key=lambda path: path.encode() + SEPARATOR)
+    shown = [f"{path} ({' and '.join(types_by_path[path])})" for path in first]
     indexed = ", ".join(shown + [f"and {count - SHOWN:,} more"] * (count > SHOWN))
     unindexed = ", ".join(unindexed_fields)
     return "; ".join(filter(None, (indexed, unindexed and f"unindexed: {unindexed}"))) or "none"

@@ -36,12 +36,14 @@ cdef class IdOrder:
     def keys_from(self, bytes start, Selection selection, size_t most, size_t most_examined):
         """The keys of the selected documents from the id `start` on, and the id to go on from.
 
-        That id is None at the end. It stops at `most` keys, or on examining `most_examined`.
+        That id is None at the end. It stops at `most` keys, or on examining about `most_examined`
+        documents. Both must be above 0.
         """
         cdef size_t part, rank, end, size = 0, count = 0, examined = 0
         cdef uint64_t[::1] keys = np.empty(min(most, self.documents.count) + 1, np.uint64)
         cdef uint64_t[::1] heap = np.empty(len(self.parts), np.uint64)  # each part's next key
         cdef uint64_t[::1] addresses = np.empty_like(heap), ends = np.empty_like(heap)
+        cdef uint64_t last = 0
         cdef const uint32_t *slots
         cdef Strings ids
         for part, stored in enumerate(self.parts):
@@ -52,7 +54,12 @@ cdef class IdOrder:
                 size += 1
         for part in reversed(range(size // 2)):
             self.sift_down(&heap[0], size, part)
-        while size and count < most and examined < most_examined:
+        while size:
+            # A replaced document's id is in several parts, and a page must not end between those.
+            if ((count >= most or examined >= most_examined)
+                    and compare(self.id_at(last), self.id_at(heap[0]))):
+                break
+            last = heap[0]
             part, rank = heap[0] >> 32, <uint32_t>heap[0]
             slots = <const uint32_t *><uintptr_t>addresses[part]
             keys[count] = heap[0]

@@ -42,20 +42,26 @@ class Recent(Generic[Key, Value]):
     def discard(self, key: Key) -> None:
         with self._lock:
             self._entries.pop(key, None)
+            if not self._entries:
+                self._cancel_timer()
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-            if self._timer:
-                self._timer.cancel()
-                self._timer = None
+            self._cancel_timer()
 
     def drop_expired(self) -> None:
         with self._lock:
-            now, self._timer = monotonic(), None
+            self._cancel_timer()
+            now = monotonic()
             self._entries = {key: each for key, each in self._entries.items() if each[0] > now}
             if self._entries:
                 self._set_timer()
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def _set_timer(self) -> None:
         expiry, _ = next(iter(self._entries.values()))

@@ -11,12 +11,13 @@ from asc_contract.answer import documents_of
 from asc_contract.errors import InvalidQueryError
 from asc_contract.filter import Filter
 from asc_contract.options import ALGORITHMS, STORED_FIELDS, TRADE_OFFS, Options, SearchOptions
+from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query
 from asc_contract.schema import Analysis, Description, Model, Topology
 from asc_core import build, open_shard
 from asc_core.search.scratch import KINDS
 from asc_protos.v1 import search_pb2 as pb
-from asc_server.responses import encode_documents, encode_response
+from asc_server.responses import encode_documents, encode_page, encode_response
 
 TEXTS = st.text(max_size=8)
 COUNTS = st.integers(1, 2**63)
@@ -156,6 +157,34 @@ def test_results_and_documents(shard, vector, k, mu, fields, explain, generation
     assert wire.read_documents(message) == documents_of(ids, columns.as_lists(0, len(ids)))
 
 
+PAGE_REQUESTS = st.builds(
+    PageRequest, TEXTS, st.integers(1, limits.MAX_PAGE_BYTES), st.booleans(), st.booleans()
+)
+
+
+@settings(max_examples=30)
+@given(request=PAGE_REQUESTS)
+def test_pages(shard, request):
+    assert wire.read_page_request(sent(pb.ScanRequest, wire.write_page_request, request)) == request
+    page = shard.scanner.page(request, None)
+    message = pb.ScanResponse.FromString(bytes(encode_page(page, 7, inf)))
+    documents = documents_of(page.ids, page.columns.as_lists(0, len(page.ids)))
+    assert wire.read_page(message) == Page(documents, page.vectors, page.next_id)
+    assert message.generation == 7
+
+
+def test_a_page_has_a_default_size_and_a_limit():
+    assert wire.read_page_request(pb.ScanRequest()) == PageRequest()
+    with pytest.raises(InvalidQueryError, match="the limit is"):
+        wire.read_page_request(pb.ScanRequest(most_bytes=limits.MAX_PAGE_BYTES + 1))
+
+
+@settings(max_examples=30)
+@given(st.builds(SchemaPage, build_options=st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS))))
+def test_schema_pages(page):
+    assert wire.read_schema_page(sent(pb.SchemaResponse, wire.write_schema_page, page)) == page
+
+
 def nested(depth):
     return {"$not": nested(depth - 1)} if depth else {"a": 1}
 
@@ -196,6 +225,7 @@ def test_the_keywords_the_message_and_the_core_have_the_contracts_names():
 
 def test_a_field_of_a_later_release_is_refused():
     field_99 = b"\x98\x06\x01"
-    for kind, read in ((pb.Options, wire.read_options), (pb.Query, wire.read_query)):
+    readers = wire.read_options, wire.read_query, wire.read_page_request
+    for kind, read in zip((pb.Options, pb.Query, pb.ScanRequest), readers, strict=True):
         with pytest.raises(InvalidQueryError, match="upgrade it"):
             read(kind.FromString(field_99))

@@ -16,6 +16,8 @@ METHODS = {
     "Search": pb.SearchRequest,
     "SearchBatch": pb.SearchBatchRequest,
     "Get": pb.GetRequest,
+    "Scan": pb.ScanRequest,
+    "Schema": pb.SchemaRequest,
     "Describe": pb.DescribeRequest,
     "SearchStream": pb.StreamRequest,
 }
@@ -38,6 +40,7 @@ USUAL = {
     "eta": [1],
     "shard": [0],
     "generation_id": [""],
+    "most_bytes": [0, 1, 500, 20_000],
     "timeout": [PATIENCE],
     "threshold": [0, 0.5, 3],
 }
@@ -74,7 +77,7 @@ def _rows(corpus):
 
 
 def _case(random, channel):
-    (method,) = random.choices(list(METHODS), (6, 4, 2, 1, 8))
+    (method,) = random.choices(list(METHODS), (6, 4, 2, 3, 1, 1, 8))
     _fill(random, request := METHODS[method](), 0)
     content = request.SerializeToString()
     content = edited(random, content, WORDS) if random.random() < 0.2 else content
@@ -137,6 +140,8 @@ def _fill_boosts(random, boosts):
 def _scalar(random, field):
     if field.name in USUAL and random.random() < 0.93:
         return random.choice(USUAL[field.name])
+    if field.type == field.TYPE_BYTES:
+        return random.choice([b"", b"n", b"by.n\xffn", b"\xff" * 3, b"\0"])
     by_type = {
         field.CPPTYPE_STRING: [*ODD_TEXTS, "7", "w1"],
         field.CPPTYPE_BOOL: [True, False],
