@@ -191,7 +191,27 @@ def test_one_whose_files_are_damaged(folder, new_client):
         new_client().search("word", generation=1)
 
 
-def test_an_index_that_was_replaced_by_another(folder, new_client, tmp_path, monkeypatch):
+def test_without_the_folder_only_what_is_in_memory_is_served(folder, new_client):
+    delete(folder, 11, 10)
+    client = new_client()
+    assert client.search("word", k=1, generation=2).ids == ["10"]
+    shutil.rmtree(folder)
+    assert client.search("word", k=1, generation=2).ids == ["10"]
+    with pytest.raises(GenerationNotFoundError, match=r"1 cannot be opened: .* does not exist"):
+        client.search("word", generation=1)
+
+
+def test_a_damaged_latest_generation_is_refused_and_not_waited_for(folder, new_client):
+    client, copy = new_client(), shutil.copytree(folder, folder.with_name("copy"))
+    latest = build(ROWS[:5], copy, overwrite=True)
+    shutil.copy(copy / "manifest.json", folder / "new")
+    (folder / "new").replace(folder / "manifest.json")  # without its files
+    with pytest.raises(GenerationNotFoundError, match="generation 2 cannot be opened"):
+        client.search("word", generation=latest.generation)
+    assert client.search("word", k=20, generation=1).ids == RANKED
+
+
+def test_an_index_that_was_replaced_by_another(folder, new_client, tmp_path):
     delete(folder, 11, 10)
     client = new_client()
     assert client.search("word", k=1, generation=1).ids == ["11"]

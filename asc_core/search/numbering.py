@@ -1,7 +1,6 @@
 """Decides which commit a generation's number stands for, the same way embedded and in a daemon."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from asc_contract.errors import CoreError, GenerationNotFoundError, StorageError
@@ -23,17 +22,21 @@ def find_generation(place: Place, number: int, held: Sequence[Manifest]) -> Mani
     current generation if it can, never for one of an index that has been replaced, and for neither
     of two earlier commits that share it. Raises GenerationNotFoundError.
     """
-    known, current = list(held), held[-1]
-    with suppress(StorageError, OSError):  # what is in memory can be served without the place
+    known, current, failure = list(held), held[-1], None
+    try:
         current = place.current()
         if current.generation != number:
             known += place.retired_with(number)
+    except (StorageError, OSError) as error:  # what is in memory can be served without the place
+        failure = str(error)
     if current.generation == number:
         return current
     numbered = [each for each in known if each.generation == number]
     found = {each.generation_id: each for each in numbered if each.index_id == current.index_id}
     if len(found) == 1:
         return found.popitem()[1]
+    if failure:
+        raise unopenable(number, failure)
     if found:
         problem = "is ambiguous: the index was restored, and several commits have had that number"
     elif numbered:

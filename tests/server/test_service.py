@@ -98,6 +98,8 @@ def test_reflection(channel):
         "Search",
         "SearchBatch",
         "Get",
+        "Scan",
+        "Schema",
         "SearchStream",
         "Describe",
     ]

@@ -86,7 +86,7 @@ class _Lookup:
             self._has_news.set()
             if not isinstance(outcome, Description):
                 code = outcome.code()
-            elif not replica.is_up:  # it serves another index
+            elif not replica.generations:  # it serves another index
                 code = StatusCode.FAILED_PRECONDITION
             elif not outcome.lookup:
                 code = StatusCode.UNIMPLEMENTED
