@@ -139,7 +139,7 @@ cdef class VectorRows:
                 field = field_of(vocabulary.walker.header(entry.term))
                 end_term = vocabulary.terms_by_field[field].stop
                 vectors[self.fields[field]] = vector = {}
-            vector[vocabulary.name(entry.term)] = shortened(entry.weight)
+            vector[vocabulary.name(entry.term)] = as_number(entry.weight)
         return vectors
 
     def begin(self, part, field):
@@ -218,10 +218,15 @@ cdef class VectorRows:
             free(self.rows[self.count].entries)
 
 
+cdef inline object as_number(float weight):
+    """Quantised weights are integers again, which JSON writes and reads several times as fast."""
+    if weight == <int64_t>weight:
+        return <int64_t>weight
+    return shortened(weight)
+
+
 cdef double shortened(float weight) noexcept:
     """A short decimal that rounds to this float32: 0.1, and not 0.10000000149011612."""
-    if weight == floor(weight):
-        return weight
     cdef double rounded, scale = pow(10, FEWEST_DIGITS - 1 - floor(log10(weight)))
     cdef int _digits
     for _digits in range(FEWEST_DIGITS, MOST_DIGITS + 1):

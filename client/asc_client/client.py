@@ -182,7 +182,8 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         return f"<{type(self).__name__} of {self._connection.opener}{closed}>"
 
     def _call(self, is_batch: bool, keywords: Any) -> tuple[Call, Fanout | None]:
-        options, timeout, allow_partial, fanout, number = DEFAULT_OPTIONS, None, None, None, None
+        options = DEFAULT_OPTIONS
+        timeout = allow_partial = fanout = number = None
         if keywords:  # four are for the client itself, and the rest are for the shards
             if "generation" in keywords:
                 number = checked_generation(keywords.pop("generation"))

@@ -18,6 +18,10 @@ from asc_cli.target import Target, connection_options
 PARTIAL_STATUS = 3  # click has taken 1 for errors, and 2 for bad arguments
 # A stream cannot be taken back, so one that fails ends with a line that no reader of JSON accepts.
 BROKEN_END = b"\nasc export failed here, so the documents above are not all\n"
+TOO_LONG = (
+    "As JSON, the document {!r} is longer than {:,} characters, so `asc index` will refuse it. "
+    "In Python, build(client.scan(vectors=True), ...) takes it."
+)
 BUFFER_BYTES = 1 << 20
 
 
@@ -48,6 +52,7 @@ def export(
     standard error: change its options for another shard count or analyser.
     """
     from asc_cli.rebuilding import RecordLayout, rebuild_advice
+    from asc_contract.limits import MAX_RECORD_SIZE
     from asc_core.progress import progress_bar
 
     if out.suffix in (".gz", ".zst"):
@@ -62,7 +67,9 @@ def export(
         total = topology.documents if filter_ is generation is None else None
         with progress_bar("exporting", not file.isatty(), total=total, unit=" documents") as bar:
             for count, document in enumerate(scan, 1):
-                file.write(line_of(document))
+                file.write(line := line_of(document))
+                if len(line) > MAX_RECORD_SIZE and len(line.decode()) > MAX_RECORD_SIZE:
+                    click.echo(printable(TOO_LONG.format(document.id, MAX_RECORD_SIZE)), err=True)
                 if count % 1024 == 0:
                     bar.update(1024)
     click.echo(

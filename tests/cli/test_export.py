@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from asc_client import Client, Query, ShardUnavailableError, scanning
+from asc_contract import limits
 from asc_core import Writer, build
 from asc_server.daemon import daemon
 from asc_server.settings import Settings
@@ -140,7 +141,7 @@ def test_the_lines_and_the_advice():
     result = invoke("export", "old")
     assert result.stdout.splitlines() == [
         '{"id":"1","title":"","text":"é","metadata":{},"vector":{}}',
-        '{"id":"2","title":"","text":"","metadata":{"n":2},"vector":{"a":3.0,"b":0.1}}',
+        '{"id":"2","title":"","text":"","metadata":{"n":2},"vector":{"a":3,"b":0.1}}',
     ]
     assert "Exported 2 documents of generation 1" in result.stderr
     assert result.stderr.endswith("  asc index FILE --out DIR\n")
@@ -192,6 +193,14 @@ def test_what_cannot_be_exported_is_refused():
     assert "cannot write" in run("export", "text", "--out", "no/out.jsonl", status=1)
     assert "does not compress" in run("export", "text", "--out", "out.jsonl.gz", status=2)
     assert {path.name for path in Path().iterdir()} == {"bare", "ciff", "terms.ciff", "text"}
+
+
+def test_a_line_that_is_too_long_to_read_back_is_pointed_out(monkeypatch):
+    build([{"id": "escaped", "text": "\n" * 90}, {"id": "wide", "text": "é" * 90}], "old")
+    monkeypatch.setattr(limits, "MAX_RECORD_SIZE", 200)
+    warnings = invoke("export", "old").stderr
+    assert "the document 'escaped' is longer than 200 characters" in warnings
+    assert "wide" not in warnings
 
 
 def test_a_failed_export_never_looks_whole(monkeypatch):
