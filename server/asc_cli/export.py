@@ -78,8 +78,8 @@ def export(
         err=True,
     )
     source = "FILE" if str(out) == "-" else shlex.quote(str(out))
-    for line in rebuild_advice(source, schema, layout, topology.analysis):
-        click.echo(printable(line), err=True)
+    for advice in rebuild_advice(source, schema, layout, topology.analysis):
+        click.echo(printable(advice), err=True)
     if scan.missing_shards:
         missing = ", ".join(f"shard {shard}" for shard in scan.missing_shards)
         click.echo(f"The export is PARTIAL: it lacks documents of {missing}.", err=True)

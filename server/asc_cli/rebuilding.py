@@ -30,7 +30,8 @@ class RecordLayout:
             for field in search_fields
             if field.source in ROLES and plain(field.name) != "metadata"
         }
-        taken = set(map(plain, named.values()))
+        # A vector is written only if it is a search field, so it never has to give way.
+        taken = set(map(plain, named.values())) - {"vector"}
         self._keys = {
             role: named.get(role, f"stored {role}" if role in taken else role) for role in ROLES
         }
@@ -81,7 +82,7 @@ def rebuild_advice(
     if isinstance(stop_words, list):
         yield f"{STOP_WORDS_FILE} must list these words: {' '.join(stop_words)}"
     if mass:
-        yield f"The vectors were pruned with --mass {mass}, which would prune them further."
+        yield f"It leaves out --mass {mass}, which would prune the pruned vectors again."
     lost = {
         key: name
         for key, name in old_names.items()
