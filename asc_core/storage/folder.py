@@ -44,7 +44,7 @@ class Folder(Place):
             return super().why_no_index() if self.path.is_dir() else "it is a file"
         is_address = re.search(r":\d+$", self.name)
         return (
-            "it is a daemon's address, which only searches take"
+            "it is a daemon's address, and this needs a folder or a store's URL"
             if is_address
             else "it does not exist"
         )
