@@ -9,7 +9,7 @@ _DEFAULTS = analysis_of()
 class Analyser:
     """Turns documents and queries into words, by the rules that an index recorded.
 
-    The four functions are the rules' own, so that a query pays for no call in between. The two for
+    The functions are the rules' own, so that a query pays for no call in between. The two for
     queries also take a deadline, and raise TimeoutError once it has passed.
     """
 
@@ -24,3 +24,5 @@ class Analyser:
         self.query_words = rules.query_words
         # What a query scores: the terms of its words, less stop words if it has any others.
         self.terms = rules.terms
+        # For places.py: a text as the rules see it, and its words with where they are in that.
+        self.prepared, self.sourced_words = rules.prepared, rules.sourced_words

@@ -4,3 +4,4 @@ from asc_core.analysis.words cimport Word
 
 cdef Word word_of(str text, Language language)
 cdef Word scores_of(str text, Language language)
+cdef list spans_of(str text, Word word)

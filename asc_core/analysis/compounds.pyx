@@ -26,6 +26,31 @@ cdef Word scores_of(str text, Language language):
     return scoring(&division, None, language)
 
 
+cdef list spans_of(str text, Word word):
+    """Where in a word's text each of its tokens is.
+
+    A span takes in the parts that it touches: a reader sees getInvoiceTotal as one thing.
+    """
+    cdef Division division
+    cdef Py_ssize_t dot = text[0] == "."
+    cdef str bare = text[dot:]
+    divide(bare, &division)
+    cdef const Layer *finest = division.layers + division.finest
+    cdef Span part, whole = division.parts[WHOLE].text
+    cdef list starts = [], ends = []  # by position
+    cdef Py_ssize_t position, start
+    for position in range(finest.count):
+        part = division.parts[finest.parts[position]].text
+        start = dot + (part.data - whole.data) // whole.width
+        starts.append(starts[position - 1] if position and ends[position - 1] == start else start)
+        ends.append(start + part.length)
+    for position in range(finest.count - 1, 0, -1):
+        if starts[position - 1] == starts[position]:
+            ends[position - 1] = ends[position]
+    return [(0 if term.startswith(".") else starts[first], ends[end - 1])
+            for term, first, end in word.tokens]
+
+
 cdef Word undivided(tuple terms):
     cdef str term = terms[0], scored = scored_term(terms)
     if len(terms) == 1:

@@ -7,7 +7,7 @@ from asc_contract.limits import MAX_TERM_BYTES
 from asc_contract.schema import Analysis
 from asc_core.analysis.stemmers import stemmer
 from asc_core.analysis.tokenisers import TOKENISERS
-from asc_core.analysis.unspaced import bigram_words
+from asc_core.analysis.unspaced import bigram_sources, bigram_words
 from asc_core.analysis.words import STOP_MARK, Word, single_word
 from asc_core.deadlines import check_deadline
 
@@ -41,6 +41,18 @@ class PlainRules:
         """It is too quick to need the deadline."""
         words = filterfalse(self._is_stop_word, self._tokeniser.words(text))
         return list(filter(None, map(self._stem, words)))
+
+    def prepared(self, text: str) -> str:
+        return self._tokeniser.fold(text)
+
+    def sourced_words(self, text: str) -> list[tuple[Word, str, list[tuple[int, int]]]]:
+        sourced = []
+        for piece, is_unspaced in self._tokeniser.pieces(text):
+            if is_unspaced:
+                sourced += bigram_sources(piece, self._term)
+            else:
+                sourced.append((self._word(piece), piece, [(0, len(piece))]))
+        return [each for each in sourced if each[0].terms != ("",)]
 
     def _term(self, folded: str) -> str:
         return folded + STOP_MARK if self._is_stop_word(folded) else self._stem(folded)

@@ -8,6 +8,11 @@ import Stemmer
 
 STEMMERS = ("none", *Stemmer.algorithms())
 
+# These stemmers change only a word's end. A stem is the start of its word, but for up to two last
+# letters from this set, as in happi (happy), hope (hoping), die (dying) and sky (skies).
+ADDED_LETTERS = {"english": b"eily", "porter": b"eily", "none": b""}
+MOST_ADDED_LETTERS = 2
+
 # Lucene follows Porter's later code, and Snowball his paper. The code adds two rules, bli -> ble
 # and logi -> log, which need a vowel and then a consonant before the ending.
 NEW_ENDING = re.compile(r"(?:[aeiou]|[^aeiou]y)[^aeiou].*(?:bl|log)(?:i|y)(?:e?s|ed|ings?)?$")

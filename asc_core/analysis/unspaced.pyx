@@ -31,3 +31,13 @@ def bigram_words(str run, term_of):
         word.tokens = ((term_of(characters[at]), 0, 1), word.tokens[0])
         yield word
     yield new_word(((last, 0, 1),), 1, 0, (), ((last,),), word.is_stop_word)
+
+
+def bigram_sources(str run, term_of):
+    """Each of `bigram_words` with its character, and its tokens' spans from that character on."""
+    cdef list characters = CHARACTER.findall(run), sourced = []
+    for word, character, following in zip(bigram_words(run, term_of), characters,
+                                          [*characters[1:], ""]):
+        spans = [(0, len(character)), (0, len(character + following))]
+        sourced.append((word, character, spans[:len(word.tokens)]))
+    return sourced

@@ -10,7 +10,7 @@ from libc.stdint cimport uint8_t
 
 from asc_core.analysis.boundaries cimport MAX_WORD_CHARACTERS, end_of_word, start_of_word, unwrapped
 from asc_core.analysis.characters cimport NOT_ASCII, UNSPACED, Span, is_ascii, kinds_in, span_of
-from asc_core.analysis.compounds cimport scores_of, word_of
+from asc_core.analysis.compounds cimport scores_of, spans_of, word_of
 from asc_core.analysis.folding cimport normalised
 from asc_core.analysis.language cimport Language, scored_term
 from asc_core.analysis.words cimport Word, is_marked
@@ -19,7 +19,7 @@ from asc_core.deadlines cimport check_deadline
 from string import punctuation
 
 from asc_core.analysis.language import OPERATORS
-from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_words
+from asc_core.analysis.unspaced import UNSPACED_RUN, bigram_sources, bigram_words
 
 cdef enum:
     LONGEST_ABBREVIATION = 4
@@ -68,6 +68,17 @@ cdef class WordRules:
             del words[:]
         return terms or stop_terms
 
+    def prepared(self, text):
+        cdef bint keeps_non_joiner = self.language.keeps_non_joiner
+        cdef list chunks = unwrapped(text).split(" ")
+        return " ".join([normalised(chunk, keeps_non_joiner) for chunk in chunks])
+
+    def sourced_words(self, text):
+        cdef list sourced = []
+        for chunk in unwrapped(text).split(" "):
+            self.add_chunk(chunk, word_of, sourced, INFINITY, True)
+        return sourced
+
     cdef list query_chunks(self, text, double deadline):
         """Folds the chunks whose capitals do not make them names."""
         if not is_ascii(text):
@@ -91,20 +102,23 @@ cdef class WordRules:
         return (len(stops) > 1 or max(map(len, stops), default=0) > LONGEST_STOP_NAME
                 or max(map(len, words), default=0) > LONGEST_ABBREVIATION)
 
-    cdef int add_chunk(self, str chunk, MakeWord make, list words, double deadline) except -1:
+    cdef int add_chunk(self, str chunk, MakeWord make, list words, double deadline,
+                       bint with_sources=False) except -1:
         cdef str text = normalised(chunk, self.language.keeps_non_joiner)
         if is_ascii(text) or not kinds_in(text) & UNSPACED:
-            return self.add_spaced(text, make, words, deadline)
+            return self.add_spaced(text, make, words, deadline, with_sources)
         for at, piece in enumerate(UNSPACED_RUN.split(text)):
             if at % 2:
-                for word in bigram_words(piece, self.language.main_term):
+                words_of = bigram_sources if with_sources else bigram_words
+                for word in words_of(piece, self.language.main_term):
                     check_deadline(deadline)
                     words.append(word)
             else:
-                self.add_spaced(piece, make, words, deadline)
+                self.add_spaced(piece, make, words, deadline, with_sources)
         return 0
 
-    cdef int add_spaced(self, str text, MakeWord make, list words, double deadline) except -1:
+    cdef int add_spaced(self, str text, MakeWord make, list words, double deadline,
+                        bint with_sources) except -1:
         """Adds the words of normalised text whose scripts put spaces between them."""
         cdef Span span = span_of(text)
         cdef Py_ssize_t cut, end, start = start_of_word(span, 0)
@@ -116,10 +130,11 @@ cdef class WordRules:
             if end - start > MAX_WORD_CHARACTERS:
                 for cut in range(start, end, MAX_WORD_CHARACTERS):
                     piece = text[cut:min(cut + MAX_WORD_CHARACTERS, end)]
-                    self.add_spaced(piece, make, words, deadline)
+                    self.add_spaced(piece, make, words, deadline, with_sources)
             else:
-                word = make(text[start:end], self.language)
-                words.append(word)
+                source = text[start:end]
+                word = make(source, self.language)
+                words.append((word, source, spans_of(source, word)) if with_sources else word)
                 # A lone ordinary word is too quick to be worth a look at the clock.
                 if word.width > 1 or start > 0:
                     check_deadline(deadline)

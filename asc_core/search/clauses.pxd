@@ -52,6 +52,7 @@ cdef class Clauses:
     cdef size_t width, most_edges, most_nodes
     cdef list fields, owners
     cdef dict numbers  # of the terms
+    cdef list required_words  # the clauses of `must` that are not phrases, for highlighting
 
     cdef int add(self, list words, bint is_excluded) except -1
     cdef int count(self, list words, least, list fields) except -1

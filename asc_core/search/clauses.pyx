@@ -22,7 +22,7 @@ cdef class Clauses:
 
     def __cinit__(self, list fields):
         self.fields, self.width = fields, len(fields)
-        self.owners, self.numbers = [], {}
+        self.owners, self.numbers, self.required_words = [], {}, []
 
     def __dealloc__(self):
         PyMem_Free(self.names.items)
@@ -41,6 +41,8 @@ cdef class Clauses:
             is_phrase |= len(spelling) > 1
         if is_phrase:
             self.add_phrase(words, is_excluded)
+        elif not is_excluded:
+            self.required_words.append(word)
         if not (is_phrase and is_excluded):
             for word in words:
                 self.add_condition(&self.excluded if is_excluded else &self.required,

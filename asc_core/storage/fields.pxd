@@ -38,15 +38,19 @@ cdef class Columns:
     cdef Cell *cells  # by name, and then by key
     cdef size_t cell_count
     cdef uint8_t *decoded
+    cdef size_t room  # in `decoded`
     cdef double deadline
     cdef size_t unchecked  # the bytes handled since the deadline was last checked
 
     cdef String value(self, size_t name_index, size_t i) noexcept nogil
     cpdef dict as_lists(self, size_t start, size_t end)
+    cdef String read_one(self, size_t name_index, size_t i) except *
 
     cdef Py_ssize_t locate(self, list fields_by_part, const uint64_t *keys) except -1
     cdef int fill(self, size_t size, size_t most_characters) except -1 nogil
     cdef Py_ssize_t measure(self, size_t most_characters) except -1 nogil
+    cdef int measure_cell(self, Cell *cell) except -1 nogil
+    cdef int fill_cell(self, Cell *cell) except -1 nogil
     cdef int check_characters(self, size_t most_characters) except -1 nogil
     cdef Py_ssize_t decode_cell(self, Cell *cell, uint8_t *room) except -1 nogil
     cdef int reserve(self, size_t size) except -1 nogil
@@ -58,3 +62,6 @@ cdef class Columns:
 # the call, which releases the GIL for a large read. See `read_keys` for the errors.
 cdef Columns read_columns(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
                           double deadline)
+# As that, but it decodes nothing, and so has no limit. Take the values with `read_one`.
+cdef Columns locate_columns(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
+                            double deadline)

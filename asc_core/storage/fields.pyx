@@ -178,6 +178,16 @@ cdef class Columns:
             lists[self.names[name_index]] = column
         return lists
 
+    cdef String read_one(self, size_t name_index, size_t i) except *:
+        """Decodes one located value, which lives until the next is read."""
+        cdef Cell *cell = self.cells + name_index * self.count + i
+        if cell.fields != NULL and cell.stored.length >= LARGE_BYTES:
+            with nogil:
+                self.fill_cell(cell)
+        elif cell.fields != NULL:
+            self.fill_cell(cell)
+        return cell.value
+
     cdef Py_ssize_t locate(self, list fields_by_part, const uint64_t *keys) except -1:
         """Finds each stored value, and returns their total size.
 
@@ -229,23 +239,31 @@ cdef class Columns:
     cdef Py_ssize_t measure(self, size_t most_characters) except -1 nogil:
         """Checks the symbols, sets each value's length, and returns the sum of those."""
         cdef size_t i, total = 0
-        cdef Py_ssize_t size
         cdef Cell *cell
         for i in range(self.cell_count):
             cell = self.cells + i
             if cell.fields != NULL:
-                size = cell.stored.length
-                if (<Fields>cell.fields).table.count:
-                    size = decoded_size((<Fields>cell.fields).table,
-                                        <const uint8_t *>cell.stored.text, cell.stored.length)
-                if not 0 < size <= <Py_ssize_t>MOST_VALUE_BYTES:
-                    (<Fields>cell.fields).refuse("a value has wrong symbols, or is too large")
-                cell.value.length = size
-                self.spend(size)
+                self.measure_cell(cell)
             total += cell.value.length
             if total // LONGEST_CHARACTER > most_characters:
                 refuse_answer(most_characters)
         return total
+
+    cdef int measure_cell(self, Cell *cell) except -1 nogil:
+        cdef Py_ssize_t size = cell.stored.length
+        if (<Fields>cell.fields).table.count:
+            size = decoded_size((<Fields>cell.fields).table, <const uint8_t *>cell.stored.text,
+                                cell.stored.length)
+        if not 0 < size <= <Py_ssize_t>MOST_VALUE_BYTES:
+            (<Fields>cell.fields).refuse("a value has wrong symbols, or is too large")
+        cell.value.length = size
+        return self.spend(size)
+
+    cdef int fill_cell(self, Cell *cell) except -1 nogil:
+        self.measure_cell(cell)
+        self.reserve(cell.value.length)
+        self.decode_cell(cell, self.decoded)
+        return 0
 
     cdef int check_characters(self, size_t most_characters) except -1 nogil:
         """For an answer with too many bytes. Counts its characters, holding one value at a time."""
@@ -275,8 +293,10 @@ cdef class Columns:
         return characters
 
     cdef int reserve(self, size_t size) except -1 nogil:
+        if self.decoded != NULL and size <= self.room:
+            return 0
         free(self.decoded)
-        self.decoded = <uint8_t *>malloc(size + sizeof(Symbol))
+        self.decoded, self.room = <uint8_t *>malloc(size + sizeof(Symbol)), size
         if self.decoded == NULL:
             raise MemoryError
         return 0
@@ -310,14 +330,26 @@ cdef int refuse_answer(size_t most_characters) except -1 with gil:
     raise InvalidQueryError(f"the fields asked for exceed {most_characters:,} characters")
 
 
-cdef Columns read_within(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
-                         double deadline, size_t most_characters):
+cdef Columns empty_columns(size_t count, tuple names, double deadline):
     cdef Columns columns = Columns.__new__(Columns)
     columns.names, columns.count, columns.cell_count = names, count, len(names) * count
     columns.deadline = deadline
     columns.cells = <Cell *>calloc(columns.cell_count + 1, sizeof(Cell))
     if columns.cells == NULL:
         raise MemoryError
+    return columns
+
+
+cdef Columns locate_columns(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
+                            double deadline):
+    cdef Columns columns = empty_columns(count, names, deadline)
+    columns.locate(fields_by_part, keys)
+    return columns
+
+
+cdef Columns read_within(list fields_by_part, const uint64_t *keys, size_t count, tuple names,
+                         double deadline, size_t most_characters):
+    cdef Columns columns = empty_columns(count, names, deadline)
     cdef size_t size, stored_size = columns.locate(fields_by_part, keys)
     if stored_size >= LARGE_BYTES:
         with nogil:
