@@ -6,26 +6,30 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from asc_cli.output import columns, counted, printable
+from asc_cli.output import columns, counted, printable, width
 from asc_cli.runs import stored_fields, work_done
-from asc_cli.snippets import Marker
+from asc_cli.snippets import Passage, fitted
 
 if TYPE_CHECKING:
-    from asc_client import Explanation, Result, Topology
+    from asc_client import Explanation, Hit, Result, Snippet, Topology
 
 MIN_SNIPPET_WIDTH = 30
 RANK_AND_SCORE_WIDTH = 16
 
 
+def snippet_length_in_table() -> int:
+    return max(MIN_SNIPPET_WIDTH, shutil.get_terminal_size().columns - RANK_AND_SCORE_WIDTH)
+
+
 class ResultFormatter:
-    """Highlights the matching words if the result has an explanation, which lists the terms."""
+    """Marks the matching words if the result has snippets."""
 
     def __init__(
         self, topology: "Topology", explains: bool = False, is_brief: bool = False, offset: int = 0
     ) -> None:
         self._topology, self._explains, self._offset = topology, explains, offset
         self._is_brief = is_brief  # show the title and the text in one column
-        self._marker = Marker(topology, sys.stdout.isatty())
+        self._in_bold = sys.stdout.isatty()
 
     def __call__(self, query_id: str | None, result: "Result") -> str:
         lines = [] if query_id is None else [f"query {printable(query_id)}"]
@@ -49,31 +53,44 @@ class ResultFormatter:
         return "\n".join(lines) + ("\n" if query_id is None else "\n\n")
 
     def _rows(self, result: "Result") -> list[tuple[str, ...]]:
-        fields = list(map(stored_fields, result))
+        names = list(stored_fields(result[0]))
         if self._is_brief:
-            texts = [" | ".join(filter(None, (hit.title, hit.text))) for hit in result]
-            fields = [{"text": text} if any(texts) else {} for text in texts]
-        taken = RANK_AND_SCORE_WIDTH + max(map(len, result.ids)) + 2 * len(fields[0])
+            has_text = any(hit.title or (hit.snippet and hit.snippet.text) for hit in result)
+            names = ["text"] if has_text else []
+        taken = RANK_AND_SCORE_WIDTH + max(map(len, result.ids)) + 2 * len(names)
         free = shutil.get_terminal_size().columns - taken
-        room = max(MIN_SNIPPET_WIDTH, free // (len(fields[0]) or 1))
-        terms = self._bare_terms(result.explanation) if result.explanation else []
-        rows = [("rank", "score", "id", *fields[0])]
-        for rank, (hit, values) in enumerate(zip(result, fields, strict=True), self._offset + 1):
-            cells = (
-                self._marker.snippet(value, terms, room)
-                if isinstance(value, str)
-                else self._marker.snippet(json.dumps(value, ensure_ascii=False), [], room)
-                for value in values.values()
-            )
+        room = max(MIN_SNIPPET_WIDTH, free // (len(names) or 1))
+        rows = [("rank", "score", "id", *names)]
+        for rank, hit in enumerate(result, self._offset + 1):
+            cells = (self._cell(hit, name, room) for name in names)
             rows.append((str(rank), _score(hit.score), printable(hit.id), *cells))
         return rows
 
-    def _bare_terms(self, explanation: "Explanation") -> list[str]:
-        """Without a field's name, or the parentheses that mark a stop word."""
-        is_named = len(self._topology.search_fields) > 1
-        pairs = zip(explanation.terms, explanation.fields, strict=True)
-        terms = [term.removeprefix(f"{field}:" * is_named) for term, field in pairs]
-        return terms + [term[1:-1] for term in terms if term[:1] + term[-1:] == "()"]
+    def _cell(self, hit: "Hit", name: str, room: int) -> str:
+        if not self._is_brief:
+            return fitted(_passage(hit, name), room, self._in_bold)
+        title, body = _passage(hit, "title"), _passage(hit, "text")
+        if hit.snippet and hit.snippet.field not in ("title", "text"):
+            body = _passage_of(hit.snippet)
+        if not (title.text and body.text):
+            return fitted(title if title.text else body, room, self._in_bold)
+        # The title has less room if it is the body that shows why the hit matched.
+        start = fitted(title, room // 3 if body.matches else room * 2 // 3, self._in_bold) + " | "
+        return start + fitted(body, room - width(start), self._in_bold)
+
+
+def _passage(hit: "Hit", name: str) -> Passage:
+    """What to show of a stored field: the snippet if it is from there, and otherwise its start."""
+    snippet = hit.snippet
+    if name == "title":
+        return Passage(hit.title or "", snippet.title_matches if snippet else ())
+    if name == "metadata":
+        return Passage(json.dumps(hit.metadata, ensure_ascii=False))
+    return _passage_of(snippet) if snippet and snippet.field == "text" else Passage(hit.text or "")
+
+
+def _passage_of(snippet: "Snippet") -> Passage:
+    return Passage(snippet.text, snippet.matches, snippet.cut_before, snippet.cut_after)
 
 
 def _value(value: object) -> str:

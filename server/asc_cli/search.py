@@ -9,7 +9,7 @@ import click
 from asc_cli import runs, shared
 from asc_cli.clauses import Clauses
 from asc_cli.query_file import QueryFile, query_file_options
-from asc_cli.result_formatter import ResultFormatter
+from asc_cli.result_formatter import ResultFormatter, snippet_length_in_table
 from asc_cli.target import Target, target_options
 
 if TYPE_CHECKING:
@@ -113,7 +113,8 @@ def search(
             show = ResultFormatter(index, options["explain"], is_brief, options["offset"])
             options["facet_size"] = options["facet_size"] or TABLE_FACET_SIZE
             options["fields"] = ("title", "text") if is_brief else options["fields"]
-            options["explain"] |= bool(options["fields"])  # the snippets need the analysed terms
+            options["highlight"] = bool({"title", "text"}.intersection(options["fields"]))
+            options.setdefault("snippet_length", snippet_length_in_table())
         if query_file is None:
             result = client.search(clauses.added_to(_parse(query or "", vector, kind)), **options)
             click.echo(show(None, result), nl=False)

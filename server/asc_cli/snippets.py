@@ -1,111 +1,75 @@
-"""The piece of a hit's text that shows why it matched."""
+"""Fits a passage and its matches into a column of a terminal."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
 
 import click
 
 from asc_cli.output import printable, width
 
-if TYPE_CHECKING:
-    from asc_client import Topology
-
-Span = tuple[int, int]
-
-SCANNED_CHARACTERS = 100_000  # how far into a long text to look for the first match
-LEAD_IN = 20
+LEAD_IN = 20  # the most characters before the first match, when the passage must be cut
+CUT = "..."
+# Of a passage without matches, this many characters are read for each column.
+CHARACTERS_PER_COLUMN = 16
 
 
-class Marker:
-    """Makes snippets, with matches in bold on a terminal and otherwise between asterisks."""
-
-    def __init__(self, topology: "Topology", in_bold: bool) -> None:
-        import regex
-
-        from asc_contract.schema import Analysis
-        from asc_core.analysis import Analyser
-        from asc_core.analysis.tokenisers import TOKENISERS
-        from asc_core.analysis.unspaced import CHARACTER, UNSPACED
-        from asc_core.analysis.words import STOP_MARK
-
-        # An index of a model's vectors has no analysis. Its terms are mostly words, so match those,
-        # by the first revision's rules, which keep accents as a model's terms may.
-        analysis = topology.analysis
-        analyser = Analyser(analysis or Analysis("words", "none", (), revision=1))
-
-        @cache
-        def terms_of(text: str) -> set[str]:
-            # A snippet shows a line break as a space.
-            words = analyser.words(text.replace("- ", "-\n").replace("\xad ", "-\n"))
-            terms = {term for word in words for term, _, _ in word.tokens}
-            if analyser.scores_stop_words:
-                return {term.removesuffix(STOP_MARK) for term in terms}
-            return terms
-
-        self._terms_of: Callable[[str], set[str]] = terms_of
-        self._scored_terms_of: Callable[[str], list[str]] = cache(analyser.terms)
-        # These patterns read text that is not normalised, so they are looser than the analyser's.
-        letter = rf"[[\w\p{{Cf}}\p{{No}}]--{UNSPACED}--_]"
-        inside = r"['\u2019]|(?<=\d)[.,\u066b\u066c](?=\d)"
-        piece = rf"{letter}(?:\+\+|#)(?!\p{{L}})|{letter}+(?:(?:{inside}){letter}+)*"
-        joiner = r"(?:\.?[-\u2010\u2011] ?|(?<=\xad) |__?|[.&\xb7])"
-        word = rf"(?:{piece})(?:{joiner}(?:{piece}))*"
-        # In scripts without spaces, try each character both alone and paired with the next.
-        pattern = rf"(?P<one>{CHARACTER.pattern})(?=(?P<next>{CHARACTER.pattern})?)|{word}"
-        self._words = regex.compile(pattern, regex.V1)
-        self._pieces = regex.compile(piece, regex.V1)
-        if analysis and analysis.tokeniser != "words":
-            self._words = self._pieces = TOKENISERS[analysis.tokeniser].word
-        self._in_bold = in_bold
-
-    def snippet(self, text: str, terms: Sequence[str], room: int) -> str:
-        text = " ".join(text[:SCANNED_CHARACTERS].split())
-        wanted = {term.lstrip("\u0120\u2581") for term in terms}  # word-start markers of BPE models
-        first = next(self._matches(text, wanted), (0, 0))
-        start = 0
-        if width(text[: first[1]]) > room - 3:
-            lead = max(0, first[0] - min(LEAD_IN, room // 4))
-            start = text.find(" ", lead, first[0]) + 1 or lead
-        end = start + _fitting(text[start : start + room + 1], room - 3 * bool(start))
-        shown = text[start : start + 2 * room]
-        marked, at = [], 0
-        for left, right in _joined(self._matches(shown, wanted), end - start):
-            marked += [printable(shown[at:left]), self._mark(printable(shown[left:right]))]
-            at = right
-        rest = printable(shown[at : end - start])
-        return "..." * bool(start) + "".join(marked) + rest + "..." * (end < len(text))
-
-    def _matches(self, text: str, wanted: set[str]) -> Iterator[Span]:
-        for word in self._words.finditer(text):
-            following = word.groupdict().get("next")
-            if following and not wanted.isdisjoint(self._scored_terms_of(word[0] + following)):
-                yield word.start(), word.end("next")
-            elif found := wanted & self._terms_of(word[0]):
-                # Mark only "term" in "long-term", unless the query asked for the compound too.
-                pieces = {
-                    piece.span(): terms
-                    for piece in self._pieces.finditer(text, *word.span())
-                    if (terms := found & self._terms_of(piece[0]))
-                }
-                yield from pieces if found == set().union(*pieces.values()) else [word.span()]
-
-    def _mark(self, word: str) -> str:
-        return click.style(word, bold=True) if self._in_bold else f"*{word}*"
+class Passage(NamedTuple):
+    text: str
+    matches: Sequence[tuple[int, int]] = ()
+    cut_before: bool = False
+    cut_after: bool = False
 
 
-def _joined(spans: Iterator[Span], end: int) -> list[Span]:
-    joined: list[Span] = []
-    for left, right in spans:
-        if joined and left <= joined[-1][1]:
-            left = joined.pop()[0]
-        if left < end:
-            joined.append((left, min(right, end)))
-    return joined
+class Character(NamedTuple):
+    shown: str
+    is_marked: bool
 
 
-def _fitting(text: str, room: int) -> int:
-    """How many characters fit in `room`, leaving space for "..." if the text is cut."""
-    if width(text) <= room:
-        return len(text)
-    return max((n for n in range(len(text)) if width(text[:n]) <= room - 3), default=0)
+def fitted(passage: Passage, room: int, in_bold: bool) -> str:
+    """One line of at most `room` columns. Matches are in bold, or else between asterisks."""
+    read = CHARACTERS_PER_COLUMN * room + (passage.matches[-1][1] if passage.matches else 0)
+    characters = _characters(passage.text[:read], passage.matches)
+    cut_before, cut_after = passage.cut_before, passage.cut_after or read < len(passage.text)
+    marked = [at for at, character in enumerate(characters) if character.is_marked]
+    ends = _ends(characters, in_bold)
+    if marked and ends[-1] + len(CUT) * (cut_before + cut_after) > room:
+        lead = marked[0] - min(LEAD_IN, room // 4)
+        if lead > 0 and (cut_before or ends[marked[-1]] > room - len(CUT)):
+            starts = (at + 1 for at in range(lead, marked[0]) if characters[at].shown == " ")
+            characters, cut_before = characters[next(starts, lead) :], True
+            ends = _ends(characters, in_bold)
+    room -= len(CUT) * cut_before
+    if ends and ends[-1] > room - len(CUT) * cut_after:
+        characters, cut_after = characters[: sum(end <= room - len(CUT) for end in ends)], True
+    pieces = []
+    for is_marked, run in groupby(characters, lambda character: character.is_marked):
+        text = "".join(character.shown for character in run)
+        pieces.append(_marked(text, in_bold) if is_marked else text)
+    return CUT * cut_before + "".join(pieces).rstrip() + CUT * cut_after
+
+
+def _characters(text: str, matches: Sequence[tuple[int, int]]) -> list[Character]:
+    """Each run of white space becomes one space."""
+    marked = {at for start, end in matches for at in range(start, end)}
+    characters: list[Character] = []
+    for at, character in enumerate(text):
+        if not character.isspace():
+            characters.append(Character(printable(character), at in marked))
+        elif characters and characters[-1].shown != " ":
+            characters.append(Character(" ", at in marked))
+    return characters
+
+
+def _ends(characters: list[Character], in_bold: bool) -> list[int]:
+    """The columns that the line would take if it ended with each character."""
+    widths, was_marked = [], False
+    for shown, is_marked in characters:
+        asterisks = 2 * (is_marked and not was_marked and not in_bold)
+        widths.append(width(shown) + asterisks)
+        was_marked = is_marked
+    return list(accumulate(widths))
+
+
+def _marked(text: str, in_bold: bool) -> str:
+    return click.style(text, bold=True) if in_bold else f"*{text}*"

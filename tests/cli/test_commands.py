@@ -168,6 +168,7 @@ def test_methods_and_budgets(folder):
     ("text", "query", "snippet"),
     [
         ("Rates rose; the RATE's rise hurt.", "the rate", "*Rates* rose; the *RATE's* rise hurt."),
+        ("a\x1b[2J  rate\n\trate", "rate", "a\\x1b[2J *rate* *rate*"),
         ("東京都に住む猫", "京都 猫", "東*京都*に住む*猫*"),
         ("x " * 200 + "needle " + "y " * 200, "needles", "...x x x x x x x *needle* y y y y"),
     ],
