@@ -5,7 +5,8 @@ expanded. This module maps those places back. It decides nothing about words.
 """
 
 from collections.abc import Callable
-from unicodedata import normalize
+from string import ascii_letters
+from unicodedata import combining, normalize
 
 import regex
 
@@ -17,7 +18,10 @@ Span = tuple[int, int]
 # A character with whatever leans on it: marks, invisible characters, the vowels and finals of
 # decomposed Hangul, and the voicing marks of half-width kana. Each is prepared as one.
 _CLUSTER = regex.compile(
-    r"\S[\p{M}\p{Default_Ignorable_Code_Point}\u1160-\u11ff\uff9e\uff9f]*", regex.V1
+    r"(?:\p{Hangul}[\u1160-\u11ff]*|\S)[\p{M}\p{Default_Ignorable_Code_Point}\uff9e\uff9f]*"
+)
+_MAY_BE_A_FOOTNOTE = regex.compile(
+    r"(?<![\s\p{So}])[\p{No}&&\p{Decomposition_Type=Super}]", regex.V1
 )
 
 
@@ -52,12 +56,18 @@ def _origins(text: str, prepared: str, prepare: Callable[[str], str]) -> list[Sp
         if alone[1:2].isalnum() and not alone[0].isalnum():
             alone = alone[1:]
         at, is_in_a_word = len(origins), alone[0].isalnum()
+        if prepared.startswith("  ", at) and _MAY_BE_A_FOOTNOTE.match(text, cluster.start()):
+            # The two spaces stand for all the footnote's digits, and a mark ends those.
+            origins += [span] * 2 * any(map(combining, cluster[0]))
+            continue
         while at < len(prepared) and _is_passed_over(prepared[at], is_in_a_word):
             at += 1
         if prepared.startswith(alone, at):
             at += len(alone)
         elif at < len(prepared) and _base(prepared[at]) == _base(alone[0]):
             at += 1
+        elif cluster[0] in ascii_letters and (found := prepared.find(alone, at)) >= 0:
+            at = found + len(alone)  # no rule drops it, so an earlier slip cannot spread past it
         else:
             continue
         span = cluster.span()

@@ -1,8 +1,11 @@
 """Snippets: what is marked, which passage is shown, and that no shortcut changes either."""
 
+import json
+import os
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import islice, product
 from math import log1p
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -52,6 +55,7 @@ MARKED = [
     (Query.parse('+"change in control"'), "in *control*: a *Change, in controls* in"),
     (Query("rates", must=["swap"], must_not=["pro forma"]), "pro *swaps* of *rates*"),
     (Query("hire", must=["node.js developer"]), "*hire* a *node js developer*, a developer"),
+    ("1", "notes\xb9-*1*"),
     ("swap", "10\u0e33 *swap*"),
     ("capex", "*capital* *spending*"),
 ]
@@ -69,7 +73,7 @@ FRAGMENTS = [
     *"the IT it A Cats running skies dying NASA Tube U.S 1 25 000 19th C x net rate 's".split(),
     *"É ß İ ﬁ 東 京 的 カ ｶﾞ か 한 ㄱ กิ ก ำ می ¹ ½ ™ 😀 я".split(),
     *"--/_.,,&'+#\"(?\n\n\t\xad\u200c\u0301\u3099\u0640\u2019\u3002\uff0c\u2010\xa0\u1161",
-    *["-\n", "- \r\n ", "z" * 111, *" " * 9],
+    *["_東", "-\n", "- \r\n ", "z" * 111, *" " * 9],
 ]
 
 
@@ -215,3 +219,29 @@ def test_a_match_at_the_end_of_a_long_text(tmp_path):
     snippets = shown(index_of(tmp_path, [*texts, "x" * 224 * 50 + "needle"]), "needle pin")
     assert [snippets[n][-9:] for n in range(len(texts))] == ["*needle*."] * len(texts)
     assert snippets[len(texts)].endswith("*needle*")
+
+
+def test_an_index_of_format_1():
+    data = Path(__file__).parents[1] / "data/format-1"
+    client = Client.open(data / "text")
+    analyser = Analyser(client.topology.analysis)
+    query = json.loads((data / "text.jsonl").read_text("utf-8").splitlines()[0])["text"]
+    hits = client.search(query, highlight=True, snippet_length=WHOLE)
+    assert any(hit.snippet.matches for hit in hits)
+    for snippet in hits.snippets:
+        found = matches_in(analyser, snippet.text, analyser.terms(query))
+        assert snippet.matches == joined(match[:2] for match in found)
+
+
+@pytest.mark.skipif("ASC_TEST_WORKLOADS" not in os.environ, reason="needs ASC_TEST_WORKLOADS")
+def test_real_articles(tmp_path):
+    corpus = Path(os.environ["ASC_TEST_WORKLOADS"], "wikipedia/corpus.jsonl")
+    with corpus.open(encoding="utf-8") as lines:
+        passages = [json.loads(line)["text"] for line in islice(lines, 0, 100_000, 100)]
+    texts = ["\n".join(passages[at : at + 20]) for at in range(0, len(passages), 20)]
+    client, analyser, pick = index_of(tmp_path, texts), Analyser(), Random(2)
+    for number, text in enumerate(texts):
+        query = " ".join(pick.sample(text.split(), 30))
+        hits = client.search(query, k=len(texts), highlight=True, snippet_length=WHOLE)
+        found = matches_in(analyser, text, set(analyser.terms(query)))
+        assert hits.snippets[hits.ids.index(str(number))].matches == joined(m[:2] for m in found)

@@ -67,8 +67,9 @@ cdef class Chunker:
         chunk.first = chunk.start = start
         chunk.last = chunk.end = self.end_of_chunk(text, start, &seen)
         chunk.is_unfinished = chunk.end - start >= LONGEST_CHUNK
-        if seen & (IDEOGRAPH | STICKY) and chunk.end < text.size:
-            if self.role_at(text, chunk.end) & IDEOGRAPH:  # the two may make a pair
+        if chunk.end < text.size and self.role_at(text, chunk.end) & IDEOGRAPH:
+            # The two may make a pair. And to `lucene`, an underscore before a letter is a word.
+            if seen & (IDEOGRAPH | STICKY) or text.data[chunk.end - 1] == ord("_"):
                 chunk.last = self.end_of_chunk(text, chunk.end, &ignored)
         if seen & RAISED:
             while continues(text.data[least]):

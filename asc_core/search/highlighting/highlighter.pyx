@@ -109,7 +109,7 @@ cdef class Page:
         analyser = self.highlighter.lexicon.literal_analyser
         for i in range(self.hits.plan.terms.count, 0, -1):  # from the heaviest
             term = self.hits.plan.terms.terms + i - 1
-            skipped = 2 * (term.name.length and <uint8_t>term.name.text[0] == FIELD_BYTE)
+            skipped = 2 if term.name.length and <uint8_t>term.name.text[0] == FIELD_BYTE else 0
             field = <uint8_t>term.name.text[1] if skipped else 0
             name = term.name.text[skipped:term.name.length]
             if field not in self.highlighter.vector_fields:

@@ -54,7 +54,7 @@ cdef class Lexicon:
         cdef const uint8_t *key = text.data + chunk.first
         cdef size_t size = chunk.last - chunk.first, before = chunk.start - chunk.first
         cdef size_t own = chunk.end - chunk.start
-        cdef uint32_t hash_ = hash_of(key, size, own) | 1U << 31  # an empty way has 0
+        cdef uint32_t hash_ = hash_of(key, size, own) or 1  # an empty way has 0
         cdef size_t way, first = hash_ % SETS * WAYS
         cdef const Entry *entry
         cdef bytes found

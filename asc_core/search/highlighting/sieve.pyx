@@ -80,7 +80,7 @@ cdef class Sieve:
                     seconds = 1ULL << COLUMNS[term[at]] | 1ULL << OTHER
         if has_word:  # what it was made from is not ASCII either
             return 0
-        self.passes_all |= count == 0  # only the tokeniser `spaces` has such terms
+        self.passes_all |= count == 0  # a term of punctuation alone, as `spaces` has
         set_bit(self, prefix)
         self.seconds[first] |= seconds
         if is_letter(first):
@@ -102,6 +102,8 @@ cdef class Sieve:
         if self.passes_all:
             return at
         while at < end:
+            if text.data[at] == ord(" ") and at + 1 < end and text.data[at + 1] >= 0xc0:
+                at += 1  # a block would be wasted on text that is mostly not ASCII
             if text.data[at] >= 0xc0:
                 following = at
                 found = self.next_beyond_ascii(text, &following, end)
