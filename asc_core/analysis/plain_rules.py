@@ -46,12 +46,12 @@ class PlainRules:
         return self._tokeniser.fold(text)
 
     def sourced_words(self, text: str) -> list[tuple[Word, str, list[tuple[int, int]]]]:
-        sourced = []
-        for piece, is_unspaced in self._tokeniser.pieces(text):
+        sourced, pieces = [], self._tokeniser.pieces(text)
+        for (piece, is_unspaced), source in zip(pieces, self._tokeniser.sources(text), strict=True):
             if is_unspaced:
                 sourced += bigram_sources(piece, self._term)
             else:
-                sourced.append((self._word(piece), piece, [(0, len(piece))]))
+                sourced.append((self._word(piece), source, [(0, len(source))]))
         return [each for each in sourced if each[0].terms != ("",)]
 
     def _term(self, folded: str) -> str:

@@ -31,6 +31,10 @@ class Tokeniser:
         """Like `words`, but a run of an unspaced script comes whole, and paired with True."""
         return [(word, False) for word in self.words(text)]
 
+    def sources(self, text: str) -> list[str]:
+        """The part of the folded text that each of `pieces` was made from."""
+        return [piece for piece, _ in self.pieces(text)]
+
 
 class Words(Tokeniser):
     """Revision 1 of `words`, which indexes built by 0.1.0 keep. `WordRules` has replaced it."""
@@ -93,6 +97,9 @@ class Lucene(Tokeniser):
 
     def words(self, text: str) -> list[str]:
         return [self.possessive.sub("", word) for word in super().words(text)]
+
+    def sources(self, text: str) -> list[str]:
+        return super().words(text)
 
 
 TOKENISERS = {"words": Words, "lucene": Lucene, "spaces": Tokeniser}
