@@ -1,8 +1,6 @@
 """Finds a record's value for each search field, and checks that it is of the field's kind."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from reprlib import repr as brief
 from typing import Any
 
 import msgspec
@@ -11,7 +9,8 @@ from msgspec.structs import replace
 from asc_contract.errors import InputError
 from asc_contract.query import weights_by_term
 from asc_contract.schema import SearchField
-from asc_core.reading.names import plain, shown
+from asc_core.analysis.metadata_texts import key_for, texts_in
+from asc_core.reading.names import shown
 from asc_core.reading.records import Content, Record
 from asc_core.reading.weights import pack_vector
 from asc_core.schema import SOLE_FIELDS
@@ -93,7 +92,7 @@ class NamedFields:
     def _take_from_metadata(self, record: Record) -> None:
         metadata = _top_level(record.metadata)
         for name in self._in_metadata:
-            key, inner = _key_for(name, tuple(metadata))
+            key, inner = key_for(name, tuple(metadata))
             if key is None:
                 continue
             try:
@@ -116,33 +115,7 @@ class NamedFields:
             )
 
 
-@lru_cache(1024)
-def _key_for(path: str, keys: tuple[str, ...]) -> tuple[str | None, str]:
-    """The key that a dotted path starts with, in any letter case, and the rest of the path."""
-    ends = [len(path), *(at for at, character in enumerate(path) if character == ".")]
-    for normalised in (str, plain):
-        for end in ends:
-            for key in keys:
-                if normalised(key) == normalised(path[:end]):
-                    return key, path[end + 1 :]
-    return None, ""
-
-
 def _content(value: Any, path: str) -> Content:
     if isinstance(value, dict) and not path:
         return Content([], *pack_vector(weights_by_term(value))) if value else Content()
-    return Content(list(_texts(value, path)))
-
-
-def _texts(value: Any, path: str) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _texts(item, path)
-    elif isinstance(value, dict):
-        if not path:
-            raise ValueError(f"it must be text, a number or a list of those, not {brief(value)}")
-        key, inner = _key_for(path, tuple(value))
-        yield from () if key is None else _texts(value[key], inner)
-    elif not path and value not in (None, ""):
-        # A column with a gap or a fraction in it holds 2018 as 2018.0.
-        yield str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return Content(list(texts_in(value, path)))

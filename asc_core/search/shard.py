@@ -15,6 +15,7 @@ from asc_core.caching import cached_property
 from asc_core.deadlines import check_deadline, deadline_after
 from asc_core.filtering.catalogue import Catalogue, read_catalogue
 from asc_core.search.build_options import build_options
+from asc_core.search.highlighting.highlighter import Highlighter
 from asc_core.search.hits import Documents, Hits
 from asc_core.search.planner import Plan, Planner
 from asc_core.search.scanning import Scanner
@@ -50,6 +51,7 @@ class Shards:
         self._parts = [part for shard in stored for part in shard.parts]
         self._documents = Documents(self._parts)
         self._planner = Planner(manifest, stored, catalogue, synonyms)
+        self._highlighter = Highlighter(manifest, stored)
 
     @staticmethod
     def joined(shards: Sequence["Shards"]) -> "Shards":
@@ -133,6 +135,8 @@ class Shards:
             hits.read_fields(options.fields, deadline)
         if options.facets:
             hits.rank_facets(options.facet_size, deadline)
+        if options.highlight:
+            hits.snippets = self._highlighter.snippets(hits, options.snippet_length, deadline)
         if options.explain:
             hits.explanation = self._explanation(hits, deadline)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from asc_cli.output import printable
-from asc_cli.result_formatter import ResultFormatter
+from asc_cli.result_formatter import ResultFormatter, snippet_length_in_table
 
 QUERIES = (
     "copy a directory tree recursively",
@@ -36,8 +36,11 @@ def demo(queries: tuple[str, ...]) -> None:
         ):
             index, show = client.topology, ResultFormatter(client.topology)
             click.echo(f"{index.documents:,} documents, served at {' and '.join(addresses)}.")
+            length = snippet_length_in_table()
             for query in queries or QUERIES:
-                result = client.search(query, k=5, fields=["text"], explain=True)
+                result = client.search(
+                    query, k=5, fields=["text"], highlight=True, snippet_length=length
+                )
                 scan = client.search(query, k=5, algorithm="daat")
                 same = (result.ids, result.scores) == (scan.ids, scan.scores)
                 click.echo(f"\n> {printable(query)}\n{show(None, result)}", nl=False)

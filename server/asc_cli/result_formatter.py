@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from asc_cli.output import columns, counted, printable, width
@@ -12,6 +13,7 @@ from asc_cli.snippets import Passage, fitted
 
 if TYPE_CHECKING:
     from asc_client import Explanation, Hit, Result, Snippet, Topology
+    from asc_contract.facets import Facet
 
 MIN_SNIPPET_WIDTH = 30
 RANK_AND_SCORE_WIDTH = 16
@@ -25,10 +27,16 @@ class ResultFormatter:
     """Marks the matching words if the result has snippets."""
 
     def __init__(
-        self, topology: "Topology", explains: bool = False, is_brief: bool = False, offset: int = 0
+        self,
+        topology: "Topology",
+        explains: bool = False,
+        is_brief: bool = False,
+        offset: int = 0,
+        facet_size: int | None = None,
     ) -> None:
         self._topology, self._explains, self._offset = topology, explains, offset
         self._is_brief = is_brief  # show the title and the text in one column
+        self._facet_size = facet_size  # a facet with more values than this ends with dots
         self._in_bold = sys.stdout.isatty()
 
     def __call__(self, query_id: str | None, result: "Result") -> str:
@@ -42,8 +50,7 @@ class ResultFormatter:
         if result.count is not None:
             lines += ["", f"{counted(result.count, 'document')} in all"]
         for field, facet in result.facets.items():
-            rows = [(_value(value), f"{count:,}") for value, count in facet.items()]
-            lines += ["", columns([(printable(field), "documents"), *rows])]
+            lines += ["", _facet_table(field, facet, self._facet_size)]
         if self._explains:
             lines += ["", _explanation(self._topology, result)]
         if result.missing_shards:
@@ -93,8 +100,13 @@ def _passage_of(snippet: "Snippet") -> Passage:
     return Passage(snippet.text, snippet.matches, snippet.cut_before, snippet.cut_after)
 
 
-def _value(value: object) -> str:
-    return printable(value) if isinstance(value, str) and value else json.dumps(value)
+def _facet_table(field: str, facet: "Facet", size: int | None) -> str:
+    """Strings are quoted if one could be taken for a number, a boolean or a blank."""
+    is_plain = all(isinstance(value, str) and value.strip() == value != "" for value in facet)
+    show = str if is_plain else partial(json.dumps, ensure_ascii=False)
+    rows = [(printable(show(value)), f"{count:,}") for value, count in facet.items()][:size]
+    table = columns([(printable(field), "documents"), *rows])
+    return table if len(rows) == len(facet) else f"{table}\n..."
 
 
 def _score(score: float) -> str:

@@ -38,6 +38,7 @@ NOT_IN_TREC = ("explain", "count", "facets", "highlight")
     help="Hits per query.",
 )
 @click.option("--offset", type=click.IntRange(0), default=0, help="Hits to leave out first.")
+@click.option("--generation", type=int, help="The commit to search.  [default: the latest]")
 @click.option("--vector", metavar="JSON", help="A vector to score as well as the text of QUERY.")
 @shared.method_options
 @click.option(
@@ -110,8 +111,9 @@ def search(
         )
         if form == "table":
             is_brief = fields is None and index.stores_fields
-            show = ResultFormatter(index, options["explain"], is_brief, options["offset"])
-            options["facet_size"] = options["facet_size"] or TABLE_FACET_SIZE
+            size = options["facet_size"] or TABLE_FACET_SIZE
+            show = ResultFormatter(index, options["explain"], is_brief, options["offset"], size)
+            options["facet_size"] = size + 1  # which shows whether there are more
             options["fields"] = ("title", "text") if is_brief else options["fields"]
             options["highlight"] = bool({"title", "text"}.intersection(options["fields"]))
             options.setdefault("snippet_length", snippet_length_in_table())

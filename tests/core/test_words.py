@@ -2,14 +2,12 @@
 
 from hashlib import sha256
 from random import Random
-from types import SimpleNamespace
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asc_cli.snippets import Marker
 from asc_client import Client, Query
 from asc_contract.limits import MAX_TERM_BYTES
 from asc_core import Writer, build
@@ -323,22 +321,3 @@ def test_revision_2_keeps_its_words():
             text = "".join(pick.choices(fragments, k=8))
             digest.update(repr((analyser.words(text), analyser.terms(text))).encode())
     assert digest.hexdigest()[:16] == "9db51d1c8328af31"
-
-
-@pytest.mark.parametrize(
-    ("query", "marked"),
-    [
-        ("C++", "C and *C++*, C#"),
-        ("3.2.1 25000", "1.2.3 or *3.2.1*: $*25,000*."),
-        ("invoice", "call *getInvoiceTotal*()"),
-        ("term nodejs", "long-*term* *node.js*"),
-        ("AT&T US", "T, *AT&T* and *U.S*. law"),
-        ("IT cafe", "it is *IT* at a *café*"),
-        ("consolidated", "a *consoli-\ndated* sheet"),
-        ("to be", "*To* *be*, or not"),
-    ],
-)
-def test_snippets_mark_whole_words(query, marked):
-    marker = Marker(SimpleNamespace(analysis=analysis_of()), in_bold=False)
-    terms = [term.removesuffix(STOP_MARK) for term in DEFAULT.terms(query)]
-    assert marker.snippet(marked.replace("*", ""), terms, 80) == marked.replace("\n", " ")
