@@ -5,7 +5,7 @@ import json
 import pytest
 
 from asc_client import Client
-from asc_core import build
+from asc_core import Writer, build
 from support.commands import run
 from support.corpora import write_jsonl
 from support.daemons import served
@@ -100,3 +100,11 @@ def test_a_table_past_the_end_does_not_deny_the_matches(target):
 )
 def test_mistakes_are_explained(target, arguments, status, message):
     assert message in run("search", target, "rate", *arguments, status=status)
+
+
+def test_a_later_page_keeps_to_its_generation(tmp_path):
+    build(DOCUMENTS, tmp_path)
+    with Writer(tmp_path) as writer:
+        writer.delete(["d0"])
+    page = ("search", tmp_path, "rate", "-k", 1, "--offset", 1, "--format", "trec")
+    assert [run(*page, *more).split()[2] for more in ([], ["--generation", 1])] == ["d2", "d1"]
