@@ -58,8 +58,13 @@ def test_a_long_query_is_abandoned_and_leaves_nothing_behind(few_long_documents,
 
 @pytest.mark.parametrize(
     "options",
-    [Options(fields=["text"]), Options(explain=True), Options(filter=Filter({"id": {"$ne": "7"}}))],
-    ids=["fields", "explain", "filter"],
+    [
+        Options(fields=["text"]),
+        Options(explain=True),
+        Options(filter=Filter({"id": {"$ne": "7"}})),
+        Options(highlight=True),
+    ],
+    ids=["fields", "explain", "filter", "highlight"],
 )
 def test_what_surrounds_a_search_stops_too(few_long_documents, options):
     shard = few_long_documents
@@ -67,6 +72,15 @@ def test_what_surrounds_a_search_stops_too(few_long_documents, options):
     with pytest.raises(TimeoutError):
         shard.search({"t1": 1}, options=options, timeout=INSTANT)
     assert len(shard.search({"t1": 1}, options=options).ids) == 10
+
+
+def test_counting_stops_and_leaves_nothing_behind(few_long_documents):
+    """The threshold is too high for anything to be scored."""
+    shard, query = few_long_documents, {f"t{term}": 1 for term in range(1020)}
+    assert not shard.search(query, 1, 1e30, timeout=INSTANT).ids
+    with pytest.raises(TimeoutError):
+        shard.search(query, 1, 1e30, Options(count=True), INSTANT)
+    assert shard.search(query, 1, 1e30, Options(count=True)).result(1).count == 250
 
 
 def test_get_stops(few_long_documents):

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asc_client import Client, Query
+from asc_client import Client, InvalidQueryError, Query
 from asc_core import Writer, build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.places import placed_words
@@ -245,3 +245,12 @@ def test_real_articles(tmp_path):
         hits = client.search(query, k=len(texts), highlight=True, snippet_length=WHOLE)
         found = matches_in(analyser, text, set(analyser.terms(query)))
         assert hits.snippets[hits.ids.index(str(number))].matches == joined(m[:2] for m in found)
+
+
+def test_snippets_have_the_limit_of_stored_fields(tmp_path, monkeypatch):
+    build([{"id": n, "text": "rate " * 20} for n in range(3)], tmp_path)
+    monkeypatch.setattr("asc_contract.limits.MAX_ANSWER_CHARACTERS", 250)
+    with Client.open(tmp_path) as client:
+        assert len(client.search("rate", 2, highlight=True)) == 2
+        with pytest.raises(InvalidQueryError, match="snippets exceed 250 characters"):
+            client.search("rate", 3, highlight=True)

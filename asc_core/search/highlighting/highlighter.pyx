@@ -19,7 +19,9 @@ from asc_core.storage.strings cimport String
 
 import msgspec
 
+from asc_contract import limits
 from asc_contract.answer import Snippet
+from asc_contract.errors import InvalidQueryError
 from asc_core.analysis.metadata_texts import texts_in
 from asc_core.search.highlighting.lexicon import lexicon_for
 from asc_core.storage.term_names import FIELD_MARK
@@ -68,13 +70,19 @@ cdef class Highlighter:
         return 0
 
     def snippets(self, Hits hits, size_t length, double deadline):
-        """Raises TimeoutError."""
+        """Raises TimeoutError, and InvalidQueryError if they are too long together."""
         check_deadline(deadline)
         if self.lexicon is None:
             self.set_up()
         cdef Page page = Page.__new__(Page, self, hits, length, deadline)
-        cdef size_t i
-        return [page.snippet(i) for i in range(hits.count)]
+        cdef size_t i, characters = 0, most = limits.MAX_ANSWER_CHARACTERS
+        cdef list snippets = []
+        for i in range(hits.count):
+            snippets.append(snippet := page.snippet(i))
+            characters += len(snippet.text)
+            if characters > most:
+                raise InvalidQueryError(f"the snippets exceed {most:,} characters")
+        return snippets
 
 
 @cython.final
