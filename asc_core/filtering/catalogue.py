@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from asc_contract.errors import InvalidQueryError, OptionError
+from asc_contract.options import STORED_FIELDS
 from asc_core.caching import cached_property
 from asc_core.filtering.evaluation import FilterEvaluator, Lookup
 from asc_core.schema import Schema
@@ -125,6 +126,8 @@ class Catalogue:
             problem = self._exclusion(path, "use")
         elif not ((kinds := self.kinds(path)) or is_empty):
             problem = self._absence(path)
+            if path in STORED_FIELDS:
+                problem = f"it takes a field of the metadata, and {brief(path)} is not one"
         elif kinds.isdisjoint(SCALAR_KINDS) and not kinds <= {LIST, NONE}:
             problem = (
                 f"the field {brief(path)} holds {_names(kinds)}, not strings, numbers or booleans"

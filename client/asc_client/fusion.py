@@ -6,7 +6,7 @@ from numbers import Integral
 from reprlib import repr as brief
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from asc_contract.answer import Hit
 from asc_contract.errors import InvalidQueryError
@@ -23,7 +23,7 @@ def fuse(
 
     A ranking is a `Result`; or a list, best first, of ids, (id, score) pairs or objects with an
     `id`; or a mapping of ids to scores. Ranks count from 1, and ties go to the smaller id. A hit
-    keeps any stored fields that it came with.
+    keeps the stored fields and the snippet that it came with, from the first ranking that has each.
     """
     weights = [1.0] * len(rankings) if weights is None else weights
     if len(weights) != len(rankings) or not all(0 <= x < inf for x in (*weights, constant)):
@@ -32,7 +32,10 @@ def fuse(
     hits: dict[str, Hit] = {}
     for ranking, weight in zip(rankings, weights, strict=True):
         items = _best_first(ranking)
-        hits = {item.id: item for item in items if isinstance(item, Hit)} | hits
+        for item in items:
+            if isinstance(item, Hit):
+                known = asdict(hits.get(item.id, item)).items()
+                hits[item.id] = replace(item, **{k: v for k, v in known if v is not None})
         for rank, id_ in enumerate(dict.fromkeys(map(_id_of, items)), 1):
             shares.setdefault(id_, []).append(weight / (constant + rank))
     fused = sorted((-fsum(each), id_) for id_, each in shares.items())

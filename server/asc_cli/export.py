@@ -51,12 +51,14 @@ def export(
     one generation, by ascending id. The command that builds the same index from them goes to
     standard error: change its options for another shard count or analyser.
     """
-    from asc_cli.rebuilding import RecordLayout, rebuild_advice
+    from asc_cli.rebuilding import MissingFields, RecordLayout, rebuild_advice
     from asc_contract.limits import MAX_RECORD_SIZE
     from asc_core.progress import progress_bar
 
     if out.suffix in (".gz", ".zst"):
         raise click.UsageError("--out does not compress; pipe standard output through gzip or zstd")
+    if str(out) != "-" and out.resolve().parent == Path(target.target).resolve():
+        raise click.UsageError("--out is in the index's folder, where it could replace a file")
     start, count = monotonic(), 0
     with target.open(allow_partial) as client, _output(out) as file:
         scan = client.scan(
@@ -64,10 +66,12 @@ def export(
         )
         schema, topology = client.schema(generation=scan.generation), client.topology
         line_of = (layout := RecordLayout(schema.search_fields)).line
+        missing = MissingFields(schema)
         total = topology.documents if filter_ is generation is None else None
         with progress_bar("exporting", not file.isatty(), total=total, unit=" documents") as bar:
             for count, document in enumerate(scan, 1):
                 file.write(line := line_of(document))
+                missing.note(document)
                 if len(line) > MAX_RECORD_SIZE and len(line.decode()) > MAX_RECORD_SIZE:
                     click.echo(printable(TOO_LONG.format(document.id, MAX_RECORD_SIZE)), err=True)
                 if count % 1024 == 0:
@@ -78,11 +82,13 @@ def export(
         err=True,
     )
     source = "FILE" if str(out) == "-" else shlex.quote(str(out))
-    for advice in rebuild_advice(source, schema, layout, topology.analysis):
+    for advice in (
+        rebuild_advice(source, schema, layout, topology.analysis, missing) if count else ()
+    ):
         click.echo(printable(advice), err=True)
     if scan.missing_shards:
-        missing = ", ".join(f"shard {shard}" for shard in scan.missing_shards)
-        click.echo(f"The export is PARTIAL: it lacks documents of {missing}.", err=True)
+        lost = ", ".join(f"shard {shard}" for shard in scan.missing_shards)
+        click.echo(f"The export is PARTIAL: it lacks documents of {lost}.", err=True)
         raise click.exceptions.Exit(PARTIAL_STATUS)
 
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from asc_cli.output import columns, counted, printable, width
@@ -104,9 +105,17 @@ def _facet_table(field: str, facet: "Facet", size: int | None) -> str:
     """Strings are quoted if one could be taken for a number, a boolean or a blank."""
     is_plain = all(isinstance(value, str) and value.strip() == value != "" for value in facet)
     show = str if is_plain else partial(json.dumps, ensure_ascii=False)
-    rows = [(printable(show(value)), f"{count:,}") for value, count in facet.items()][:size]
+    rows = [
+        (_shortened(printable(show(value))), f"{count:,}")
+        for value, count in islice(facet.items(), size)
+    ]
     table = columns([(printable(field), "documents"), *rows])
     return table if len(rows) == len(facet) else f"{table}\n..."
+
+
+def _shortened(text: str) -> str:
+    room = snippet_length_in_table()
+    return text if width(text) <= room else fitted(Passage(text), room, in_bold=False)
 
 
 def _score(score: float) -> str:

@@ -115,7 +115,7 @@ def search(
             show = ResultFormatter(index, options["explain"], is_brief, options["offset"], size)
             options["facet_size"] = size + 1  # which shows whether there are more
             options["fields"] = ("title", "text") if is_brief else options["fields"]
-            options["highlight"] = bool({"title", "text"}.intersection(options["fields"]))
+            options["highlight"] |= bool({"title", "text"}.intersection(options["fields"]))
             options.setdefault("snippet_length", snippet_length_in_table())
         if query_file is None:
             result = client.search(clauses.added_to(_parse(query or "", vector, kind)), **options)

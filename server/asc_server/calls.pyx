@@ -87,7 +87,7 @@ cdef class Call:
     cdef int begin(self, generations) except -1:
         """Finds the generation, and reads the options. A batch's queries are read as they run."""
         if self.request is None:
-            raise InvalidQueryError("a call has no request that this daemon knows")
+            raise InvalidQueryError("a call has no request that this daemon knows; upgrade it")
         if self.deadline != self.deadline:
             raise InvalidQueryError("a call's timeout must be a number of seconds, not NaN")
         given = self.request.options

@@ -254,3 +254,27 @@ def test_info_says_the_same_of_daemons_as_of_their_folder(tmp_path):
     assert [row[:3] for row in rows] == [["0", first, "2"], ["1", second, "2"]]
     assert [row[3:-1] for row in rows] == [row[1:] for row in own_rows]
     assert "for daemons" in run("info", "old", "--tls", status=2)
+
+
+def test_the_command_leaves_out_the_fields_that_no_exported_document_has(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rare = {"title": "t", "summary": "s", "sparse": {"a": 1}, "raw": {"x": 1}}
+    rows = [{"id": "a", "text": "rate", **rare}, {"id": "b", "text": "rate", "tag": "kept"}]
+    fields = ["title", "text", "summary", "sparse", "tag"]
+    build(rows, "old", search_fields=fields, unindexed_fields=["raw", "tag"])
+    assert "leaves out" not in rebuilt("old", "whole")
+    with Writer("old") as writer:
+        writer.delete(["a"])
+    advice = rebuilt("old", "new")
+    assert "title --search-field summary --search-field sparse --unindexed-field raw," in advice
+    with Client.open("new") as client:
+        assert client.search("kept").ids == ["b"] and client.schema().unindexed_fields == ("tag",)
+    assert "asc index" not in invoke("export", "old", "--filter", '{"id": "none"}').stderr
+
+
+def test_an_export_cannot_replace_a_file_of_its_index(tmp_path):
+    build([{"id": "a", "text": "rate"}], tmp_path, stop_words=["c#"])
+    assert (
+        "folder" in invoke("export", tmp_path, "--out", tmp_path / "manifest.json", status=2).stderr
+    )
+    assert "cannot hold a word with #" in invoke("export", tmp_path).stderr

@@ -41,3 +41,8 @@ def test_ranks_are_summed_and_fields_are_kept(other, tmp_path):
 def test_bad_arguments(rankings, options):
     with pytest.raises(InvalidQueryError):
         fuse(*rankings, **options)
+
+
+def test_a_hit_keeps_what_any_ranking_gave_it():
+    first, second = Hit("1", 9, title="first"), Hit("1", 8, title="second", text="only")
+    assert fuse([first], [second], constant=0) == [Hit("1", 2, title="first", text="only")]

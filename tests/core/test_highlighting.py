@@ -254,3 +254,20 @@ def test_snippets_have_the_limit_of_stored_fields(tmp_path, monkeypatch):
         assert len(client.search("rate", 2, highlight=True)) == 2
         with pytest.raises(InvalidQueryError, match="snippets exceed 250 characters"):
             client.search("rate", 3, highlight=True)
+
+
+def test_a_passage_cuts_neither_a_number_nor_a_flag(tmp_path):
+    for name, whole in {"number": "1,234,567.89", "flags": "\U0001f1ef\U0001f1f5" * 2}.items():
+        client = index_of(tmp_path / name, [f"总额为{whole}元的营业收入达到{whole}元以上"])
+        seen = set()
+        for length in range(2, 45):
+            (hit,) = client.search("收入", highlight=True, snippet_length=length)
+            assert set(hit.snippet.text.replace(whole, "")).isdisjoint(whole), length
+            seen.add(hit.snippet.text.count(whole))
+        assert seen == {0, 1, 2}
+
+
+def test_a_field_with_the_phrase_beats_a_field_with_another_word(tmp_path):
+    client = index_of(tmp_path, [{"title": "Goodwill impairment", "text": "A test."}])
+    assert shown(client, Query.parse('"goodwill impairment" test')) == {0: "*Goodwill impairment*"}
+    assert shown(client, "goodwill impairment test") == {0: "A *test*."}

@@ -122,6 +122,19 @@ def test_langchain_keeps_its_own_filter_whatever_a_call_brings(tmp_path, fleet, 
             AscRetriever(client=c, filter={"tenant": "a"})
 
 
+def test_both_retrievers_pass_snippets_on(tmp_path):
+    pytest.importorskip("pyterrier")
+    pytest.importorskip("langchain_core")
+    from asc_client.integrations import langchain, pyterrier
+
+    build([{"id": "a", "text": "rates"}, {"id": "b", "text": "low rates"}], tmp_path)
+    options = {"offset": 1, "highlight": True}
+    (row,) = pyterrier.AscRetriever(tmp_path, **options).search("rate").to_dict("records")
+    assert (row["docno"], row["rank"], row["snippet"].matches) == ("b", 1, [(4, 9)])
+    (found,) = langchain.AscRetriever(client=Client.open(tmp_path)).invoke("rate", **options)
+    assert (found.metadata["snippet"], found.metadata["snippet_matches"]) == ("low rates", [(4, 9)])
+
+
 def test_a_hugging_face_dataset(tmp_path):
     datasets = pytest.importorskip("datasets")
     rows = [{"_id": "a", "vector": {"x": 1.0}}, {"_id": "b", "vector": {"y": 2.0}}]

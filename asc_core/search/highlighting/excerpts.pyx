@@ -88,12 +88,26 @@ cdef inline bint is_of(Span text, Py_ssize_t at, Kinds kinds) except -1:
 cdef bint is_between_characters(Span text, Py_ssize_t at) except -1:
     """Not before a mark, a part of a Hangul syllable or a skin tone, nor inside a joined emoji."""
     cdef Py_UCS4 character = character_at(text, at)
+    if is_flag_letter(character) and is_flag_letter(character_at(text, at - 1)):
+        return False  # flags in a row stay together, as only their start shows how they pair up
     return not (is_of(text, at, MARK | INVISIBLE) or "\u1160" <= character <= "\u11ff"
                 or character in "\uff9e\uff9f" or "\U0001f3fb" <= character <= "\U0001f3ff"
                 or character_at(text, at - 1) == "\u200d")
 
 
+cdef inline bint is_flag_letter(Py_UCS4 character) noexcept:
+    return "\U0001f1e6" <= character <= "\U0001f1ff"
+
+
+cdef inline bint joins_digits(Span text, Py_ssize_t at) except -1:
+    """Whether it is a number's point or separator, where a cut would show another figure."""
+    return (character_at(text, at) in ".,'\u066b\u066c\uff0c\uff0e" and is_of(text, at - 1, NUMBER)
+            and is_of(text, at + 1, NUMBER))
+
+
 cdef bint is_between_words(Span text, Py_ssize_t at) except -1:
+    if joins_digits(text, at) or joins_digits(text, at - 1):
+        return False
     if is_of(text, at - 1, SPACE) and is_of(text, at, SPACE) or not is_between_characters(text, at):
         return False
     return (is_of(text, at, UNSPACED) or is_of(text, at - 1, UNSPACED)

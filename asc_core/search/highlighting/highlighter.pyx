@@ -149,7 +149,7 @@ cdef class Page:
         return Text(<const uint8_t *>value.text, value.length)
 
     cdef object snippet(self, size_t i):
-        """Stray words of a required phrase are shown only if no field has anything better."""
+        """If a phrase is required, a field with other matches is shown only if no field has one."""
         cdef Scanner scanner = self.scanner
         scanner.part = self.hits.keys[i] >> 32
         cdef list title_matches = self.title_matches(i)

@@ -19,7 +19,7 @@ cdef class Scanner:
     # The text under way.
     cdef Targets targets
     cdef Passages passages
-    cdef bint is_telling  # it has a match that is more than a stray word of a phrase
+    cdef bint is_telling  # it has a required phrase or, if the query has none, any match
     cdef size_t character  # where its current chunk starts
     cdef uint64_t position  # the same among the words; the skipped ones are not counted
     cdef uint64_t awaited  # the last position at which a phrase could go on

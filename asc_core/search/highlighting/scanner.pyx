@@ -88,7 +88,7 @@ cdef class Scanner:
                         rarity = self.rarities.of(self.part, self.targets.field, term, target.size)
                     target.weight = weight_of(self.targets, target, rarity)
                 self.passages.add(self.character + token.start, self.character + token.end, target)
-                self.is_telling |= not target.is_in_phrase
+                self.is_telling |= not self.targets.has_phrases
             if target.first_link:
                 self.follow_phrases(target, token)
         self.position += entry.width

@@ -12,7 +12,6 @@ cdef struct Target:
     uint32_t size, hash
     uint8_t kind
     bint is_marked  # not if it matters only as a word of a phrase
-    bint is_in_phrase
     double query_weight
     int64_t weight  # 0 until it is met; an integer, so that sums are exact in any order
     uint32_t first_link  # 0 if it has none
@@ -47,7 +46,7 @@ cdef class Targets:
     cdef size_t mask
     cdef Link *links
     cdef Arrival *arrivals
-    cdef bint has_suffixes
+    cdef bint has_suffixes, has_phrases
     cdef Py_ssize_t field  # whose statistics weigh the analysed terms; or -1
     cdef double heaviest  # of the query's weights
     cdef Sieve sieve

@@ -107,7 +107,7 @@ cdef class Targets:
                 self.links[links] = Link(nodes + edge.source, nodes + edge.target, number,
                                          target.first_link, edge.source == START,
                                          edge.target == FINISH)
-                target.first_link, target.is_in_phrase = links, True
+                target.first_link, self.has_phrases = links, True
                 links += 1
                 if edge.source == START:
                     self.sieve.add(target.term, target.size)

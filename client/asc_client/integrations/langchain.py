@@ -16,8 +16,8 @@ class AscRetriever(BaseRetriever):
 
     A call's option replaces the retriever's, except for `filter`: both filters must hold.
 
-    A document's metadata gains its "score", and its "title" if it has one, unless it has fields of
-    those names.
+    A document's metadata gains its "score", its "title" if it has one, and under `highlight` its
+    "snippet" and "snippet_matches", unless it has fields of those names.
     """
 
     # LangChain ignores unknown keywords, so `AscRetriever(filter=...)` would filter nothing.
@@ -48,5 +48,7 @@ class AscRetriever(BaseRetriever):
 
 
 def _document(hit: Hit) -> Document:
-    added = {"score": hit.score} | ({"title": hit.title} if hit.title else {})
+    added: dict[str, Any] = {"score": hit.score} | ({"title": hit.title} if hit.title else {})
+    if hit.snippet:
+        added |= {"snippet": hit.snippet.text, "snippet_matches": hit.snippet.matches}
     return Document(hit.text or "", id=hit.id, metadata=added | (hit.metadata or {}))

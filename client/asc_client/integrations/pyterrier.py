@@ -19,7 +19,7 @@ class AscRetriever(pt.Transformer):  # type: ignore[misc]
     """Takes `query` or, from a learned sparse encoder, `query_toks`. A hybrid index takes both.
 
     `index` is a folder or a client, and the options are those of `Client.search_batch`. Each of
-    `fields` becomes a column.
+    `fields` becomes a column, as does the `snippet` under `highlight`.
     """
 
     def __init__(
@@ -41,9 +41,11 @@ class AscRetriever(pt.Transformer):  # type: ignore[misc]
         run["docno"] = pd.Series([id_ for result in results for id_ in result.ids], dtype=str)
         # Evaluators order a run by score alone, so ties are broken to preserve our order.
         run["score"] = np.array([score for r in results for score in untied(r.scores)], float)
-        run["rank"] = np.array([rank for count in counts for rank in range(count)], np.int64)
+        ranks = np.array([rank for count in counts for rank in range(count)], np.int64)
+        run["rank"] = ranks + self.options.get("offset", 0)
         fields = self.options.get("fields", ())
-        for name in [fields] if isinstance(fields, str) else fields:
+        names = [fields] if isinstance(fields, str) else list(fields)
+        for name in names + ["snippet"] * bool(self.options.get("highlight")):
             run[name] = [getattr(hit, name) for result in results for hit in result]
         return run
 
