@@ -34,9 +34,10 @@ def fitted(passage: Passage, room: int, in_bold: bool) -> str:
     marked = [at for at, character in enumerate(characters) if character.is_marked]
     ends = _ends(characters, in_bold)
     if marked and ends[-1] + len(CUT) * (cut_before + cut_after) > room:
-        lead = marked[0] - min(LEAD_IN, room // 4)
+        first = _first_to_show(characters, marked)
+        lead = first - min(LEAD_IN, room // 4)
         if lead > 0 and (cut_before or ends[marked[-1]] > room - len(CUT)):
-            starts = (at + 1 for at in range(lead, marked[0]) if characters[at].shown == " ")
+            starts = (at + 1 for at in range(lead, first) if characters[at].shown == " ")
             characters, cut_before = characters[next(starts, lead) :], True
             ends = _ends(characters, in_bold)
     room -= len(CUT) * cut_before
@@ -47,6 +48,14 @@ def fitted(passage: Passage, room: int, in_bold: bool) -> str:
         text = "".join(character.shown for character in run)
         pieces.append(_marked(text, in_bold) if is_marked else text)
     return CUT * cut_before + "".join(pieces).rstrip() + CUT * cut_after
+
+
+def _first_to_show(characters: list[Character], marked: list[int]) -> int:
+    """Where the first phrase starts or, if there is none, the first match."""
+    at = next((at for at in marked if characters[at].shown == " "), marked[0])
+    while at and characters[at - 1].is_marked:
+        at -= 1
+    return at
 
 
 def _characters(text: str, matches: Sequence[tuple[int, int]]) -> list[Character]:

@@ -91,6 +91,16 @@ def test_a_shard_is_pulled_alone_and_served(place, index, tmp_path):
     assert "has shards 0 to 2, not 3" in run("pull", place, tmp_path / "x", "--shard", 3, status=1)
 
 
+def test_a_store_gives_an_earlier_generation_and_its_export(place, tmp_path):
+    for text in ("old rates", "new rates"):
+        build([{"id": "a", "text": text}], tmp_path / "index", overwrite=True)
+        run("push", tmp_path / "index", place, "--overwrite")
+    with Client.open(place) as client:
+        pages = [client.search("rates", highlight=True, generation=n) for n in (1, 2)]
+    assert [page[0].snippet.text for page in pages] == ["old rates", "new rates"]
+    assert json.loads(invoke("export", place, "--generation", 1).stdout)["text"] == "old rates"
+
+
 def test_a_file_of_many_chunks(place, tmp_path):
     text = np.random.default_rng(0).bytes(12 << 20).hex()
     build([{"id": "a", "vector": {"t": 1}, "text": text}], tmp_path / "index")

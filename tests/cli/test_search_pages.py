@@ -108,3 +108,9 @@ def test_a_later_page_keeps_to_its_generation(tmp_path):
         writer.delete(["d0"])
     page = ("search", tmp_path, "rate", "-k", 1, "--offset", 1, "--format", "trec")
     assert [run(*page, *more).split()[2] for more in ([], ["--generation", 1])] == ["d2", "d1"]
+
+
+def test_a_narrow_column_keeps_the_phrase(tmp_path):
+    text = "The rate would fall in time, as would the interest rate."
+    build([{"id": "a" * 40, "text": text}], tmp_path)
+    assert "*interest rate*" in run("search", tmp_path, "--syntax", '"interest rate"')
