@@ -111,7 +111,9 @@ cdef class VectorRows:
                 self.begin(*self.unwalked[len(self.unwalked) - 1])
                 self.unwalked.pop()
             else:
-                self.masks = self.chosen_before = self.chosen_slots = self.chosen_rows = None
+                # Cython 3.1 cannot chain an assignment to memoryviews.
+                self.masks, self.chosen_before = None, None
+                self.chosen_slots, self.chosen_rows = None, None
                 return True
             if now() >= until:
                 return False
