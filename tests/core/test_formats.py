@@ -2,6 +2,7 @@ import gzip
 import json
 from datetime import date
 from itertools import permutations
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import zstandard
 from asc_client import Client
 from asc_core import InputError, build
 from asc_core.reading.corpus import read_corpus
-from asc_core.reading.formats import json_values
+from asc_core.reading.formats import json_lines, json_values
 from asc_core.reading.options import ReadOptions
 from asc_core.reading.queries import read_queries
 from support import formats
@@ -296,3 +297,17 @@ def test_queries_as_a_matrix(tmp_path):
     vectors = [{"3": 0.5}, {}, {"0": 1, "9": 2}]
     queries = read_queries(formats.csr(tmp_path / "q.csr", vectors), "vector")
     assert queries == dict(zip("012", vectors, strict=True))
+
+
+def test_a_line_longer_than_a_block_ends_the_reading_ahead(tmp_path, monkeypatch):
+    """Its bytes can pass the limit while its characters do not, so it is still read."""
+    monkeypatch.setattr(json_lines, "TASK_BYTES", 10)
+    monkeypatch.setattr(json_lines, "MAX_RECORD_SIZE", 100)
+    monkeypatch.setattr(json_values, "text_of", text_of := Mock(wraps=json_values.text_of))
+    texts = ["short", "long " * 1000, "last"]
+    lines = [json.dumps({"id": n, "text": text}) for n, text in enumerate(texts)]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    build(tmp_path / "a.jsonl", tmp_path / "index")
+    assert [each.text for each in Client.open(tmp_path / "index").scan()] == texts
+    read_ahead = text_of.call_args.args[-1]
+    assert (read_ahead.lines, len(read_ahead.content)) == (1, 110)

@@ -1,7 +1,7 @@
 """Snippets: what is marked, which passage is shown, and that no shortcut changes either."""
 
 import json
-import os
+import lzma
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
 from math import log1p
@@ -233,12 +233,10 @@ def test_an_index_of_format_1():
         assert snippet.matches == joined(match[:2] for match in found)
 
 
-@pytest.mark.skipif("ASC_TEST_WORKLOADS" not in os.environ, reason="needs ASC_TEST_WORKLOADS")
-def test_real_articles(tmp_path):
-    corpus = Path(os.environ["ASC_TEST_WORKLOADS"], "wikipedia/corpus.jsonl")
-    with corpus.open(encoding="utf-8") as lines:
-        passages = [json.loads(line)["text"] for line in islice(lines, 0, 100_000, 100)]
-    texts = ["\n".join(passages[at : at + 20]) for at in range(0, len(passages), 20)]
+def test_real_articles(shared_data, tmp_path):
+    with lzma.open(min(shared_data.glob("workloads/wikipedia/articles-*.xz"))) as lines:
+        articles = [json.loads(line)["text"] for line in islice(lines, 200)]
+    texts = [text[:WHOLE] for text in articles if len(text.split()) >= 30][::4]
     client, analyser, pick = index_of(tmp_path, texts), Analyser(), Random(2)
     for number, text in enumerate(texts):
         query = " ".join(pick.sample(text.split(), 30))

@@ -26,12 +26,17 @@ _decode_value = msgspec.json.Decoder().decode
 
 def read_lines(source: Source) -> Generator[Record, None, Unread | None]:
     """Stops at a line that is not one whole object, and returns what it has read from there on."""
+    unfinished: list[Unread] = []
 
     def read_block() -> bytes:
         return source.stream.read(TASK_BYTES) + source.stream.readline(MAX_RECORD_SIZE)
 
     def blocks(block: Unread) -> Iterator[Unread]:
         while block.content:
+            # Workers are sent several blocks ahead, which must not all be pieces of one huge line.
+            if len(block.content) >= MAX_RECORD_SIZE and not block.content.endswith(b"\n"):
+                unfinished.append(block)
+                return
             yield block
             block = block.followed_by(read_block())
 
@@ -42,6 +47,7 @@ def read_lines(source: Source) -> Generator[Record, None, Unread | None]:
         return first
     read = partial(_objects, source.name)
     rest = yield from parse_blocks(blocks(first), read, source.parser, source.workers)
+    rest += unfinished
     return rest[0]._replace(content=b"".join(each.content for each in rest)) if rest else None
 
 
