@@ -280,18 +280,24 @@ class History(Trial):
 STEPS = ("add", "add", "add", "delete", "set_synonyms", "compact", "empty_a_field")
 
 
+def commit_each(history, case, commits):
+    """Takes each commit's steps and checks the outcome. Returns what the last check searched."""
+    with (
+        opened(history.folder, case.remote, case.seed) as client,
+        Writer(history.folder) as writer,
+    ):
+        for steps in commits:
+            for step in steps:
+                getattr(history, step)(writer)
+            searched = history.commit(writer, client)
+    return searched
+
+
 def check_history(case, commits, tally=None):
     with tempfile.TemporaryDirectory() as scratch, simd_path(case.simd):
         history = History(case, scratch, tally)
         history.build_varied()
-        with (
-            opened(history.folder, case.remote, case.seed) as client,
-            Writer(history.folder) as writer,
-        ):
-            for steps in commits:
-                for step in steps:
-                    getattr(history, step)(writer)
-                queries, rankings, options = history.commit(writer, client)
+        queries, rankings, options = commit_each(history, case, commits)
         check_thresholds(history.folder, case.shards, queries, rankings, **options)
         history.compare_with_a_fresh_build(queries, rankings, options)
 

@@ -24,7 +24,7 @@ from support.page_promises import Truth, check_copies
 from support.page_scan import PageScan
 from support.promises import APPROXIMATIONS, BUDGETS, EDGES, opened, simd_path
 from support.scan import assert_is_full_ranking, hits, scan
-from test_field_promises import STEPS, WINDOW, Case, History, cases
+from test_field_promises import STEPS, WINDOW, Case, History, cases, commit_each
 
 FANOUTS = (None, "quota", "chain", "broadcast")
 METHODS = (*({"algorithm": name} for name in ALGORITHMS), {}, {}, *APPROXIMATIONS, *BUDGETS)
@@ -155,14 +155,7 @@ def test_pages_hold_through_updates():
         with tempfile.TemporaryDirectory() as scratch, simd_path(case.simd):
             trial = PageTrial(case, scratch, tally)
             trial.build_varied()
-            with (
-                opened(trial.folder, case.remote, case.seed) as client,
-                Writer(trial.folder) as writer,
-            ):
-                for steps in commits:
-                    for step in steps:
-                        getattr(trial, step)(writer)
-                    trial.commit(writer, client)
+            commit_each(trial, case, commits)
 
     run()
     assert_edges_were_met(tally)

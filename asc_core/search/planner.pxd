@@ -16,10 +16,9 @@ cdef class Selection:
 @cython.final
 @cython.no_gc
 cdef class Plan:
-    cdef readonly object query  # as it was given
     cdef WeightedTerms terms  # what to score
     cdef Selection selection  # which documents may be hits
-    cdef readonly Clauses clauses  # and which of those; or None
+    cdef Clauses clauses  # and which of those; or None
     # What the collector keeps: the best k of the documents that score `least` or more.
     cdef size_t k
     cdef float least

@@ -10,8 +10,7 @@ from asc_core.storage.shard import StoredShard
 class Selection:
     def allows(self, part: int, slot: int) -> bool: ...
 
-class Plan:
-    query: QueryLike
+class Plan: ...
 
 class Planner:
     live: Selection

@@ -64,7 +64,7 @@ cdef class Planner:
 
     cdef readonly Selection live
     cdef object manifest, catalogue
-    cdef readonly Interpreter interpreter
+    cdef Interpreter interpreter
     cdef list parts  # of all the shards, each as (its shard, its number there)
     cdef dict selections  # by filter, the least recently used first
     cdef TimedLock selecting
@@ -87,7 +87,7 @@ cdef class Planner:
         if not threshold >= 0:
             raise InvalidQueryError(f"threshold must be 0 or more, not {threshold}")
         plan.selection = self.select(options.filter, deadline)
-        plan.query, plan.terms = query, terms
+        plan.terms = terms
         self.interpret(plan, query, options, deadline)
         plan.k, plan.least = min(k + plan.offset if plan.offset else k, SIZE_MAX), threshold
         plan.algorithm, plan.rules = KINDS[options.algorithm], rules_of(options, deadline)

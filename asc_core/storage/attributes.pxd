@@ -8,6 +8,7 @@ cdef class Attributes(SortedSlots):
     cdef Layout layout
 
     cdef const Column *find(self, bytes name) noexcept
+    cdef bint is_named(self, size_t number, String name) noexcept
     cdef size_t columns_before(self, String name) noexcept
     cdef size_t values_before(self, const Column *column, String value) noexcept
     cdef int verify_name(self, size_t number, set endings) except -1

@@ -48,7 +48,7 @@ cdef class Attributes(SortedSlots):
         cdef String value = String(name.text + name.length, len(joined) - name.length)
         cdef size_t ordinal = 0, number = self.columns_before(name)
         cdef const Column *column = self.layout.columns + number
-        if number < self.layout.count and compare(column_name(&self.layout, column), name) == 0:
+        if self.is_named(number, name):
             ordinal = self.values_before(column, value)
         return self.layout.offsets[column.value + ordinal]
 
@@ -56,10 +56,11 @@ cdef class Attributes(SortedSlots):
         """The column with this name, or NULL."""
         cdef String wanted = String(name, len(name))
         cdef size_t number = self.columns_before(wanted)
-        cdef const Column *column = self.layout.columns + number
-        if number < self.layout.count and compare(column_name(&self.layout, column), wanted) == 0:
-            return column
-        return NULL
+        return self.layout.columns + number if self.is_named(number, wanted) else NULL
+
+    cdef bint is_named(self, size_t number, String name) noexcept:
+        return (number < self.layout.count
+                and compare(column_name(&self.layout, self.layout.columns + number), name) == 0)
 
     cdef size_t columns_before(self, String name) noexcept:
         cdef size_t middle, first = 0, end = self.layout.count

@@ -24,13 +24,12 @@ from asc_contract.answer import Snippet
 from asc_contract.errors import InvalidQueryError
 from asc_core.analysis.metadata_texts import texts_in
 from asc_core.search.highlighting.lexicon import lexicon_for
-from asc_core.storage.term_names import FIELD_MARK
+from asc_core.storage.term_names import field_and_term
 
 WORD_START_MARKS = "\u0120\u2581"  # of BPE and SentencePiece
 SUFFIX_MARK = "##"  # of WordPiece
 
 cdef tuple STORED = ("text", "title", "metadata")
-cdef uint8_t FIELD_BYTE = FIELD_MARK[0]
 cdef bytes PADDING = bytes(WORD)  # for `hash_of`
 cdef enum:
     TEXT, TITLE, METADATA  # in STORED
@@ -112,20 +111,17 @@ cdef class Page:
 
     cdef int sort_terms(self) except -1:
         cdef const WeightedTerm *term
-        cdef size_t i, field, skipped
-        cdef bytes name
+        cdef size_t i
         analyser = self.highlighter.lexicon.literal_analyser
         for i in range(self.hits.plan.terms.count, 0, -1):  # from the heaviest
             term = self.hits.plan.terms.terms + i - 1
-            skipped = 2 if term.name.length and <uint8_t>term.name.text[0] == FIELD_BYTE else 0
-            field = <uint8_t>term.name.text[1] if skipped else 0
-            name = term.name.text[skipped:term.name.length]
+            field, name = field_and_term(term.name.text[:term.name.length])
             if field not in self.highlighter.vector_fields:
-                self.scored.setdefault(field, []).append((name, ANALYSED, term.weight))
+                self.scored.setdefault(field, []).append((name.encode(), ANALYSED, term.weight))
             elif analyser is None:
-                self.of_vectors.append((name, ANALYSED, term.weight))
+                self.of_vectors.append((name.encode(), ANALYSED, term.weight))
             else:
-                self.of_vectors += literals_of(name.decode(), term.weight, analyser)
+                self.of_vectors += literals_of(name, term.weight, analyser)
         return 0
 
     cdef Targets targets_in(self, Py_ssize_t field):
