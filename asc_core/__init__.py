@@ -1,5 +1,6 @@
 """Builds and updates ASC indexes, and searches one shard of one."""
 
+from asc_contract.commit import Commit
 from asc_contract.errors import (
     CoreError,
     CorruptIndexError,
@@ -15,7 +16,7 @@ from asc_core.search.follower import Follower, open_shard
 from asc_core.search.shard import Shard, Shards
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
-from asc_core.updating.writer import Commit, Writer
+from asc_core.updating.writer import Writer
 
 QueryError = InvalidQueryError  # as the docs of `build` and `Writer` call it
 

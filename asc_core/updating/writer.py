@@ -9,8 +9,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
-
+from asc_contract.commit import Commit
 from asc_contract.errors import InputError, InvalidQueryError, StorageError
 from asc_contract.filter import Filter
 from asc_contract.values import Id, listed_ids
@@ -31,17 +30,6 @@ from asc_core.storage.publishing import staging
 from asc_core.updating.additions import Additions
 from asc_core.updating.contents import Contents
 from asc_core.updating.generation import NextGeneration
-
-
-class Commit(msgspec.Struct):
-    """What a commit did."""
-
-    generation: int = 0  # the previous one, if nothing changed
-    documents: int = 0  # in the index now
-    added: int = 0
-    replaced: int = 0
-    deleted: int = 0
-    unknown_ids: list[str] = []  # ids that were to be deleted but were not in the index
 
 
 class Writer:

@@ -5,18 +5,25 @@ from asc_client.connection import Tls
 from asc_client.fusion import fuse
 from asc_client.scanning import AsyncScan, Scan
 from asc_contract.answer import Document, Explanation, Hit, Result, Snippet, Stats, VectorDocument
+from asc_contract.commit import Commit
 from asc_contract.errors import (
     AscError,
     AuthenticationError,
     DeadlineExceededError,
+    DocumentNotFoundError,
     EncoderError,
     EvaluationError,
     GenerationNotFoundError,
     IndexOpenError,
+    InputError,
     InvalidQueryError,
+    KeyReusedError,
     OverloadedError,
+    ReadOnlyError,
     ShardUnavailableError,
+    StorageError,
     TopologyError,
+    WriterUnavailableError,
 )
 from asc_contract.options import SearchOptions
 from asc_contract.query import Query
@@ -28,8 +35,10 @@ __all__ = [
     "AsyncScan",
     "AuthenticationError",
     "Client",
+    "Commit",
     "DeadlineExceededError",
     "Document",
+    "DocumentNotFoundError",
     "EncoderError",
     "EvaluationError",
     "Explanation",
@@ -37,9 +46,12 @@ __all__ = [
     "Hit",
     "IndexOpenError",
     "IndexSchema",
+    "InputError",
     "InvalidQueryError",
+    "KeyReusedError",
     "OverloadedError",
     "Query",
+    "ReadOnlyError",
     "Result",
     "Scan",
     "SearchField",
@@ -47,9 +59,11 @@ __all__ = [
     "ShardUnavailableError",
     "Snippet",
     "Stats",
+    "StorageError",
     "Tls",
     "Topology",
     "TopologyError",
     "VectorDocument",
+    "WriterUnavailableError",
     "fuse",
 ]

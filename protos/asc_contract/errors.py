@@ -50,8 +50,24 @@ class GenerationNotFoundError(AscError, LookupError):
     """The generation that a call names has gone, or never existed. Start again without it."""
 
 
+class DocumentNotFoundError(CoreError, LookupError):
+    """No document has the id that an update names."""
+
+
+class KeyReusedError(CoreError, ValueError):
+    """An earlier write had the same idempotency key, and other content."""
+
+
+class ReadOnlyError(AscError):
+    """None of the client's addresses is a writer's."""
+
+
+class WriterUnavailableError(AscError, ConnectionError):
+    """The writer cannot be reached, or is too busy. The write may or may not have been made."""
+
+
 class DeadlineExceededError(AscError, TimeoutError):
-    """A shard did not answer in time."""
+    """A shard or the writer did not answer in time. A write may or may not have been made."""
 
 
 class ShardUnavailableError(AscError, ConnectionError):
@@ -63,7 +79,7 @@ class OverloadedError(ShardUnavailableError):
 
 
 class AuthenticationError(AscError):
-    """A daemon refused the client's token, or the credentials cannot be used safely."""
+    """A daemon or the writer refused the client, or the credentials cannot be used safely."""
 
 
 class TopologyError(AscError):

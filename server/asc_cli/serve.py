@@ -5,14 +5,12 @@ from typing import Any
 
 import click
 
-PORT = click.IntRange(0, 65535)
-LOG_LEVELS = ("debug", "info", "warning", "error")
+from asc_cli.server_options import PORT, server_options
 
 
 @click.command()
 @click.argument("place", metavar="DIR|URL")
 @click.option("--shard", type=int, help="Serve only this shard, counting from 0.")
-@click.option("--host", default="127.0.0.1", show_default=True)
 @click.option(
     "--port",
     type=PORT,
@@ -49,16 +47,10 @@ LOG_LEVELS = ("debug", "info", "warning", "error")
     show_default=True,
     help="Seconds to keep the previous generation in memory, even if no client uses it.",
 )
-@click.option("--tls-cert", metavar="FILE", help="The daemon's certificate chain, in PEM.")
-@click.option("--tls-key", metavar="FILE", help="The certificate's private key, in PEM.")
-@click.option("--tls-client-ca", metavar="FILE", help="Admit only clients that this CA has signed.")
 @click.option(
-    "--token-file", metavar="FILE", help="Admit only these bearer tokens.  [default: $ASC_TOKEN]"
+    "--writable", is_flag=True, help="Also start a writer, on the port after the daemons'."
 )
-@click.option(
-    "--insecure", is_flag=True, help="Listen beyond loopback without TLS and authentication."
-)
-@click.option("--log-level", type=click.Choice(LOG_LEVELS, False), default="info")
+@server_options
 def serve(place: str, shard: int | None, prepare: str, **given: Any) -> None:
     """Serve an index over gRPC, one daemon process a shard, until Ctrl-C or SIGTERM.
 

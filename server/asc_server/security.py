@@ -1,4 +1,4 @@
-"""Who may call a daemon, and where it may listen."""
+"""Who may call a server, and where it may listen."""
 
 import hmac
 import os
@@ -14,20 +14,42 @@ from asc_protos import TOKEN_KEY, TOKEN_PREFIX
 from asc_protos.handshake import certificate_fault
 from asc_server.settings import ServeError, Settings
 
-TOKEN_VARIABLE = "ASC_TOKEN"
+TOKEN_VARIABLE, WRITE_TOKEN_VARIABLE = "ASC_TOKEN", "ASC_WRITE_TOKEN"
+
+Metadata = Iterable[tuple[str, str | bytes]]
 
 
 class Security:
-    """Reads every secret at once, so that a mistake stops the daemon before it loads anything."""
+    """Reads every secret at once, so that a mistake stops a server before it loads anything.
 
-    def __init__(self, settings: Settings, ip: str) -> None:
+    A server that `only_writes` needs no credential for readers, even beyond loopback.
+    """
+
+    def __init__(self, settings: Settings, ip: str, only_writes: bool = False) -> None:
         self.credentials = _credentials(settings)
-        # Comparing digests, which all have one length, does not reveal a token's length.
-        self._digests = [_digest(token) for token in _tokens(settings)]
-        authenticates = self._digests or settings.tls_client_ca
+        self._readers = _digests("--token-file", settings.token_file, TOKEN_VARIABLE)
+        self._writers = _digests(
+            "--write-token-file", settings.write_token_file, WRITE_TOKEN_VARIABLE
+        )
+        self._writer_names = frozenset(settings.write_cert_names)
+        checks_readers = bool(self._readers or settings.tls_client_ca)
+        checks_writers = bool(self._writers or self._writer_names)
+        if not set(self._readers).isdisjoint(self._writers):
+            raise ServeError("a token for writing must not be among the tokens for reading")
+        if self._writer_names and not settings.tls_client_ca:
+            raise ServeError("--write-cert-name needs --tls-client-ca, which signs that name")
+        if settings.writable and checks_readers and not checks_writers:
+            raise ServeError(
+                "readers need a credential here, so writing needs one of its own: "
+                f"--write-token-file, {WRITE_TOKEN_VARIABLE} or --write-cert-name"
+            )
         if not (settings.insecure or ip_address(ip).is_loopback):
             lacking = [] if self.credentials else ["TLS (--tls-cert and --tls-key)"]
-            if not authenticates:
+            if only_writes and not checks_writers:
+                lacking.append(
+                    f"a token (--write-token-file or {WRITE_TOKEN_VARIABLE}) or --write-cert-name"
+                )
+            elif not (only_writes or checks_readers):
                 lacking.append(f"a token (--token-file or {TOKEN_VARIABLE}) or --tls-client-ca")
             if lacking:
                 raise ServeError(
@@ -35,17 +57,27 @@ class Security:
                     "or pass --insecure"
                 )
 
-    def admits(self, metadata: Iterable[tuple[str, str | bytes]]) -> bool:
-        if not self._digests:
-            return True
-        value = next((str(value) for key, value in metadata if key == TOKEN_KEY), "")
-        scheme, token = value[: len(TOKEN_PREFIX)], value[len(TOKEN_PREFIX) :]
-        given = _digest(token)
-        matches = [hmac.compare_digest(given, digest) for digest in self._digests]
-        return scheme.lower() == TOKEN_PREFIX.lower() and any(matches)
+    def admits(self, metadata: Metadata) -> bool:
+        """Whether the caller may read. Whoever has a token for writing may."""
+        return not self._readers or _bears_one_of(metadata, self._readers + self._writers)
+
+    def admits_writer(self, metadata: Metadata, certificate_names: Iterable[str]) -> bool:
+        """The names are those in the caller's certificate, which TLS has verified."""
+        is_named = not (self._writer_names and self._writer_names.isdisjoint(certificate_names))
+        if self._writers:
+            return is_named and _bears_one_of(metadata, self._writers)
+        return is_named and self.admits(metadata)
+
+
+def _bears_one_of(metadata: Metadata, digests: list[bytes]) -> bool:
+    value = next((str(value) for key, value in metadata if key == TOKEN_KEY), "")
+    scheme, given = value[: len(TOKEN_PREFIX)], _digest(value[len(TOKEN_PREFIX) :])
+    matches = [hmac.compare_digest(given, digest) for digest in digests]
+    return scheme.lower() == TOKEN_PREFIX.lower() and any(matches)
 
 
 def _digest(token: str) -> bytes:
+    """Comparing digests, which all have one length, does not reveal a token's length."""
     return sha256(token.encode(errors="replace")).digest()
 
 
@@ -54,12 +86,11 @@ def listed_tokens(text: str) -> list[str]:
     return [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
 
 
-def _tokens(settings: Settings) -> list[str]:
-    if settings.token_file is not None:
-        source = settings.token_file
-        text = _read("--token-file", source).decode("utf-8-sig", "replace")
-    elif TOKEN_VARIABLE in os.environ:
-        source, text = TOKEN_VARIABLE, os.environ[TOKEN_VARIABLE]
+def _digests(option: str, file: str | None, variable: str) -> list[bytes]:
+    if file is not None:
+        source, text = file, _read(option, file).decode("utf-8-sig", "replace")
+    elif variable in os.environ:
+        source, text = variable, os.environ[variable]
     else:
         return []
     tokens = listed_tokens(text)
@@ -67,7 +98,7 @@ def _tokens(settings: Settings) -> list[str]:
         raise ServeError(f"{source} holds no token")
     if not all(token.isascii() and token.isprintable() and " " not in token for token in tokens):
         raise ServeError(f"{source} must hold a token a line, in printable ASCII without spaces")
-    return tokens
+    return list(map(_digest, tokens))
 
 
 def _credentials(settings: Settings) -> grpc.ServerCredentials | None:

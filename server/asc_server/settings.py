@@ -24,6 +24,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     tls_key: str | None = None
     tls_client_ca: str | None = None
     token_file: str | None = None
+    writable: bool = False
+    write_token_file: str | None = None
+    write_cert_names: tuple[str, ...] = ()
     insecure: bool = False
     log_level: str = "warning"
 

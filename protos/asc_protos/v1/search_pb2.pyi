@@ -1076,9 +1076,14 @@ class DescribeRequest(google.protobuf.message.Message):
 
     GENERATION_IDS_FIELD_NUMBER: builtins.int
     GENERATION_NUMBER_FIELD_NUMBER: builtins.int
+    REFRESH_FIELD_NUMBER: builtins.int
     generation_number: builtins.int
     """Asks for DescribeResponse.lookup. The daemon looks for the generation with this number in its
     memory and in its folder or store, and starts to load it if need be.
+    """
+    refresh: builtins.bool
+    """Has the daemon first look for a new commit, and load it and the generations named above. It
+    answers once that is done. This is how a client sees its own write at once.
     """
     @property
     def generation_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -1091,8 +1096,9 @@ class DescribeRequest(google.protobuf.message.Message):
         *,
         generation_ids: collections.abc.Iterable[builtins.str] | None = ...,
         generation_number: builtins.int = ...,
+        refresh: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["generation_ids", b"generation_ids", "generation_number", b"generation_number"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["generation_ids", b"generation_ids", "generation_number", b"generation_number", "refresh", b"refresh"]) -> None: ...
 
 Global___DescribeRequest: typing_extensions.TypeAlias = DescribeRequest
 
