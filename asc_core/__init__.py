@@ -16,19 +16,25 @@ from asc_core.search.follower import Follower, open_shard
 from asc_core.search.shard import Shard, Shards
 from asc_core.simd.dispatch import simd_path, simd_paths
 from asc_core.storage.manifest import Manifest
+from asc_core.updating.change import Change
+from asc_core.updating.committer import Committer
+from asc_core.updating.intake import Intake, usual_documents
 from asc_core.updating.writer import Writer
 
 QueryError = InvalidQueryError  # as the docs of `build` and `Writer` call it
 
 __all__ = [
     "ALGORITHMS",
+    "Change",
     "Commit",
+    "Committer",
     "CoreError",
     "CorruptIndexError",
     "Filter",
     "Follower",
     "IndexVersionError",
     "InputError",
+    "Intake",
     "Manifest",
     "Options",
     "QueryError",
@@ -40,4 +46,5 @@ __all__ = [
     "open_shard",
     "simd_path",
     "simd_paths",
+    "usual_documents",
 ]

@@ -25,11 +25,6 @@ class Bm25(msgspec.Struct, frozen=True):
         norms = self.k1 * (1 - self.b + self.b * lengths / mean_length)
         return np.maximum(norms, LEAST_NORM).astype(np.float32)
 
-    def term_weights(self, frequencies: NDArray[np.int64], documents: int) -> NDArray[np.float32]:
-        """Each term's weight per occurrence in the query: idf * (k1 + 1)."""
-        idf = np.log1p((documents - frequencies + 0.5) / (frequencies + 0.5))
-        return (idf * (self.k1 + 1)).astype(np.float32)
-
 
 def mean_length(tokens: int, documents: int) -> float:
     """Returns 1 if there are no tokens: nothing can match then, but norms divide by the mean."""

@@ -39,13 +39,17 @@ with suppress(OSError):  # the folder may have been deleted
     FIRST_FOLDER = Path.cwd()
 
 
+def can_start_workers() -> bool:
+    """In a frozen program or an application server, `executable` is not an interpreter."""
+    return Path(sys.executable or "").name.startswith("python")
+
+
 class Workers:
     """Starts processes only once it has been given enough work for two."""
 
     def __init__(self) -> None:
-        # In a frozen program or an application server, `executable` is not an interpreter.
-        self._most = usable_cores() if Path(sys.executable or "").name.startswith("python") else 1
-        self._workers: list[_Worker] = []
+        self._most = usable_cores() if can_start_workers() else 1
+        self._workers: list[Worker] = []
         self._tasks_seen = 0
 
     def __enter__(self) -> Self:
@@ -79,14 +83,14 @@ class Workers:
         """Returns False, from then on, if the system refuses more processes or descriptors."""
         try:
             while len(self._workers) < count:
-                self._workers.append(_Worker())
+                self._workers.append(Worker())
         except OSError:
             self._stop()
             self._most = 1
         return self._most > 1
 
     def _in_turns(self, make_job: object, tasks: Iterator[object]) -> Iterator[Any]:
-        count, asked = len(self._workers), deque[_Worker]()
+        count, asked = len(self._workers), deque[Worker]()
         for number, (task, worker) in enumerate(zip(tasks, cycle(self._workers))):
             if len(asked) == TASKS_PER_WORKER * count:
                 yield asked.popleft().answer()
@@ -100,7 +104,7 @@ class Workers:
             self._workers.pop().stop()
 
 
-class _Worker:
+class Worker:
     """Tasks and answers lie in files in memory, which are used in turn, and a byte on a socket says
     that one is ready. Sent on the socket, they would hold both processes up until read."""
 
@@ -141,8 +145,12 @@ class _Worker:
             raise error
         return result
 
-    def stop(self) -> None:
+    def kill(self) -> None:
+        """Any thread may call it. `answer` then raises."""
         self._process.kill()
+
+    def stop(self) -> None:
+        self.kill()
         self._process.wait()
         self._opened.close()
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from heapq import merge, nsmallest
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from reprlib import repr as brief
 from weakref import WeakValueDictionary
@@ -66,6 +66,12 @@ class Catalogue:
             entries = [entry for entry in entries if entry not in run]
         # Each part's entries arrive in order, which makes this sort a merge.
         self._unwritten = [entry for entry, _ in groupby(sorted([*self._unwritten, *entries]))]
+
+    def with_entries(self, additions: Iterable[Iterable[bytes]]) -> "Catalogue":
+        """A copy that has these too."""
+        extended = Catalogue(self._runs[:], self._schema)
+        extended.add(chain(self._unwritten, *additions))
+        return extended
 
     def write(self, folder: Path) -> list[FileEntry]:
         """Writes what has been added, and returns all the catalogue's files, the largest first."""

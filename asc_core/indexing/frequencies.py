@@ -5,18 +5,21 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from asc_core.indexing.interner import Interner
 from asc_core.indexing.partition import framed, read_frame
 from asc_core.reading.weights import join_terms
 from asc_core.storage.container import FileEntry
+from asc_core.storage.frequencies import write_frequencies
 from asc_core.storage.part import StoredPart
-from asc_core.storage.shard import Frequencies, write_frequencies
 from asc_core.storage.walk import Walker
 
 # Terms read or written at a time. Files are reopened for each batch, so neither memory nor the
 # limit on open files restricts the size of a corpus.
 BATCH = 4096
+
+Counts = NDArray[np.int64]
 
 _decode_batch = msgspec.msgpack.Decoder(tuple[list[bytes], bytes]).decode
 
@@ -61,7 +64,7 @@ class _Vocabulary:
     def __init__(self, folder: Path, stem: str) -> None:
         self._path, self._offset = vocabulary_path(folder, stem), 0
         self.names: list[bytes] = []
-        self._frequencies: Frequencies = np.zeros(0, np.int64)
+        self._frequencies: Counts = np.zeros(0, np.int64)
         self.totals_path = folder / f"{stem}.totals"
         self.totals_path.write_bytes(b"")  # an interrupted count may have left some
 
@@ -79,12 +82,12 @@ class _Vocabulary:
                 )
         return bool(self.names)
 
-    def take(self, last: bytes) -> tuple[bytes, Frequencies]:
+    def take(self, last: bytes) -> tuple[bytes, Counts]:
         count = bisect_right(self.names, last)
         names, self.names = self.names[:count], self.names[count:]
         frequencies, self._frequencies = np.split(self._frequencies, [count])
         return join_terms(names), frequencies
 
-    def write_totals(self, totals: Frequencies) -> None:
+    def write_totals(self, totals: Counts) -> None:
         with self.totals_path.open("ab") as file:
             file.write(totals.data)

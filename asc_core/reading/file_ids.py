@@ -9,24 +9,15 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from asc_contract.errors import InputError
+from asc_contract.writes import Contents
 from asc_core.caching import cached_property
 from asc_core.reading.roots import Root, RootEntry, Roots, absolute, start_of
 from asc_core.reading.streams import COMPRESSED_SUFFIXES, suffix_of
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
-
-
-class Indexed(Protocol):
-    """The documents that an index has so far."""
-
-    def path_of(self, id_: str) -> str | None:
-        """The document's `path` metadata: "" if unknown, or None if there is no such document."""
-
-    def sample(self) -> list[str]:
-        """Returns the ids of a few hundred documents that may have come from files."""
 
 
 class FileName(NamedTuple):
@@ -53,7 +44,7 @@ class FileIds:
     def __init__(
         self,
         roots: list[RootEntry],
-        indexed: Indexed | None,
+        indexed: Contents | None,
         keeps_whole_path: bool,
         id_root: str | os.PathLike[str] | None,
     ) -> None:

@@ -5,12 +5,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import msgspec
 
 from asc_contract.errors import InputError
-from asc_core.reading.file_ids import FileIds, Indexed
+from asc_contract.writes import Contents
+from asc_core.reading.file_ids import FileIds
 from asc_core.reading.roots import RootEntry
 
 CIFF_CONTENTS = ("frequencies", "impacts")
@@ -25,11 +26,6 @@ class FieldNames(msgspec.Struct, frozen=True):
     vector_field: str | None = None
 
 
-class Columns(Protocol):
-    def column(self, name: str) -> tuple[str, str | None]:
-        """Returns the index's spelling of a column name, and the type it requires, if any."""
-
-
 @dataclass(frozen=True)
 class Conventions:
     """The field names, column types and file ids in use, which new documents must follow."""
@@ -38,7 +34,7 @@ class Conventions:
     # "strings", "numbers", "booleans" or "ISO dates", for the columns that have been read.
     column_types: dict[str, str]
     file_ids: FileIds
-    index: Columns | None
+    index: Contents | None
 
     @staticmethod
     def of(reading: "ReadOptions") -> "Conventions":
@@ -99,7 +95,7 @@ class ReadOptions:
         """These options alone, if they are among a build's."""
         return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
-    def file_ids(self, roots: list[RootEntry], indexed: Indexed | None) -> FileIds:
+    def file_ids(self, roots: list[RootEntry], indexed: Contents | None) -> FileIds:
         return FileIds(roots, indexed, self.id_field == "path", self.id_root)
 
     def with_defaults(self, names: FieldNames) -> "ReadOptions":

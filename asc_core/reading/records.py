@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from functools import lru_cache
 from reprlib import repr as brief
 from typing import Any, Literal
@@ -12,13 +11,13 @@ import msgspec
 import numpy as np
 
 from asc_contract.errors import InputError
-from asc_contract.limits import MAX_ID_BYTES, MAX_METADATA_DEPTH, MAX_RECORD_SIZE
+from asc_contract.limits import MAX_METADATA_DEPTH, MAX_RECORD_SIZE
 from asc_contract.query import weights_by_term
-from asc_contract.values import from_library, id_text
+from asc_contract.values import checked_id, for_json, from_library
 from asc_core.reading.document_objects import fields_of, is_document
 from asc_core.reading.names import DOCUMENT_NAMES, QUERY_NAMES, DefaultNames, Roles, shown
 from asc_core.reading.options import Conventions, FieldNames, ReadOptions
-from asc_core.reading.values import from_numpy, iso_duration
+from asc_core.reading.values import from_numpy
 from asc_core.reading.weights import pack_vector
 
 
@@ -185,15 +184,6 @@ def _usual_roles(names: tuple[str, ...]) -> Roles:
     return Roles.among(names, DOCUMENT_NAMES, ReadOptions())
 
 
-def checked_id(value: object) -> str:
-    """The text that a document's id is stored as. Raises ValueError."""
-    if value is None:
-        raise ValueError("the id is empty")
-    if not 0 < len((id_ := id_text(value)).encode()) <= MAX_ID_BYTES:
-        raise ValueError(f"id {brief(id_)} must be 1 to {MAX_ID_BYTES} bytes long")
-    return id_
-
-
 def _sole(fields: Mapping[Any, Any], names: list[Any], option: str) -> Any:
     """The one value that these fields have between them, or None."""
     found = None
@@ -248,15 +238,7 @@ def _check_depth(metadata: object) -> None:
 
 
 def _for_json(value: Any) -> object:
-    """The JSON encoder's hook for pandas' times, and NumPy's arrays and scalars."""
-    if isinstance(value, timedelta):
-        microseconds = timedelta.__floordiv__(value, timedelta(microseconds=1))
-        return iso_duration(1000 * microseconds + getattr(value, "nanoseconds", 0))
-    if hasattr(value, "isoformat"):
-        return value.isoformat() if value == value else None
-    if isinstance(value, np.ndarray | np.generic):
-        return from_numpy(value)
-    raise TypeError(f"metadata holds {brief(value)}, which JSON cannot")
+    return from_numpy(value) if isinstance(value, np.ndarray) else for_json(value)
 
 
 _encode_json = msgspec.json.Encoder(enc_hook=_for_json, decimal_format="number").encode

@@ -104,6 +104,13 @@ class Roots:
         return root
 
 
+def united_roots(current: list[RootEntry], newer: list[RootEntry]) -> list[RootEntry]:
+    """Keeps the roots that another caller has added since `newer` was read from the index."""
+    named = {(each.folder, each.named, each.is_loose) for each in newer}
+    others = [each for each in current if (each.folder, each.named, each.is_loose) not in named]
+    return [*others, *newer][-ROOTS_KEPT:]
+
+
 def absolute(path: Path) -> Path:
     """Makes a path absolute and free of "..", leaving the symbolic links after that unresolved."""
     start = start_of(path)

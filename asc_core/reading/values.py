@@ -33,12 +33,3 @@ def from_numpy(value: NDArray[Any] | np.generic) -> Any:
     if isinstance(value, np.ndarray) and is_narrow(value.dtype):
         return widened(value).tolist()
     return from_library(value)
-
-
-def iso_duration(nanoseconds: int) -> str:
-    """A duration such as P1DT0.5S: how a timedelta is stored, but with room for nanoseconds."""
-    days, rest = divmod(abs(nanoseconds), 86_400 * 10**9)
-    seconds, fraction = divmod(rest, 10**9)
-    digits = f".{fraction:09}".rstrip("0") if fraction else ""
-    day_part = f"{days}D" if days or not rest else ""
-    return f"{'-' * (nanoseconds < 0)}P{day_part}{f'T{seconds}{digits}S' if rest else ''}"

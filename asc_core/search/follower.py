@@ -17,7 +17,7 @@ from asc_core.search.sharing import Workspace
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from asc_core.storage.manifest import MANIFEST, Manifest
-from asc_core.storage.shard import OpenParts
+from asc_core.storage.shard import OpenFiles
 
 # A generation that failed to open is tried again, less and less often: it may be half copied.
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
@@ -39,7 +39,7 @@ class Follower:
         self.published: Manifest | None = None  # the latest manifest that has been read
         self.refused: Manifest | None = None  # that one, once it has failed to open
         self.numbered = NumberedCache[Any](self.place)
-        self._parts: OpenParts = WeakValueDictionary()
+        self.files: OpenFiles = WeakValueDictionary()  # a writer in this process can share them
         # By process and shard: a fork can copy a workspace in the middle of a search, still locked.
         self._workspaces: dict[tuple[int, int], Workspace] = defaultdict(Workspace)
         self._tried: bytes | None = None  # the bytes of the manifest that was last tried
@@ -56,12 +56,12 @@ class Follower:
 
         Nothing that can search is taken over, as another thread may have held its locks.
         """
-        self._parts.update(parent._parts)
+        self.files.update(parent.files)
 
     def open(self, manifest: Manifest) -> list[Shard]:
         numbers = self._numbers or range(len(manifest.shards))
         shards = [
-            Shard(self.place, manifest, number, self._parts, self._workspaces[os.getpid(), number])
+            Shard(self.place, manifest, number, self.files, self._workspaces[os.getpid(), number])
             for number in numbers
         ]
         for shard, algorithm in product(shards, self._algorithms):

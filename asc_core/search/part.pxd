@@ -1,4 +1,5 @@
 cimport cython
+from libc.math cimport log1p
 from libc.stdint cimport uint8_t, uint32_t
 
 from asc_core.storage.positions cimport Positions
@@ -12,6 +13,15 @@ cdef struct FieldStatistics:
     double bound_stretch
 
 
+cdef struct TermStatistics:
+    const uint32_t *frequencies  # by term number: how many of the collection's documents have it
+    double documents, k1
+
+
+cdef inline double idf(double documents, double frequency) noexcept nogil:
+    return log1p((documents - frequency + 0.5) / (frequency + 0.5))
+
+
 @cython.final
 cdef class Part:
     cdef size_t documents, terms, clusters, segments, octets, slots
@@ -23,7 +33,7 @@ cdef class Part:
     cdef Positions positions
     # BM25 under the collection's statistics.
     cdef const FieldStatistics *fields
-    cdef const float *term_weights  # by term number
+    cdef TermStatistics collection
     cdef list owners
 
     cdef const void *address(self, array) except? NULL
@@ -34,7 +44,12 @@ cdef class Part:
 
     cdef inline void borrow_statistics(self, Part other) noexcept nogil:
         """Points at the BM25 statistics of `other`, which must outlive their use."""
-        self.fields, self.term_weights = other.fields, other.term_weights
+        self.fields, self.collection = other.fields, other.collection
+
+    cdef inline float term_weight(self, const Header *header) noexcept nogil:
+        """BM25's weight for each time that the query has the term."""
+        cdef double frequency = self.collection.frequencies[header.number]
+        return <float>(idf(self.collection.documents, frequency) * (self.collection.k1 + 1))
 
     cdef inline void read(self, const Header *header, Postings *postings) noexcept nogil:
         cdef const FieldStatistics *field = self.fields + field_of(header)

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from asc_core.storage.frequencies import Frequencies
 from asc_core.storage.part import StoredPart
 
 class Part:
@@ -11,5 +12,5 @@ class Part:
         stored: StoredPart,
         norms: Sequence[NDArray[np.float32] | None] = (),
         bound_stretches: Sequence[float] = (),
-        term_weights: NDArray[np.float32] | None = None,
+        collection: tuple[Frequencies | None, int, float] = ...,
     ) -> None: ...

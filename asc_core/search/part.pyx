@@ -10,8 +10,8 @@ from asc_core.storage.postings cimport BUCKETS_PER_TERM, OCTET
 
 @cython.final
 cdef class Part:
-    def __init__(self, stored, norms=(), bound_stretches=(), term_weights=None):
-        """`norms` and `bound_stretches` are by search field."""
+    def __init__(self, stored, norms=(), bound_stretches=(), collection=(None, 0, 0)):
+        """`norms` and `bound_stretches` are by search field. `collection` is a TermStatistics."""
         arrays, shape = stored.arrays, stored.shape
         self.documents = shape.documents
         self.clusters = shape.clusters
@@ -28,7 +28,8 @@ cdef class Part:
         self.terms = self.buckets // BUCKETS_PER_TERM
         self.ranks = <const uint32_t *>self.address(arrays["ranks"])
         self.positions = positions_in(stored.positions)
-        self.term_weights = <const float *>self.address(term_weights)
+        frequencies, self.collection.documents, self.collection.k1 = collection
+        self.collection.frequencies = <const uint32_t *>self.address(frequencies)
         cdef FieldStatistics *fields = <FieldStatistics *>fixed(
             self.owners, len(norms) * sizeof(FieldStatistics))
         for number, (each, stretch) in enumerate(zip(norms, bound_stretches)):

@@ -27,7 +27,7 @@ from asc_core.simd.dispatch import simd_path
 from asc_core.storage.fields import Columns, read_keys
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
-from asc_core.storage.shard import OpenParts, StoredShard
+from asc_core.storage.shard import OpenFiles, StoredShard
 from asc_core.storage.term_names import field_and_term
 
 
@@ -217,7 +217,7 @@ class Shards:
 
 class Shard(Shards):
     def __init__(
-        self, place: Place, manifest: Manifest, number: int, known: OpenParts, workspace: Workspace
+        self, place: Place, manifest: Manifest, number: int, known: OpenFiles, workspace: Workspace
     ) -> None:
         self.number, self.simd_path = number, simd_path()
         stored = StoredShard(place, manifest, number, known)

@@ -11,13 +11,11 @@ from functools import partial
 from math import ceil, frexp, ldexp
 from weakref import WeakValueDictionary
 
-import numpy as np
-from numpy.typing import NDArray
-
 from asc_core.bm25 import Bm25, bound_stretch
 from asc_core.search.derived import Derivation, Derived
 from asc_core.search.part import Part
 from asc_core.search.scratch import PartScratch, Scratch
+from asc_core.storage.frequencies import Frequencies
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.part import StoredPart
 from asc_core.storage.shard import StoredShard
@@ -26,6 +24,7 @@ from asc_core.storage.shard import StoredShard
 MEAN_BITS = 8
 # One for the generation in service, and one for the generation that is about to replace it.
 MEANS_KEPT = 2
+NO_COLLECTION = None, 0, 0.0  # for a part that weighs no term by its frequency
 
 Means = tuple[float, ...]  # each search field's mean length
 
@@ -101,20 +100,22 @@ class Workspace:
         bm25, means = manifest.schema.bm25, manifest.mean_lengths
         views = []
         for number, stored in enumerate(shard.parts):
-            weights = (
-                bm25.term_weights(shard.frequencies[number], manifest.documents) if bm25 else None
+            collection = (
+                (shard.frequencies[number], manifest.documents, bm25.k1) if bm25 else NO_COLLECTION
             )
             shared = self._parts.get(stored) or SharedPart(stored, self.scratch)
             self._parts[stored] = shared
-            views.append(PartView(_searchable(stored, means, weights), shared, manifest))
+            views.append(PartView(_searchable(stored, means, collection), shared, manifest))
         return views
 
 
 def _searchable(
-    stored: StoredPart, means: Means, term_weights: NDArray[np.float32] | None = None
+    stored: StoredPart,
+    means: Means,
+    collection: tuple[Frequencies | None, int, float] = NO_COLLECTION,
 ) -> Part:
     stretches = list(map(bound_stretch, means, stored.mean_lengths))
-    return Part(stored, stored.norms(means), stretches, term_weights)
+    return Part(stored, stored.norms(means), stretches, collection)
 
 
 def _rounded_up(mean: float) -> float:

@@ -157,6 +157,6 @@ cdef class QueryTerms:
             postings.weights.query_weight = term.weight
             if postings.norms != NULL:
                 self.text_fields |= 1ULL << field_of(header)
-                postings.weights.query_weight *= self.part.term_weights[header.number]
+                postings.weights.query_weight *= self.part.term_weight(header)
             self.count += 1
         return 0

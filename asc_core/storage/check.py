@@ -3,6 +3,7 @@
 from asc_contract.errors import CorruptIndexError
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import Place
+from asc_core.storage.receipts import Receipts
 from asc_core.storage.shard import StoredShard
 from asc_core.storage.synonyms import load_synonyms
 
@@ -10,6 +11,7 @@ from asc_core.storage.synonyms import load_synonyms
 def check_shard(place: Place, manifest: Manifest, number: int) -> None:
     """Raises CorruptIndexError, which names the file."""
     load_synonyms(place, manifest.synonyms_file)
+    Receipts(place, manifest.receipts)
     shard = StoredShard(place, manifest, number, {})
     for each, part in enumerate(shard.parts):
         live_counts = part.check_content(part.marks(shard.live(each)))

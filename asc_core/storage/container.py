@@ -28,7 +28,7 @@ CHECKSUM_BYTES = 8
 ALIGNMENT = 64
 DATA_FILE = re.compile(
     r"(shard\d+|index)-[0-9a-f]{16}\."
-    r"(postings|positions|fields|attributes|deletions|frequencies|catalogue|synonyms)"
+    r"(postings|positions|fields|attributes|deletions|frequencies|changes|catalogue|synonyms|receipts)"
 )
 
 # The arrays of each kind of file, and their dtypes. All other kinds hold PACKED.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from asc_contract.errors import StorageError
+from asc_contract.errors import LockedError, StorageError
 
 
 class FileLock:
@@ -80,7 +80,7 @@ def _lock(descriptor: int, folder: Path) -> None:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
-        raise StorageError(
+        raise LockedError(
             f"another process is writing to {folder}, or another Writer in this one"
         ) from error
     except OSError as error:

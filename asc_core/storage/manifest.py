@@ -61,20 +61,37 @@ class PartEntry(msgspec.Struct, frozen=True, omit_defaults=True):
         return _by_field(self.tokens)
 
 
-class ShardEntry(msgspec.Struct, frozen=True):
+class ShardEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     parts: Annotated[list[PartEntry], msgspec.Meta(min_length=1)]  # the largest first
     documents: Count  # this and `tokens` count live documents only
     tokens: Tokens
     deletions_file: FileEntry | None
     frequencies_file: FileEntry | None  # only in an index of text
+    changes_file: FileEntry | None = None  # the frequencies that differ from that file's
 
     def __post_init__(self) -> None:
-        _check_kinds(deletions=self.deletions_file, frequencies=self.frequencies_file)
+        _check_kinds(
+            deletions=self.deletions_file,
+            frequencies=self.frequencies_file,
+            changes=self.changes_file,
+        )
 
     @property
     def files(self) -> list[FileEntry]:
         files = [file for part in self.parts for file in part.files.values()]
-        return [file for file in (*files, self.deletions_file, self.frequencies_file) if file]
+        files += self.deletions_file, self.frequencies_file, self.changes_file
+        return list(filter(None, files))
+
+
+class ReceiptsEntry(msgspec.Struct, frozen=True):
+    """Where the index has the receipts of its latest writes, the oldest first."""
+
+    files: tuple[FileEntry, ...] = ()
+    latest: bytes = b""  # too few to be worth a file
+
+    def __post_init__(self) -> None:
+        for file in self.files:
+            _check_kinds(receipts=file)
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -97,6 +114,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     generation: Count = 1
     later_catalogue_files: list[FileEntry] = []  # for fields added once the first file was large
     synonyms_file: FileEntry | None = None
+    receipts: ReceiptsEntry | None = None
     origin: Origin = Origin()
     version: int = FORMAT_VERSION  # of the format; a copy keeps it, as it keeps the files
 
@@ -173,12 +191,12 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         """
         content = msgspec.structs.asdict(self)
         del content["origin"], content["version"]
-        for optional in ("later_catalogue_files", "synonyms_file"):
+        for optional in ("later_catalogue_files", "synonyms_file", "receipts"):
             if not content[optional]:  # so that daemons that lack the field agree on the id
                 del content[optional]
         return msgspec.json.encode(content)
 
-    @property
+    @cached_property
     def checksum(self) -> str:
         """A digest of the whole generation, as the manifest holds every file's checksum."""
         return xxhash.xxh3_64_hexdigest(self._json)
@@ -219,6 +237,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     def files_of(self, *shards: int) -> list[FileEntry]:
         files = [file for number in shards for file in self.shard(number).files]
         files += filter(None, (*self.catalogue_files, self.synonyms_file))
+        files += self.receipts.files if self.receipts else ()
         return list(dict.fromkeys(files))
 
     def shapes(self, *shards: int) -> list[Shape]:
@@ -268,6 +287,10 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         return replace(self, **history) == other
 
     def encode(self) -> bytes:
+        return self._text
+
+    @cached_property
+    def _text(self) -> bytes:
         index, origin = msgspec.Raw(self._json), msgspec.Raw(msgspec.json.encode(self.origin))
         envelope = _Envelope(FORMAT, self.version, self.checksum, index, origin, _digest(origin))
         return msgspec.json.format(msgspec.json.encode(envelope)) + b"\n"

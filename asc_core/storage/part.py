@@ -74,10 +74,13 @@ class StoredPart:
             counts = auditor.check_content(live.view(np.uint8), occupied.view(np.uint8), norms)
         if file := self.entry.positions_file:
             with verifying(file.name):
-                walker = Walker(self)
                 for field in self._schema.text_fields:
-                    walker.check_positions(walker.terms_of(field))
+                    self.walker.check_positions(self.walker.terms_of(field))
         return counts
+
+    @cached_property
+    def walker(self) -> Walker:
+        return Walker(self)
 
     @cached_property
     def lengths(self) -> list[NDArray[np.uint32] | None]:

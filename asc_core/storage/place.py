@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from numbers import Real
+from pathlib import Path
 from time import time
 
 from asc_contract.errors import CorruptIndexError, IndexVersionError, InputError, StorageError
@@ -106,18 +107,31 @@ class Place(ABC):
         found = (self.replaceable(name) for name in self.retired() if name.startswith(start))
         return list(filter(None, found))
 
-    def sweep(self, current: Manifest, grace: float) -> None:
-        """Deletes the generations that were replaced more than `grace` seconds ago."""
+    def upload(self, path: Path) -> None:
+        """Copies a file in, under its own name."""
+        self.put(path.name, path.read_bytes())
+
+    def delete_all(self, names: list[str]) -> None:
+        for name in names:
+            self.delete(name)
+
+    def sweep(self, current: Manifest, grace: float) -> dict[str, float] | None:
+        """Deletes the generations that were replaced more than `grace` seconds ago.
+
+        Returns the seconds that are left for each file of the others, or None if it did not look.
+        """
         if self._was_swept_within(grace / SWEEPS_PER_GRACE_PERIOD):
-            return
+            return None
         self.put(SWEPT, b"")
         times = self.modified()
         # A store has no lock, so a later push may have published since. Leave the sweep to it.
         is_current = self.replaceable() == current
-        if is_current and self._delete_expired(current, grace, times) > MANY_RETIRED:
+        left = self._delete_expired(current, grace, times) if is_current else None
+        if sum(map(bool, map(RETIRED.fullmatch, left or ()))) > MANY_RETIRED:
             self.put(SWEPT, str(time()).encode())
         else:
             self.delete(SWEPT)
+        return left
 
     @contextmanager
     def cleaning_up(self) -> Iterator[None]:
@@ -133,23 +147,28 @@ class Place(ABC):
             return 0 <= time() - float(self.read(SWEPT) or "") < seconds
         return False
 
-    def _delete_expired(self, current: Manifest, grace: float, times: dict[str, float]) -> int:
-        """Returns how many retired generations remain."""
+    def _delete_expired(
+        self, current: Manifest, grace: float, times: dict[str, float]
+    ) -> dict[str, float]:
         published = times.get(MANIFEST, 0.0)
-        now, remaining = times.get(SWEPT, published), 0
-        kept, expired = {file.name for file in current.files}, set()
-        for name in filter(RETIRED.fullmatch, times):
-            manifest = self.replaceable(name)
-            files = {file.name for file in manifest.files} if manifest else set()
-            if grace and now - times[name] < grace:
-                kept |= files
-                remaining += 1
+        now, left, expired = times.get(SWEPT, published), dict[str, float](), set[str]()
+        for name in sorted(filter(RETIRED.fullmatch, times), key=times.__getitem__):
+            files = self._files_of(name)
+            if grace and (seconds := times[name] + grace - now) > 0:
+                left |= dict.fromkeys([name, *files], seconds)
             else:
-                expired |= files
+                expired.update(files)
                 self.delete(name)
-        for name in filter(DATA_FILE.fullmatch, times.keys() - kept):
+        in_use = {file.name for file in current.files}
+        for name in filter(DATA_FILE.fullmatch, times.keys() - left.keys() - in_use):
             # A file newer than the manifest is being reused by a push in progress, so keep it.
             has_expired = name in expired and times[name] <= published
             if has_expired or now - times[name] >= self.abandoned_after:
                 self.delete(name)
-        return remaining
+        return {name: seconds for name, seconds in left.items() if name not in in_use}
+
+    def _files_of(self, retired: str) -> list[str]:
+        """Finds the names without decoding the manifest, as there can be tens of thousands."""
+        return [
+            each[0] for each in DATA_FILE.finditer((self.read(retired) or b"").decode("latin-1"))
+        ]

@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from asc_contract.errors import StorageError
+from asc_contract.errors import OvertakenError, StorageError
 from asc_core.reading.streams import NO_ROOM
 from asc_core.storage.container import DATA_FILE
 from asc_core.storage.folder import Folder
@@ -16,7 +16,7 @@ from asc_core.storage.locking import FileLock, locking_on_this_host
 from asc_core.storage.manifest import MANIFEST, Manifest, is_manifest
 from asc_core.storage.place import RETIRED, SWEPT, retired_name
 
-LOCK, STAGING = ".asc-lock", ".asc-staging"
+LOCK, STAGING, SCRATCH = ".asc-lock", ".asc-staging", ".asc-scratch"
 
 
 class Stage:
@@ -32,24 +32,29 @@ class Stage:
     def check_base(self) -> None:
         """Refuses to go on if the index was changed by `mv`, `cp` or `rm`, which ignore locks."""
         if not (self._lock.is_held() and self.folder.read(MANIFEST) == self._base_text):
-            raise StorageError(
+            raise OvertakenError(
                 f"{self.folder.name} was moved, replaced or changed after this process began to "
                 "write to it, or the process has forked since; nothing more was committed"
             )
 
     def publish(self, manifest: Manifest, grace: float) -> None:
-        """Moves in the manifest's files, and then swaps the manifest itself.
+        self.swap(manifest, grace)
+        with self.folder.cleaning_up():
+            self.folder.sweep(manifest, grace)
+
+    def swap(self, manifest: Manifest, grace: float, others: Sequence[Path] = ()) -> None:
+        """Moves in the manifest's files, from here and `others`, and then swaps the manifest.
 
         Readers see the previous generation until the swap. Its files then stay for `grace` seconds.
         """
-        names = [file.name for file in manifest.files if (self.path / file.name).exists()]
+        paths = files_in([self.path, *others], manifest)
         if grace and self.base and self.base != manifest:
-            names.append(retired_name(self.base.generation_id))
-            write_durably(self.path / names[-1], [self.base.encode()])
+            paths.append(self.path / retired_name(self.base.generation_id))
+            write_durably(paths[-1], [self.base.encode()])
         write_durably(self.path / MANIFEST, [text := manifest.encode()])
         with _opened(self.folder.path) as descriptor:
-            for name in names:
-                (self.path / name).replace(self.folder.path / name)
+            for path in paths:
+                path.replace(self.folder.path / path.name)
             os.fsync(descriptor)
             self.check_base()
             (self.path / MANIFEST).replace(self.folder.path / MANIFEST)
@@ -59,7 +64,6 @@ class Stage:
         with self.folder.cleaning_up():
             for path in self.path.iterdir():
                 path.unlink()
-            self.folder.sweep(manifest, grace)
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -74,6 +78,12 @@ class Stage:
     def remove(self) -> None:
         if self._lock.is_held():
             shutil.rmtree(self.path.parent, ignore_errors=True)
+
+
+def files_in(folders: Iterable[Path], manifest: Manifest) -> list[Path]:
+    """Those of the manifest's files that lie in these folders."""
+    wanted = {file.name for file in manifest.files}
+    return [path for folder in folders for path in folder.iterdir() if path.name in wanted]
 
 
 @contextmanager
@@ -98,7 +108,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Stage]:
 
 
 @contextmanager
-def reporting_full_disk(folder: Path) -> Iterator[None]:
+def reporting_full_disk(folder: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -127,7 +137,13 @@ def write_durably(path: Path, chunks: Iterable[bytes]) -> None:
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     # A busy index has thousands of files, so they are listed only if its manifest is in doubt.
     if not is_manifest(folder / MANIFEST):
-        names = {path.name for path in folder.iterdir()} - {LOCK, STAGING, SWEPT, "lost+found"}
+        names = {path.name for path in folder.iterdir()} - {
+            LOCK,
+            STAGING,
+            SCRATCH,
+            SWEPT,
+            "lost+found",
+        }
         ours = {name for name in names if DATA_FILE.fullmatch(name) or RETIRED.fullmatch(name)}
         if names == ours:
             return

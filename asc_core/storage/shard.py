@@ -1,6 +1,7 @@
 """One generation of a shard: its parts, their deletion marks and the document frequencies."""
 
 from collections.abc import MutableMapping
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,34 +12,41 @@ from asc_contract.errors import CorruptIndexError
 from asc_contract.schema import ShardSize
 from asc_core.clustering.shape import OCTET
 from asc_core.storage.container import FileEntry, require, unpack, verifying, write_packed
+from asc_core.storage.frequencies import Base, Frequencies, StoredFrequencies, load_frequencies
 from asc_core.storage.manifest import Manifest, PartEntry, ShardEntry, shard_stem
 from asc_core.storage.part import PADDING, Bitmap, StoredPart
 from asc_core.storage.place import Place
 
-Frequencies = NDArray[np.int64]  # by a part's term number: live documents with it, in all shards
-OpenParts = MutableMapping[PartEntry, StoredPart]
+# A part by its entry, and a base of frequencies by its file.
+OpenFiles = MutableMapping[PartEntry | FileEntry, Any]
 
 
 class StoredShard:
-    def __init__(self, place: Place, manifest: Manifest, number: int, known: OpenParts) -> None:
-        """Parts in `known` are not read again, and the others are added to it."""
+    def __init__(self, place: Place, manifest: Manifest, number: int, known: OpenFiles) -> None:
+        """What is in `known` is not read again, and the rest is added to it."""
         self.entry = entry = manifest.shard(number)
         self.parts: list[StoredPart] = []
         for each in entry.parts:
             known[each] = part = known.get(each) or StoredPart(place, each, manifest.schema)
             self.parts.append(part)
         self.deleted: list[Bitmap | None] = [None] * len(self.parts)
-        self.frequencies: list[Frequencies] = []
+        self.frequencies: list[Frequencies] = []  # by part
+        self.stored_frequencies: StoredFrequencies | None = None
         self._live: dict[int, Bitmap] = {}
-        if entry.deletions_file:
+        if file := entry.deletions_file:
             sizes = [part.shape.octets + PADDING for part in self.parts]
-            bitmaps = _split(place, entry.deletions_file, np.uint8, sizes)
-            self.deleted = [bitmap if bitmap.any() else None for bitmap in bitmaps]
-        if entry.frequencies_file:
-            sizes = [part.terms for part in entry.parts]
-            self.frequencies = _split(place, entry.frequencies_file, np.int64, sizes)
-            if any(((each < 0) | (each > manifest.documents)).any() for each in self.frequencies):
-                raise CorruptIndexError(f"{entry.frequencies_file.name} does not fit the index")
+            with verifying(f"{place.name}/{file.name}"):
+                marks = np.frombuffer(unpack(place.load(file)["packed"], sum(sizes)), np.uint8)
+                require(len(marks) == sum(sizes), "it does not fit its shard's parts")
+            self.deleted = [each if each.any() else None for each in _split(marks, sizes)]
+        if file := entry.frequencies_file:
+            terms = sum(sizes := [part.terms for part in entry.parts])
+            known[file] = base = known.get(file) or Base.load(place, file, terms)
+            loaded = load_frequencies(place, base, entry.changes_file, terms)
+            self.stored_frequencies, values = loaded
+            if values.max(initial=0) > manifest.documents:
+                raise CorruptIndexError(f"{file.name} does not fit the index")
+            self.frequencies = _split(values, sizes)
 
     def live(self, part: int) -> Bitmap:
         if part not in self._live:
@@ -70,13 +78,5 @@ def write_deletions(folder: Path, shard: int, bitmaps: list[Bitmap]) -> FileEntr
     return write_packed(folder, shard_stem(shard), "deletions", marks.data) if marks.any() else None
 
 
-def write_frequencies(folder: Path, shard: int, by_part: list[Frequencies]) -> FileEntry:
-    return write_packed(folder, shard_stem(shard), "frequencies", np.concatenate(by_part).data)
-
-
-def _split(place: Place, file: FileEntry, kind: type, sizes: list[int]) -> list[NDArray[Any]]:
-    size = sum(sizes) * np.dtype(kind).itemsize
-    with verifying(f"{place.name}/{file.name}"):
-        content = unpack(place.load(file)["packed"], size)
-        require(len(content) == size, "it does not fit its shard's parts")
-    return np.split(np.frombuffer(content, kind), np.cumsum(sizes[:-1], dtype=np.int64))
+def _split(values: NDArray[Any], sizes: list[int]) -> list[NDArray[Any]]:
+    return [values[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]

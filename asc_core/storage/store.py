@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import chain
@@ -11,7 +12,7 @@ from typing import Any
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import from_url
 
-from asc_contract.errors import CorruptIndexError, StorageError
+from asc_contract.errors import CorruptIndexError, OvertakenError, StorageError
 from asc_core.storage.container import Arrays, FileEntry, private_memory, read_arrays
 from asc_core.storage.forks import claim_obstore
 from asc_core.storage.manifest import MANIFEST
@@ -19,6 +20,7 @@ from asc_core.storage.place import Place
 
 # Files move in chunks of this size, so that the timeout and retries apply to each chunk.
 CHUNK_BYTES = 8 << 20
+REQUESTS_AT_ONCE = 16
 RETRIES: Any = {"max_retries": 5, "retry_timeout": timedelta(seconds=60)}
 # obstore's other schemes are read-only (http) or not persistent (memory).
 SCHEMES = ("s3", "gs", "az")
@@ -72,23 +74,35 @@ class Store(Place):
 
     def manifest_version(self) -> Version | None:
         with self._request(MANIFEST), suppress(FileNotFoundError):
-            found = self._store.head(MANIFEST)
-            return {key: found[key] for key in ("e_tag", "version") if found[key]}
+            return _version(self._store.head(MANIFEST))
         return None
 
-    def swap_manifest(self, content: bytes, base: Version | None) -> None:
+    def swap_manifest(self, content: bytes, base: Version | None) -> Version | None:
         """Replaces the manifest only if it is still the version `base`, or still absent."""
         # The first check is for providers that ignore the condition on a put.
         if self.manifest_version() == base:
             with self._request(MANIFEST), suppress(AlreadyExistsError, PreconditionError):
-                self._store.put(MANIFEST, content, mode=base or "create")
-                return
+                return _version(self._store.put(MANIFEST, content, mode=base or "create"))
         # The put may have succeeded with its response lost, so that only its retry was refused.
+        version = self.manifest_version()
         if self.read(MANIFEST) != content:
-            raise StorageError(
-                f"{self.name}/{MANIFEST} was changed while this push was under way, so nothing "
-                "was published; push again to replace what is there now"
+            raise OvertakenError(
+                f"{self.name}/{MANIFEST} was changed by another writer in the meantime, so nothing "
+                "was published; try again"
             )
+        return version
+
+    def upload(self, path: Path) -> None:
+        self.put(path.name, path)
+
+    def has(self, name: str) -> bool:
+        with self._request(name), suppress(FileNotFoundError):
+            return bool(self._store.head(name))
+        return False
+
+    def delete_all(self, names: list[str]) -> None:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as requests:
+            list(requests.map(self.delete, names))
 
     def identity(self) -> str:
         return self.name
@@ -111,6 +125,10 @@ class Store(Place):
             cause = " ".join(str(error).partition("Debug source")[0].split())
             kind = if_missing if isinstance(error, FileNotFoundError) else StorageError
             raise kind(f"{self.name}/{name}: {cause}") from error
+
+
+def _version(found: Any) -> Version:
+    return {key: found[key] for key in ("e_tag", "version") if found[key]}
 
 
 def _check_usable(url: str) -> None:

@@ -27,7 +27,7 @@ class Additions:
             raise
         return positions
 
-    def __contains__(self, id_: str) -> bool:
+    def __contains__(self, id_: object) -> bool:
         return id_ in self._positions
 
     def admit(self, positions: dict[str, int]) -> None:

@@ -1,5 +1,6 @@
 """What the readers of new documents need to know about the documents already in the index."""
 
+from collections.abc import Container
 from itertools import chain
 
 import msgspec
@@ -7,23 +8,27 @@ import numpy as np
 
 from asc_contract.filter import Filter
 from asc_core.filtering.evaluation import FilterEvaluator
-from asc_core.indexing.partition import shard_of
 from asc_core.storage.keys import BOOLEAN, KIND_NAMES, NUMBER, STRING, TIME
-from asc_core.updating.additions import Additions
 from asc_core.updating.generation import NextGeneration
+from asc_core.updating.intake import KnownConventions
 
 SAMPLE_SIZE = 256
 SCALARS = {STRING, BOOLEAN, NUMBER, TIME}
 
 
-class Contents:
+class DraftContents:
     """A document that this commit deletes still counts, as it is often about to be added again."""
 
-    def __init__(self, generation: NextGeneration, additions: Additions) -> None:
-        self._next, self._additions = generation, additions
+    def __init__(self, generation: NextGeneration, added_ids: Container[str]) -> None:
+        self._next, self._added_ids = generation, added_ids
+
+    def conventions(self) -> str:
+        schema = self._next.last.schema
+        searched = [field.name for field in schema.search_fields]
+        known = KnownConventions(schema.field_names, searched, self._next.roots)
+        return msgspec.json.encode(known).decode()
 
     def column(self, name: str) -> tuple[str, str | None]:
-        """The index's spelling of a table's column, and any type that its cells must take."""
         field = self._next.catalogue.spelling(name)
         ever = self._next.catalogue.kinds(field) & SCALARS
         kinds = {kind for kind in ever if self._has(field, kind)}
@@ -33,9 +38,9 @@ class Contents:
         return field, KIND_NAMES[kinds.pop()] if len(kinds) == 1 else None
 
     def path_of(self, id_: str) -> str | None:
-        if id_ in self._additions:
+        if id_ in self._added_ids:
             return ""
-        for part in self._next.shards[shard_of(id_, len(self._next.shards))]:
+        for part in self._next.parts_for(id_):
             stored, rank = part.stored, part.stored.ids.find(id_.encode())
             if rank is None:
                 continue

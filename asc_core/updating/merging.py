@@ -1,13 +1,19 @@
-"""Chooses the parts to merge, and reads their documents back as records for the new part."""
+"""Chooses the parts to merge, reads their documents back as records, and builds the new part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
+from asc_core.indexing.part import PartBuilder
 from asc_core.inversion import invert, occurrence_offsets
+from asc_core.progress import SHARE_DONE, progress_bar
 from asc_core.reading.records import Content, Record
 from asc_core.reading.weights import pack_rows
 from asc_core.schema import Schema
+from asc_core.storage.folder import Folder
+from asc_core.storage.manifest import shard_stem
+from asc_core.storage.part import Marks, StoredPart
 from asc_core.storage.term_names import field_prefix
 from asc_core.updating.draft import DraftPart
 
@@ -16,6 +22,9 @@ from asc_core.updating.draft import DraftPart
 SMALL_PART = 16_384
 # Larger merges wait until the parts hold this many times the documents of the largest of them.
 GROWTH = 8
+
+# Given a shard's parts, the largest first, it returns those to merge.
+MergePolicy = Callable[[list[DraftPart]], list[DraftPart]]
 
 
 def count_to_merge(sizes: list[int]) -> int:
@@ -27,14 +36,31 @@ def count_to_merge(sizes: list[int]) -> int:
     return 0
 
 
-def live_records(part: DraftPart, schema: Schema) -> Iterator[Record]:
-    stored = part.stored
-    stored.check_content(part.live)  # or damage would pass into the new part, under a new checksum
+def due_to_merge(parts: list[DraftPart]) -> list[DraftPart]:
+    return parts[len(parts) - count_to_merge([part.documents for part in parts]) :]
+
+
+def build_part(
+    schema: Schema,
+    folder: Path,
+    shard: int,
+    records: Iterable[Record],
+    count: int,
+    progress: bool = False,
+) -> StoredPart:
+    options = {"total": count, "bar_format": SHARE_DONE, "delay": 1}
+    with progress_bar(f"indexing shard {shard}", progress, **options) as bar:
+        builder = PartBuilder(schema, folder, shard_stem(shard), bar.update)
+        entry = builder.build(map(Record.encode, records))
+    return StoredPart(Folder(folder), entry, schema)
+
+
+def live_records(stored: StoredPart, live: Marks, schema: Schema) -> Iterator[Record]:
+    stored.check_content(live)  # or damage would pass into the new part, under a new checksum
     readers = {
-        field.name: _field_reader(part, number, schema.positions and field.kind == "text")
-        for number, field in enumerate(schema.fields)
+        field.name: field_reader(stored, live, schema, n) for n, field in enumerate(schema.fields)
     }
-    ranks = np.flatnonzero(part.live[stored.slots_by_rank]).tolist()
+    ranks = np.flatnonzero(live[stored.slots_by_rank]).tolist()
     documents = stored.fields.read(ranks) if stored.fields else ((r, ("", "", "{}")) for r in ranks)
     for rank, (title, text, metadata) in documents:
         slot, id_ = int(stored.slots_by_rank[rank]), stored.ids[rank].decode()
@@ -42,13 +68,18 @@ def live_records(part: DraftPart, schema: Schema) -> Iterator[Record]:
         yield Record("the index", id_, title, text, metadata, contents=contents)
 
 
-def _field_reader(part: DraftPart, field: int, with_positions: bool) -> Callable[[int], Content]:
+def field_reader(
+    stored: StoredPart, live: Marks, schema: Schema, field: int
+) -> Callable[[int], Content]:
     """Returns a function from a live slot to what the document has in this search field."""
-    numbers, lengths = part.walker.terms_of(field), part.stored.lengths[field]
+    with_positions = schema.positions and schema.fields[field].kind == "text"
+    numbers, lengths = stored.walker.terms_of(field), stored.lengths[field]
     terms = np.arange(len(numbers), dtype=np.uint32)
-    rows = invert(part.walker.lists(part.live, numbers, with_positions), terms, terms)
+    rows = invert(stored.walker.lists(live, numbers, with_positions), terms, terms)
     prefix = field_prefix(field)
-    vector_at = pack_rows(rows, [name.removeprefix(prefix) for name in part.walker.names(numbers)])
+    vector_at = pack_rows(
+        rows, [name.removeprefix(prefix) for name in stored.walker.names(numbers)]
+    )
     offsets = occurrence_offsets(rows) if with_positions else None
 
     def content_at(slot: int) -> Content:

@@ -16,5 +16,9 @@ class Commit(msgspec.Struct):
     unknown_ids: list[str] = []  # ids that were to be deleted but were not in the index
     updated: int = 0
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.added or self.replaced or self.deleted or self.updated)
+
     def to_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)

@@ -34,6 +34,14 @@ class StorageError(CoreError):
     """An index's folder or store cannot be read or written as asked."""
 
 
+class LockedError(StorageError):
+    """Another writer holds the folder's lock."""
+
+
+class OvertakenError(StorageError):
+    """The index was changed after this writer had read it, so its commit was refused."""
+
+
 class IndexOpenError(StorageError):
     """A folder or store is not an index, is damaged, or has another format version."""
 

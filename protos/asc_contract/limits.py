@@ -8,6 +8,7 @@ MAX_ID_BYTES = 1024
 MAX_TERM_BYTES = 1024
 MAX_RECORD_SIZE = 64_000_000  # characters
 MAX_METADATA_DEPTH = 100
+MAX_DOCUMENTS = 4_000_000_000  # in all the shards together
 MAX_SHARDS = 1024
 MAX_SEARCH_FIELDS = 64
 MAX_CLUSTER_SIZE = 1 << 20
@@ -50,3 +51,9 @@ MAX_MESSAGE_CALLS = 1024  # in one message of a stream
 MAX_REQUEST_BYTES = 16 << 20
 MAX_RESPONSE_BYTES = 1 << 30
 MAX_OPEN_RPCS = 16_384  # at one daemon, beyond those in its queue; each client holds one open
+
+MAX_KEY_BYTES = 256  # of a write's idempotency key
+KEYS_KEPT = 100_000  # an index knows the keys of at least this many of its latest writes
+MAX_WRITE_MESSAGE_BYTES = 256 << 20  # room for the longest record
+MAX_WAITING_WRITES = 1024  # at the writer
+MAX_STREAMED_WRITES = 64  # of more than one message, at the writer

@@ -65,6 +65,7 @@ class SearchOptions(TypedDict, total=False):
     highlight: bool
     snippet_length: int
     generation: int | None  # search this commit, such as an earlier page's, and not the latest
+    min_generation: int | None  # search this commit or a later one, such as another client's write
     fanout: Literal["quota", "chain", "broadcast"] | None
     timeout: float | None
     allow_partial: bool | None  # answer without a shard that is down, and name it

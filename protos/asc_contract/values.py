@@ -4,12 +4,15 @@ Documents, queries and filters all come through here, so a filter on a value mat
 documents that were indexed with it. NumPy is imported only for a value that needs it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from operator import index
 from reprlib import repr as brief
 from typing import Any
 from uuid import UUID
+
+from asc_contract.limits import MAX_ID_BYTES
 
 Id = str | int | UUID | Decimal
 
@@ -32,6 +35,15 @@ def id_text(id_: Any) -> str:
         pass
     advice = "; have pandas write with orient='records'" * isinstance(id_, dict)
     raise ValueError(f"the id must be a string or an integer, not {brief(id_)}{advice}")
+
+
+def checked_id(value: object) -> str:
+    """The text that a document's id is stored as. Raises ValueError."""
+    if value is None:
+        raise ValueError("the id is empty")
+    if not 0 < len((id_ := id_text(value)).encode()) <= MAX_ID_BYTES:
+        raise ValueError(f"id {brief(id_)} must be 1 to {MAX_ID_BYTES} bytes long")
+    return id_
 
 
 def listed_ids(given: Any) -> list[str]:
@@ -80,6 +92,29 @@ def from_library(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if getattr(value, "ndim", 0) == 1 else value
+
+
+def for_json(value: Any) -> object:
+    """A JSON encoder's hook for pandas' times, NumPy's arrays and scalars, and mappings."""
+    if isinstance(value, timedelta):
+        microseconds = timedelta.__floordiv__(value, timedelta(microseconds=1))
+        return iso_duration(1000 * microseconds + getattr(value, "nanoseconds", 0))
+    if hasattr(value, "isoformat"):
+        return value.isoformat() if value == value else None
+    if type(value).__module__.startswith("numpy") and hasattr(value, "dtype"):
+        return from_library(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"metadata holds {brief(value)}, which JSON cannot")
+
+
+def iso_duration(nanoseconds: int) -> str:
+    """A duration such as P1DT0.5S: how a timedelta is stored, but with room for nanoseconds."""
+    days, rest = divmod(abs(nanoseconds), 86_400 * 10**9)
+    seconds, fraction = divmod(rest, 10**9)
+    digits = f".{fraction:09}".rstrip("0") if fraction else ""
+    day_part = f"{days}D" if days or not rest else ""
+    return f"{'-' * (nanoseconds < 0)}P{day_part}{f'T{seconds}{digits}S' if rest else ''}"
 
 
 def _from_numpy(value: Any, dtype: str | None = None) -> Any:

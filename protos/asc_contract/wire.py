@@ -118,7 +118,7 @@ def write_options(message: pb.Options, options: Options) -> None:
         if (value := getattr(options, name)) == getattr(DEFAULT_OPTIONS, name):
             continue
         if isinstance(value, Filter):
-            _write_group(message.filter, value.root)
+            write_filter(message.filter, value)
         elif name == "boosts":
             message.boosts.update(value)
         elif isinstance(value, tuple):
@@ -132,7 +132,7 @@ def read_options(message: pb.Options, names: Container[str] = Options.__struct_f
     _refuse_unknown_fields(message)
     given = {field.name: value for field, value in message.ListFields() if field.name in names}
     if "filter" in given:
-        given["filter"] = Filter(message.filter, _read_group)
+        given["filter"] = read_filter(message.filter)
     return Options(**given) if given else DEFAULT_OPTIONS
 
 
@@ -140,6 +140,14 @@ def _refuse_unknown_fields(message: pb.Options | pb.Query | pb.ScanRequest) -> N
     """Ignoring a later release's option would answer another question, and call that exact."""
     if UnknownFieldSet(message):
         raise InvalidQueryError("this daemon does not know a field of the request; upgrade it")
+
+
+def write_filter(message: pb.Filter, filter_: Filter) -> None:
+    _write_group(message, filter_.root)
+
+
+def read_filter(message: pb.Filter) -> Filter:
+    return Filter(message, _read_group)
 
 
 def _write_group(message: pb.Filter, group: FilterGroup) -> None:

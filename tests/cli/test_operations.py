@@ -15,8 +15,9 @@ from asc_core import build, open_shard
 from asc_core.indexing import part, stages
 from asc_core.storage import store
 from asc_core.storage.container import write_arrays
+from asc_core.storage.frequencies import write_frequencies
 from asc_core.storage.locate import place_at
-from asc_core.storage.shard import StoredShard, write_frequencies
+from asc_core.storage.shard import StoredShard
 from support.commands import invoke, run
 from support.corpora import Corpus, write_jsonl
 from support.daemons import served

@@ -126,7 +126,7 @@ def lower_the_bounds(monkeypatch):
     """Breaks the engine, to show that the checks can fail."""
     real = sharing.Part
 
-    def with_low_bounds(stored, norms=(), bound_stretches=(), term_weights=None):
-        return real(stored, norms, [0.97 * each for each in bound_stretches], term_weights)
+    def with_low_bounds(stored, norms=(), bound_stretches=(), *collection):
+        return real(stored, norms, [0.97 * each for each in bound_stretches], *collection)
 
     monkeypatch.setattr(sharing, "Part", with_low_bounds)

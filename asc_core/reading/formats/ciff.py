@@ -7,8 +7,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from asc_contract.errors import InputError
+from asc_contract.values import checked_id
 from asc_core.inversion import invert
-from asc_core.reading.records import Record, checked_id
+from asc_core.reading.records import Record
 from asc_core.reading.source import Source
 from asc_core.reading.weights import pack_vector
 from asc_core.rows import Rows

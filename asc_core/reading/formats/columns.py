@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from asc_core.reading.values import iso_duration, widened
+from asc_contract.values import iso_duration
+from asc_core.reading.values import widened
 
 NARROW_FLOATS = (pa.float16(), pa.float32())
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from asc_contract.errors import InputError
-from asc_core.reading.records import Record, checked_id
+from asc_contract.values import checked_id
+from asc_core.reading.records import Record
 from asc_core.reading.source import Source, log
 
 

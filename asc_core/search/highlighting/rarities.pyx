@@ -1,10 +1,9 @@
 """How rare a term is in the whole collection, as a hit's own part knows it."""
 
 cimport cython
-from libc.math cimport log1p
 from libc.stdint cimport int64_t
 
-from asc_core.search.part cimport Part
+from asc_core.search.part cimport Part, idf
 from asc_core.storage.postings cimport Header, bucket_of, hash_name
 
 from asc_core.storage.term_names import field_prefix
@@ -28,4 +27,4 @@ cdef class Rarities:
         cdef int64_t frequency = 0
         if header != NULL:
             frequency = self.frequencies[part].item(header.number)
-        return log1p((self.documents - frequency + 0.5) / (frequency + 0.5))
+        return idf(self.documents, frequency)

@@ -1,0 +1,131 @@
+"""One caller's write, read and checked in the caller's own thread, to be committed with others."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import starmap
+from threading import Lock
+from typing import Self
+
+import msgspec
+import xxhash
+
+from asc_contract.writes import Write
+from asc_core.encoder import Encoder
+from asc_core.indexing.partition import Spool, deal
+from asc_core.indexing.preparing import Preparer
+from asc_core.reading.names import DOCUMENT_NAMES
+from asc_core.reading.options import Conventions, ReadOptions
+from asc_core.reading.records import Record, RecordParser, content_size, decode_record
+from asc_core.reading.roots import RootEntry
+from asc_core.storage.manifest import Manifest
+from asc_core.storage.part import StoredPart
+from asc_core.storage.place import Place
+from asc_core.storage.publishing import reporting_full_disk
+from asc_core.storage.scratch import Scratch
+from asc_core.updating.merging import build_part
+
+# A change with more than this builds parts of its own, so that it holds up no other's commit.
+MOST_SHARED_BYTES = 256 << 10
+
+
+class Change:
+    """Call `add` any number of times, and then `finish`.
+
+    Leaving its `with` block frees its files, unless it has been submitted: the commit then does.
+    """
+
+    def __init__(
+        self, write: Write, place: Place, base: Manifest, encoder: Encoder | None, encoding: Lock
+    ) -> None:
+        """`base` may be any recent generation. `encoding` guards the encoder."""
+        self.write, self.base, self._place = write, base, place
+        self.ids: dict[str, None] = {}  # of the documents
+        self.records: list[Record] = []  # unless it has parts
+        self.parts: dict[int, StoredPart] = {}  # by shard
+        self.scratch: Scratch | None = None  # where they are
+        self.roots: list[RootEntry] | None = None  # if its text files change them
+        self._preparer = Preparer(base.schema, encoder)
+        self._encoding: AbstractContextManager[object] = encoding if encoder else nullcontext()
+        self.has_encoder, self.is_submitted = encoder is not None, False
+        self._spools: list[Spool] = []
+        self._size = 0
+        filter_ = write.delete_where and write.delete_where.root
+        asked = msgspec.msgpack.encode((write.delete_ids, filter_, write.update))
+        self._digest = xxhash.xxh3_64(asked)
+
+    @property
+    def key(self) -> bytes:
+        return xxhash.xxh3_128_digest(self.write.key.encode())
+
+    @property
+    def content(self) -> bytes:
+        """A digest of all that it asks for."""
+        return self._digest.digest()
+
+    @property
+    def pruned_postings(self) -> int:
+        return self._preparer.pruned_postings
+
+    def add_objects(self, items: Iterable[tuple[str, object]]) -> None:
+        """Takes mappings or document objects, each with its origin. It never opens a file."""
+        schema = self.base.schema
+        reading = ReadOptions(search_fields=[field.name for field in schema.search_fields])
+        conventions = Conventions(schema.field_names, {}, reading.file_ids([], None), None)
+        parse = RecordParser(DOCUMENT_NAMES, reading, conventions).parse
+        self.add(starmap(parse, items))
+
+    def add(self, records: Iterator[Record]) -> None:
+        with self._encoding, reporting_full_disk(self._place.name):
+            for record in self._preparer.prepare(self._digested(records)):
+                if record.id in self.ids:
+                    raise record.error("an earlier record has the same id")
+                self.ids[record.id] = None
+                self.records.append(record)
+                if self._size > MOST_SHARED_BYTES:
+                    self._spool()
+
+    @property
+    def needs_parts(self) -> bool:
+        """A filter is checked against the fields of the change's own documents, too."""
+        return bool(self._spools or (self.records and self.write.delete_where))
+
+    def finish(self) -> None:
+        if not self.needs_parts:
+            return
+        with reporting_full_disk(self._place.name):
+            scratch = self._spool()
+            for shard, spool in enumerate(self._spools):
+                if spool.count:
+                    spool.flush()
+                    records = map(decode_record, spool.read())
+                    part = build_part(self.base.schema, scratch.path, shard, records, spool.count)
+                    self.parts[shard] = part
+                    spool.path.unlink()
+                    scratch.send_ahead(part.entry)
+
+    def close(self) -> None:
+        if self.scratch:
+            self.scratch.remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.is_submitted:
+            self.close()
+
+    def _digested(self, records: Iterator[Record]) -> Iterator[Record]:
+        for record in records:
+            size = content_size(encoded := record.encode())
+            self._digest.update(encoded[1 - size :])  # all that follows the origin
+            self._size += size
+            yield record
+
+    def _spool(self) -> Scratch:
+        if not self.scratch:
+            self.scratch = Scratch(self._place)
+            self._spools = [Spool.of(self.scratch.path, n) for n in range(len(self.base.shards))]
+        for _ in deal(self.records, self._spools):
+            pass
+        self.records.clear()
+        return self.scratch
