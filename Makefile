@@ -65,7 +65,7 @@ dev: $(VENV)/.dev
 PROTOC := PATH="$(abspath $(VENV))-protos/bin:$$PATH" python -m grpc_tools.protoc
 protos: $(VENV)-protos/.installed
 	$(PROTOC) -I protos --python_out=protos --grpc_python_out=protos \
-		--mypy_out=quiet:protos --mypy_grpc_out=quiet:protos protos/asc_protos/v1/search.proto
+		--mypy_out=quiet:protos --mypy_grpc_out=quiet:protos protos/asc_protos/v1/*.proto
 	$(PROTOC) -I . --python_out=. --mypy_out=quiet:. asc_core/reading/formats/ciff.proto
 
 $(BIN)/pip:

@@ -13,14 +13,18 @@ from functools import partial
 from time import monotonic
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack, cast
 
+from msgspec.structs import replace
+
 from asc_client.connection import Connection, EmbeddedOpener, Opener, RemoteOpener, Tls
 from asc_client.fanout import Fanout, checked_fanout, search_shards
 from asc_client.generations import checked_generation
 from asc_client.query_encoder import EncoderChoice, QueryEncoder
 from asc_client.scanning import AsyncScan, BaseScan, Round, Scan, Work
 from asc_client.schema import read_schema
+from asc_client.sources import Source
 from asc_client.transport import Call, Snapshot, Transport, run_blocking
 from asc_contract.answer import Document, Result
+from asc_contract.commit import Commit
 from asc_contract.errors import AscError, InvalidQueryError
 from asc_contract.options import (
     DEFAULT_K,
@@ -34,12 +38,21 @@ from asc_contract.options import (
 from asc_contract.query import Query, QueryLike, as_query, listed_queries
 from asc_contract.schema import Description, IndexSchema, Topology
 from asc_contract.values import Id, listed_ids
+from asc_contract.writes import (
+    Write,
+    checked_deletion,
+    checked_key,
+    checked_update,
+    filter_to_delete,
+    ids_to_delete,
+)
 
 # What `search`, `search_batch`, `get` and `schema` return: a value, or a coroutine that gives it.
 One = TypeVar("One")
 Many = TypeVar("Many")
 Documents = TypeVar("Documents")
 Schema = TypeVar("Schema")
+Written = TypeVar("Written")  # and what `add`, `delete` and `update` do
 Stream = TypeVar("Stream", bound=BaseScan)  # what `scan` returns
 
 Outcome = TypeVar("Outcome")
@@ -51,7 +64,7 @@ MOST_RESTARTS = 3  # a call starts again if its generation leaves service while 
 IDS_AT_ONCE = 256  # documents can be long, and a shard returns these in one message
 
 
-class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
+class BaseClient(ABC, Generic[One, Many, Documents, Schema, Written, Stream]):
     _is_async: ClassVar[bool]
     _scan_type: type[Stream]
 
@@ -94,6 +107,7 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         allow_partial: bool = False,
         tls: Tls | bool | None = None,
         token: str | None = None,
+        write_token: str | None = None,
         pickle_token: bool = False,
         concurrency: int = DEFAULT_CONCURRENCY,
         encoder: EncoderChoice = False,
@@ -104,11 +118,12 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         `allow_partial` connects even if a shard is missing, and is the default for each call.
         Calls beyond `concurrency` wait their turn in the client. Text queries for an index of
         vectors need `encoder`: a model's name or folder, or True to load the one the daemons name.
-        A pickle of the client holds `token` only if `pickle_token` is set.
+        To write, list the writer's address too. It gets `write_token`, or else `token`.
+        A pickle of the client holds the tokens only if `pickle_token` is set.
         """
         timeout = checked_seconds("timeout", timeout)
         opener = RemoteOpener(
-            addresses, timeout, allow_partial, tls, token, pickle_token, concurrency
+            addresses, timeout, allow_partial, tls, token, write_token, pickle_token, concurrency
         )
         return cls(opener, timeout, allow_partial, encoder)
 
@@ -135,6 +150,7 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         *,
         filter: Mapping[str, Any] | None = None,
         generation: int | None = None,
+        min_generation: int | None = None,
         timeout: float | None = None,
     ) -> Documents:
         """The stored document for each id, in order; None if there is none or it fails `filter`."""
@@ -142,7 +158,9 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
             listed = listed_ids(ids)
         except ValueError as error:
             raise InvalidQueryError(f"cannot get: {error}") from None
-        return cast(Documents, self._deliver(self._get(listed, filter, generation, timeout)))
+        return cast(
+            Documents, self._deliver(self._get(listed, filter, generation, min_generation, timeout))
+        )
 
     def scan(
         self,
@@ -150,6 +168,7 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         *,
         vectors: bool = False,
         generation: int | None = None,
+        min_generation: int | None = None,
         timeout: float | None = None,
         allow_partial: bool = False,
     ) -> Stream:
@@ -159,7 +178,9 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         takes `allow_partial` from `connect`; if you pass it here, read the scan's `missing_shards`.
         """
         options = Options.of({"filter": filter})
-        new_call = partial(self._reading_call, options, generation, timeout, bool(allow_partial))
+        new_call = partial(
+            self._reading_call, options, generation, min_generation, timeout, bool(allow_partial)
+        )
         new_call()  # which checks the arguments now, even if the scan begins later
 
         def run(work: Work, earlier: Snapshot | None) -> Later[Round]:
@@ -167,9 +188,69 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
 
         return self._scan_type(run, bool(vectors))
 
-    def schema(self, *, generation: int | None = None, timeout: float | None = None) -> Schema:
+    def schema(
+        self,
+        *,
+        generation: int | None = None,
+        min_generation: int | None = None,
+        timeout: float | None = None,
+    ) -> Schema:
         """The search fields, and the metadata's fields with their types. Any one shard can tell."""
-        return cast(Schema, self._deliver(self._schema(generation, timeout)))
+        return cast(Schema, self._deliver(self._schema(generation, min_generation, timeout)))
+
+    def add(
+        self,
+        documents: Any,
+        *,
+        delete_where: Mapping[str, Any] | None = None,
+        delete_ids: Iterable[Id] | Id = (),
+        idempotency_key: str | None = None,
+        timeout: float | None = None,
+        **reading: Any,
+    ) -> Written:
+        """Adds documents, each in place of any that has its id, after making the deletions.
+
+        `documents` and the `reading` options are those of `build`; `AsyncClient` also takes an
+        async iterable. Like every write, it is applied whole or not at all, and returns once it is
+        durable. This client's later calls see it. A write with the `idempotency_key` of an earlier
+        one changes nothing, and returns that one's answer.
+        """
+        write = Write(
+            delete_ids=ids_to_delete(delete_ids), delete_where=filter_to_delete(delete_where)
+        )
+        return self._submit(
+            write, Source(documents, reading, self._is_async), idempotency_key, timeout
+        )
+
+    def delete(
+        self,
+        ids: Iterable[Id] | Id = (),
+        *,
+        filter: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        timeout: float | None = None,
+    ) -> Written:
+        """Deletes by ids, or else by a filter. Ids that are not in the index are only reported."""
+        checked, parsed = checked_deletion(ids, filter)
+        return self._submit(
+            Write(delete_ids=checked, delete_where=parsed), None, idempotency_key, timeout
+        )
+
+    def update(
+        self,
+        id: Id,
+        *,
+        metadata: Mapping[str, Any],
+        idempotency_key: str | None = None,
+        timeout: float | None = None,
+    ) -> Written:
+        """Merges these keys into a document's metadata. A value of None removes its key.
+
+        Raises DocumentNotFoundError if no document has the id.
+        """
+        return self._submit(
+            Write(update=checked_update(id, metadata)), None, idempotency_key, timeout
+        )
 
     @property
     def daemons(self) -> dict[str, Description]:
@@ -183,25 +264,50 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
 
     def _call(self, is_batch: bool, keywords: Any) -> tuple[Call, Fanout | None]:
         options = DEFAULT_OPTIONS
-        timeout = allow_partial = fanout = number = None
-        if keywords:  # four are for the client itself, and the rest are for the shards
+        timeout = allow_partial = fanout = number = least = None
+        if keywords:  # five are for the client itself, and the rest are for the shards
             if "generation" in keywords:
                 number = checked_generation(keywords.pop("generation"))
+            if "min_generation" in keywords:
+                least = _checked_least(keywords.pop("min_generation"), number)
             timeout, fanout = keywords.pop("timeout", None), keywords.pop("fanout", None)
             allow_partial, options = keywords.pop("allow_partial", None), Options.of(keywords)
         seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
         deadline = None if is_batch and timeout is None else monotonic() + seconds
         allow_partial = self._allow_partial if allow_partial is None else allow_partial
-        call = Call(options, seconds, deadline, allow_partial, is_batch, self._is_async, number)
+        call = Call(
+            options, seconds, deadline, allow_partial, is_batch, self._is_async, number, least or 0
+        )
         return call, None if fanout is None else checked_fanout(fanout)
 
     def _reading_call(
-        self, options: Options, generation: Any, timeout: Any, allow_partial: bool = False
+        self,
+        options: Options,
+        generation: Any,
+        least: Any,
+        timeout: Any,
+        allow_partial: bool = False,
     ) -> Call:
         """For a call that searches nothing."""
         seconds = self._timeout if timeout is None else checked_seconds("timeout", timeout)
         deadline, number = monotonic() + seconds, checked_generation(generation)
-        return Call(options, seconds, deadline, allow_partial, False, self._is_async, number)
+        least = _checked_least(least, number)
+        return Call(options, seconds, deadline, allow_partial, False, self._is_async, number, least)
+
+    def _submit(self, write: Write, source: Source | None, key: Any, timeout: Any) -> Written:
+        write = write if key is None else replace(write, key=checked_key(key))
+        timeout = None if timeout is None else checked_seconds("timeout", timeout)
+        return cast(Written, self._deliver(self._write(write, source, timeout)))
+
+    async def _write(self, write: Write, source: Source | None, timeout: float | None) -> Commit:
+        deadline = timeout and monotonic() + timeout
+        call = Call(
+            DEFAULT_OPTIONS, timeout or self._timeout, deadline, False, False, self._is_async
+        )
+        transport = self._connection.current() or await self._open_for(call)
+        if self._connection.is_closed:
+            raise AscError("the client is closed")
+        return await transport.write(call, write, source)
 
     async def _search(
         self, given: Sequence[QueryLike], k: int, is_batch: bool, keywords: Any
@@ -222,15 +328,15 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
         return results if call.is_batch else results[0]
 
     async def _get(
-        self, ids: list[str], filter_: Any, generation: int | None, timeout: float | None
+        self, ids: list[str], filter_: Any, generation: Any, least: Any, timeout: Any
     ) -> list[Document | None]:
         options = Options(fields=STORED_FIELDS, filter=filter_)
         return await self._run(
-            self._reading_call(options, generation, timeout), _get_documents, ids
+            self._reading_call(options, generation, least, timeout), _get_documents, ids
         )
 
-    async def _schema(self, generation: int | None, timeout: float | None) -> IndexSchema:
-        call = self._reading_call(DEFAULT_OPTIONS, generation, timeout)
+    async def _schema(self, generation: Any, least: Any, timeout: Any) -> IndexSchema:
+        call = self._reading_call(DEFAULT_OPTIONS, generation, least, timeout)
         return await self._run(call, read_schema)
 
     async def _run(
@@ -257,7 +363,13 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
             snapshot = await transport.numbered_snapshot(call, call.generation)
         else:
             snapshot = transport.snapshot(call)
+        is_latest = not (earlier or call.generation)
         while not connection.is_closed:
+            number = snapshot.topology.generation
+            if is_latest and (number < transport.written or number < call.min_generation):
+                await transport.reach(call)
+                snapshot = transport.snapshot(call)
+                continue
             try:
                 return await work(snapshot, *arguments)
             except Exception as error:
@@ -278,6 +390,12 @@ class BaseClient(ABC, Generic[One, Many, Documents, Schema, Stream]):
     async def _open_for(self, call: Call) -> Transport: ...
 
 
+def _checked_least(given: Any, generation: int | None) -> int:
+    if (least := checked_generation(given, "min_generation")) and generation and generation < least:
+        raise InvalidQueryError(f"generation {generation} is below min_generation, {least}")
+    return least or 0
+
+
 async def _get_documents(snapshot: Snapshot, ids: list[str]) -> list[Document | None]:
     distinct, found = list(dict.fromkeys(ids)), dict[str, Document]()
     # Even with no ids, the shards are asked once if there is a filter, so that they check it.
@@ -287,8 +405,8 @@ async def _get_documents(snapshot: Snapshot, ids: list[str]) -> list[Document | 
     return list(map(found.get, ids))
 
 
-class Client(BaseClient[Result, list[Result], list[Document | None], IndexSchema, Scan]):
-    """Searches all the shards of one index. Make one with `open` or `connect`, and share it."""
+class Client(BaseClient[Result, list[Result], list[Document | None], IndexSchema, Commit, Scan]):
+    """Searches and changes one index. Make one with `open` or `connect`, and share it."""
 
     _is_async = False
     _scan_type = Scan
@@ -333,6 +451,7 @@ class AsyncClient(
         Later[list[Result]],
         Later[list[Document | None]],
         Later[IndexSchema],
+        Later[Commit],
         AsyncScan,
     ]
 ):

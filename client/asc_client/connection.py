@@ -111,6 +111,7 @@ class RemoteOpener:
         allow_partial: bool,
         tls: Tls | bool | None,
         token: str | None,
+        write_token: str | None,
         pickle_token: bool,
         concurrency: int,
     ) -> None:
@@ -121,7 +122,8 @@ class RemoteOpener:
         self._timeout, self._allow_partial = timeout, allow_partial
         self._concurrency = checked_count("concurrency", concurrency)
         self._tls = _with_absolute_paths(Tls() if tls is True else tls) if tls else None
-        self._token, self._pickle_token, self._lacks_token = token, pickle_token, False
+        self._tokens, self._pickle_token = (token, write_token), pickle_token
+        self._lacks_token = False
 
     def __call__(self) -> Transport:
         if self._lacks_token:
@@ -136,14 +138,14 @@ class RemoteOpener:
             from asc_client.remote.transport import RemoteTransport
 
             claim_grpc()
-        dialler = Dialler(self._tls, self._token)
+        dialler = Dialler(self._tls, *self._tokens)
         pool = Pool(self._addresses, dialler, self._timeout, self._allow_partial)
         return RemoteTransport(pool, self._concurrency)
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._token is None or self._pickle_token:
+        if self._tokens == (None, None) or self._pickle_token:
             return vars(self)
-        return vars(self) | {"_token": None, "_lacks_token": True}
+        return vars(self) | {"_tokens": (None, None), "_lacks_token": True}
 
     def __deepcopy__(self, _: object) -> Self:
         """A copy stays in this process, so it keeps the token. The settings never change."""

@@ -4,6 +4,9 @@ import asyncio
 import logging
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing
+from itertools import count
 from threading import Event, Lock, Thread
 from time import monotonic
 from typing import ClassVar
@@ -12,11 +15,14 @@ import msgspec
 
 from asc_client import forks
 from asc_client.generations import UsedNumbers
+from asc_client.sources import Source
 from asc_client.transport import ALL_SHARDS, QUERIES_AT_ONCE, Call, Replies, ShardRequest
 from asc_contract.answer import Document, Result, documents_of
+from asc_contract.commit import Commit
 from asc_contract.errors import (
     AscError,
     CoreError,
+    GenerationNotFoundError,
     IndexOpenError,
     InvalidQueryError,
     OptionError,
@@ -25,12 +31,23 @@ from asc_contract.options import Options
 from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Description, Model, Topology
-from asc_core import Follower, Manifest, Shard, Shards, build
+from asc_contract.writes import AskedContents, Write
+from asc_core import (
+    Change,
+    Committer,
+    Follower,
+    Intake,
+    Manifest,
+    Shard,
+    Shards,
+    build,
+    usual_documents,
+)
 from asc_core.encoder import Encoder
 from asc_core.model_threads import run_torch
 from asc_core.search.terms import WeightedTerms
 
-__all__ = ["EmbeddedTransport", "build", "load_encoder", "run_torch"]
+__all__ = ["EmbeddedTransport", "Intake", "build", "load_encoder", "run_torch", "usual_documents"]
 
 log = logging.getLogger("asc_client")
 
@@ -46,7 +63,8 @@ class EmbeddedTransport:
     _current: Opened  # replaced whole, so that the two always agree
 
     def __init__(self, place: str, parent: Follower | None = None) -> None:
-        self._place, self._used = place, UsedNumbers()
+        self._place, self._used, self.written = place, UsedNumbers(), 0
+        self._committer: Committer | None = None
         try:
             with forks.postponed(forks.IMPORTING):  # the first store imports obstore
                 self._follower = Follower(place)
@@ -55,6 +73,7 @@ class EmbeddedTransport:
             self._take(self._follower.open_current())
         except CoreError as error:
             raise IndexOpenError(str(error)) from error
+        self._starting = Lock()
         self._loading, self._closed, self._is_local = Lock(), Event(), self._follower.place.is_local
         if not self._is_local:
             arguments = weakref.ref(self), self._closed
@@ -92,6 +111,31 @@ class EmbeddedTransport:
         self._used.check(opened[0])
         return EmbeddedSnapshot(call, *opened)
 
+    async def reach(self, call: Call) -> None:
+        written = self.written
+        with call.paused():
+            await call.offload(self.catch_up)
+        published, reached = self._follower.published, self.topology.generation
+        is_restored = published and not self._follower.is_stuck and published.generation < written
+        if is_restored and self.written == written:
+            self.written = written = 0
+        if reached < (least := max(written, call.min_generation)):
+            raise GenerationNotFoundError(
+                f"generation {least} does not exist, or cannot be opened. The latest is {reached}"
+            )
+
+    async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
+        committer = self._committer or await call.offload(self._start_committer)
+        with await call.offload(committer.begin, write) as change:
+            if source:
+                await _read(call, source, change, committer)
+            if change.needs_parts:
+                await call.offload(change.finish)
+            commit = await _outcome(call, committer.submit(change))
+        with self._starting:
+            self.written = max(self.written, commit.generation)
+        return commit
+
     def daemons(self) -> dict[str, Description]:
         return {}
 
@@ -99,6 +143,8 @@ class EmbeddedTransport:
         topology, shards = self._current
         # `snapshot` takes the first search of each generation, to note its number.
         if topology is not self._used.latest or call.generation:
+            return None
+        if topology.generation < self.written or topology.generation < call.min_generation:
             return None
         if not shards or topology.query_model or self.has_news():
             return None
@@ -117,6 +163,17 @@ class EmbeddedTransport:
         self._closed.set()
         self._current = self.topology, {}
         self._follower.numbered.clear()
+        with self._starting:
+            committer = self._committer
+        if committer:
+            committer.close()
+
+    def _start_committer(self) -> Committer:
+        with self._starting:
+            if self._closed.is_set():
+                raise AscError("the client is closed")
+            self._committer = self._committer or Committer(self._place, known=self._follower.files)
+            return self._committer
 
     def _take(self, shards: list[Shard]) -> None:
         self._current = _opened(shards)
@@ -129,6 +186,33 @@ class EmbeddedTransport:
 def _opened(shards: list[Shard]) -> Opened:
     by_number = {ALL_SHARDS: Shards.joined(shards), **dict(enumerate(shards))}
     return shards[0].manifest.topology(), by_number
+
+
+async def _read(call: Call, source: Source, change: Change, committer: Committer) -> None:
+    if await source.is_plain(call):
+        origins = (f"record {number}" for number in count(1))
+        async for batch in source.batches(call):
+            await call.offload(change.add_objects, [(next(origins), each) for each in batch])
+    else:
+        intake = await call.offload(Intake, AskedContents(committer.ask), source.reading)
+        with closing(intake.records(source.documents, progress=True)) as records:
+            await call.offload(change.add, source.checked(records))
+        change.roots = intake.new_roots
+
+
+async def _outcome(call: Call, future: Future[Commit]) -> Commit:
+    """A deadline can only keep a commit from starting."""
+    awaitable = asyncio.wrap_future(future) if call.is_async else None
+    try:
+        if awaitable:
+            await asyncio.wait([awaitable], timeout=call.longest_wait())
+        else:
+            wait([future], call.longest_wait())
+        if future.cancel():
+            raise call.expired("the writer, which wrote nothing,")
+        return await awaitable if awaitable else future.result()
+    finally:
+        future.cancel()  # if the caller has been cancelled, or interrupted by Ctrl-C
 
 
 class EmbeddedSnapshot(msgspec.Struct, gc=False):

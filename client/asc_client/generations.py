@@ -12,10 +12,10 @@ NUMBERS_KEPT = 1024
 DOUBT_SECONDS = 300.0  # the usual grace period, after which nobody expects a generation to last
 
 
-def checked_generation(given: Any) -> int | None:
+def checked_generation(given: Any, name: str = "generation") -> int | None:
     if isinstance(given, bool):
-        raise InvalidQueryError(f"generation must be an integer, not {brief(given)}")
-    return None if given is None else checked_count("generation", given)
+        raise InvalidQueryError(f"{name} must be an integer, not {brief(given)}")
+    return None if given is None else checked_count(name, given)
 
 
 def replaced(number: int) -> GenerationNotFoundError:

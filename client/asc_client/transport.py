@@ -4,16 +4,21 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
 from asc_contract.answer import Document, Result
+from asc_contract.commit import Commit
 from asc_contract.errors import DeadlineExceededError, InvalidQueryError
 from asc_contract.options import Options
 from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Description, Topology
+from asc_contract.writes import Write
+
+if TYPE_CHECKING:
+    from asc_client.sources import Source
 
 Returned = TypeVar("Returned")
 
@@ -43,6 +48,7 @@ class Call(msgspec.Struct, gc=False):
     is_batch: bool
     is_async: bool
     generation: int | None = None  # the number of the commit to read, if not the latest
+    min_generation: int = 0
 
     async def offload(self, work: Callable[..., Returned], *arguments: object) -> Returned:
         """Runs blocking work: in another thread for `AsyncClient`, and in this one for `Client`."""
@@ -113,6 +119,8 @@ class Snapshot(Protocol):
 
 
 class Transport(Protocol):
+    written: int  # the generation of this client's latest write, which it never goes back behind
+
     @property
     def topology(self) -> Topology: ...
 
@@ -126,6 +134,14 @@ class Transport(Protocol):
 
     async def numbered_snapshot(self, call: Call, number: int) -> Snapshot:
         """The generation with this number. Raises GenerationNotFoundError."""
+
+    async def reach(self, call: Call) -> None:
+        """Waits until the latest generation is at least `written` and the call's `min_generation`.
+
+        It lowers `written` if the index has been restored since. Raises GenerationNotFoundError.
+        """
+
+    async def write(self, call: Call, write: Write, source: "Source | None") -> Commit: ...
 
     def daemons(self) -> dict[str, Description]:
         """By address, what each daemon that is in use last said of itself."""

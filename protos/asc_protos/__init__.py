@@ -3,3 +3,6 @@
 # The trailing metadata that says which query of a batch was refused.
 QUERY_INDEX_KEY = "asc-query-index"
 TOKEN_KEY, TOKEN_PREFIX = "authorization", "Bearer "
+# The trailing metadata that names a write's error, and that by which the writer makes itself known.
+ERROR_KEY = "asc-error"
+ROLE_KEY, WRITER_ROLE = "asc-role", "writer"

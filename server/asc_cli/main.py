@@ -18,6 +18,7 @@ from asc_cli.stage import stage
 from asc_cli.transfer import pull, push
 from asc_cli.tune import tune
 from asc_cli.update import add, compact, delete, synonyms
+from asc_cli.writer import writer
 
 
 class _Commands(click.Group):
@@ -42,7 +43,7 @@ class _Commands(click.Group):
 
 
 _INDEXING = (index, add, delete, synonyms, compact, info, check, export, push, pull, stage)
-_SEARCHING = (search, serve, evaluate, tune, demo)
+_SEARCHING = (search, serve, writer, evaluate, tune, demo)
 
 
 @click.group(

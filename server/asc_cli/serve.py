@@ -59,11 +59,14 @@ def serve(place: str, shard: int | None, prepare: str, **given: Any) -> None:
     """
     # Without this, gRPC writes a non-JSON log line for each failed handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    from asc_server.daemon import daemon, wait_for_stop
+    from asc_server.daemon import daemon
     from asc_server.logs import start_logging
+    from asc_server.running import wait_for_stop
     from asc_server.settings import ServeError, Settings
     from asc_server.supervisor import daemons
 
+    if shard is not None and given["writable"]:
+        raise click.UsageError("an index has one writer, so beside --shard run `asc writer`")
     settings = Settings(prepare=tuple(prepare.replace(",", " ").split()), **given)
     start_logging(settings.log_level)
     stop: SimpleQueue[object] = SimpleQueue()

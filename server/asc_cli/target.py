@@ -41,6 +41,7 @@ class Target:
     token_file: Path | None
     encoder: str | None = None
     trust_encoder: bool = False
+    write_token_file: Path | None = None
 
     @property
     def names_daemons(self) -> bool:
@@ -48,15 +49,17 @@ class Target:
 
     def place(self) -> str:
         """The folder or URL, for a target that does not name daemons."""
-        if self._uses_tls or self.token_file:
+        if self._uses_tls or self.token_file or self.write_token_file:
             raise click.UsageError("TLS and tokens are for daemons, and TARGET is an index")
         return self.target
 
-    def open(self, allow_partial: bool = False) -> "Client":
+    def open(self, allow_partial: bool = False, writes: bool = False) -> "Client":
         from asc_client import Client, Tls
 
         if not self.names_daemons:
             return Client.open(self.place(), timeout=self.timeout, encoder=self.encoder or True)
+        from asc_server.security import TOKEN_VARIABLE, WRITE_TOKEN_VARIABLE
+
         tls = Tls(
             ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key, server_name=self.tls_server_name
         )
@@ -65,7 +68,10 @@ class Target:
             timeout=self.timeout,
             allow_partial=allow_partial,
             tls=tls if self._uses_tls else None,
-            token=self._token(),
+            token=_first_token(self.token_file, TOKEN_VARIABLE),
+            write_token=_first_token(self.write_token_file, WRITE_TOKEN_VARIABLE)
+            if writes
+            else None,
             encoder=self.encoder or self.trust_encoder,
         )
 
@@ -74,14 +80,13 @@ class Target:
         settings = self.tls_ca, self.tls_cert, self.tls_key, self.tls_server_name
         return self.tls or any(each is not None for each in settings)
 
-    def _token(self) -> str | None:
-        """Takes the first token, so that the daemons' own file, which may list several, works."""
-        from asc_server.security import TOKEN_VARIABLE, listed_tokens
 
-        text = os.environ.get(TOKEN_VARIABLE) or None
-        if self.token_file:
-            text = self.token_file.read_text("utf-8-sig", "replace")
-        return None if text is None else next(iter(listed_tokens(text)), "")
+def _first_token(file: Path | None, variable: str) -> str | None:
+    """Takes the first token, so that the daemons' own file, which may list several, works."""
+    from asc_server.security import listed_tokens
+
+    text = file.read_text("utf-8-sig", "replace") if file else os.environ.get(variable) or None
+    return None if text is None else next(iter(listed_tokens(text)), "")
 
 
 def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,3 +104,9 @@ def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """As `connection_options`, for a command whose queries may need an encoder."""
     return connection_options(_add_encoder_options(command))
+
+
+def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """As `connection_options`, for a command that writes."""
+    help_ = "A bearer token for the writer.  [default: $ASC_WRITE_TOKEN]"
+    return connection_options(click.option("--write-token-file", type=FILE, help=help_)(command))

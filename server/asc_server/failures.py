@@ -12,6 +12,8 @@ from asc_protos.v1 import search_pb2 as pb
 class CallError(Exception):
     """The details can quote the query, so they go to the caller. Only `logged` goes to the log."""
 
+    metadata: tuple[tuple[str, str], ...] = ()  # trailing
+
     def __init__(
         self, code: StatusCode, details: str, query_index: int | None = None, **logged: object
     ) -> None:
@@ -43,6 +45,6 @@ def failure_of(error: Exception, query_index: int | None = None) -> CallError:
         return CallError(StatusCode.DATA_LOSS, "a stored document is damaged", error=str(error))
     if isinstance(error, TimeoutError):
         return CallError(StatusCode.DEADLINE_EXCEEDED, "the call outlasted its deadline")
-    details = f"the daemon hit a {type(error).__name__}"
+    details = f"the server hit a {type(error).__name__}"
     frames = [f"{f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)]
     return CallError(StatusCode.INTERNAL, details, error=details, at=frames)

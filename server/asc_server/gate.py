@@ -1,38 +1,40 @@
 """Refuses an RPC before its message is read, if its token is wrong or the queue is full."""
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
 import grpc
 
-from asc_server.failures import QUEUE_IS_FULL, CallError
-from asc_server.monitor import METHODS, Monitor
-from asc_server.scheduler import Scheduler
-from asc_server.security import Security
-from asc_server.service import SEARCH_STREAM, SERVICE, abort
+from asc_server.failures import CallError
+from asc_server.monitor import CallMonitor
+from asc_server.security import Metadata
+from asc_server.service import abort
 from asc_server.stream import Context
 
 # Kubernetes' probes carry no token.
 OPEN_TO_ALL = "/grpc.health.v1.Health/"
-BY_PATH = {f"/{SERVICE}/{method}": method for method in (*METHODS, SEARCH_STREAM)}
 WRONG_TOKEN = CallError(grpc.StatusCode.UNAUTHENTICATED, "its bearer token is missing or wrong")
+
+# Gets a call's path, the name of its method or "other", and its metadata.
+Judge = Callable[[str, str, Metadata], CallError | None]
 
 
 class Gate(grpc.aio.ServerInterceptor):
-    def __init__(self, security: Security, scheduler: Scheduler, monitor: Monitor) -> None:
-        self._security, self._scheduler, self._monitor = security, scheduler, monitor
+    def __init__(
+        self, judge: Judge, service: str, methods: Iterable[str], monitor: CallMonitor
+    ) -> None:
+        self._judge, self._monitor = judge, monitor
+        self._by_path = {f"/{service}/{method}": method for method in methods}
 
     async def intercept_service(self, continuation: Any, call: grpc.HandlerCallDetails) -> Any:
-        method = BY_PATH.get(call.method, "other")
-        if not (
-            call.method.startswith(OPEN_TO_ALL) or self._security.admits(call.invocation_metadata)
+        path, method = call.method, self._by_path.get(call.method, "other")
+        if path.startswith(OPEN_TO_ALL) or not (
+            failure := self._judge(path, method, call.invocation_metadata)
         ):
-            failure = WRONG_TOKEN
-        elif method in METHODS and self._scheduler.is_full(method):
-            failure = QUEUE_IS_FULL
-        else:
             return await continuation(call)
-        self._monitor.failed(method, failure.code)
+        if failure.code is not grpc.StatusCode.UNIMPLEMENTED:  # by which clients find the writer
+            self._monitor.failed(method, failure.code)
         return _refusal(failure)
 
 

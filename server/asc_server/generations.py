@@ -1,7 +1,10 @@
 """The generations of its shard that a daemon holds: the latest, and those still in use."""
 
+import asyncio
 import logging
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from math import inf
 from threading import Event, Thread
@@ -25,6 +28,7 @@ MOST_HELD = 32
 MOST_REQUESTED = 8  # generations that clients have asked for and that wait to be loaded
 RETRY_SECONDS = 30.0  # before trying again an earlier generation that failed to open
 LEAST_PAUSE = 0.05  # seconds between polls, however often clients request a generation
+TRIM_SECONDS = 1.0  # between returns of memory to the system, which take milliseconds
 
 
 class Generation:
@@ -53,10 +57,12 @@ class Generations:
         self._follower = Follower(place, [shard], True, settings.prepare)
         self._requested: set[str] = set()
         self._failed_at: dict[str, float] = {}
-        self._woken, self._last_refusal = Event(), ""
+        self._woken, self._hurried, self._last_refusal = Event(), Event(), ""
+        self._refreshes: deque[Future[None]] = deque()
         self.held = [Generation(self._open_last_good())]  # the latest last
         self._in_memory = WeakSet(self.held)  # a running call can keep a dropped one alive
         self._trimmed_for: set[str] = set()
+        self._trimmed_at = -inf
         self.shard_count = len(self.latest.shard.manifest.shards)
         monitor.generation.set_function(lambda: self.latest.number)
         monitor.generations_held.set_function(lambda: len(self.held))
@@ -95,21 +101,36 @@ class Generations:
             return pb.GenerationLookup(absence=str(unopenable(number, cause)))
         return pb.GenerationLookup(id=id_)
 
+    async def refreshed(self) -> None:
+        """Returns once the latest commit and the requested generations have been tried."""
+        self._refreshes.append(done := Future[None]())
+        self._hurried.set()
+        self._woken.set()
+        await asyncio.wrap_future(done)
+
     @contextmanager
     def following(self) -> Iterator[None]:
         stopped = Event()
-        steps = self._load_latest, self._load_requested, self._drop_unused, self._trim_memory
+
+        def take(*steps: Callable[[], None]) -> None:
+            for step in steps:
+                try:
+                    if not stopped.is_set():
+                        step()
+                except Exception as error:  # keep following, as a later generation may load
+                    self._log_refusal(error)
 
         def follow() -> None:
-            while not stopped.wait(LEAST_PAUSE):
+            while not stopped.is_set():
+                self._hurried.wait(LEAST_PAUSE)
                 self._woken.wait(self._settings.poll)
+                self._hurried.clear()
                 self._woken.clear()
-                for step in steps:
-                    try:
-                        if not stopped.is_set():
-                            step()
-                    except Exception as error:  # keep following, as a later generation may load
-                        self._log_refusal(error)
+                refreshes = [self._refreshes.popleft() for _ in range(len(self._refreshes))]
+                take(self._load_latest, self._load_requested, self._drop_unused)
+                for done in filter(Future.set_running_or_notify_cancel, refreshes):
+                    done.set_result(None)
+                take(self._trim_memory)
 
         Thread(target=follow, name="follower", daemon=True).start()
         try:
@@ -173,8 +194,10 @@ class Generations:
     def _trim_memory(self) -> None:
         """Opening or dropping a generation frees much memory, which this gives to the system."""
         self._in_memory.update(self.held)
-        if (ids := {each.id for each in self._in_memory}) != self._trimmed_for:
-            self._trimmed_for = ids
+        if (
+            ids := {each.id for each in self._in_memory}
+        ) != self._trimmed_for and monotonic() > self._trimmed_at + TRIM_SECONDS:
+            self._trimmed_for, self._trimmed_at = ids, monotonic()
             return_freed_memory()
 
     def _check_shard_count(self, manifest: Manifest) -> None:

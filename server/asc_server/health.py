@@ -1,4 +1,4 @@
-"""gRPC's health service: alive from the start, and ready only while searches are taken."""
+"""gRPC's health service: alive from the start, and ready only while calls are taken."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,6 @@ from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 
 from asc_protos.event_loop import on_loop
 from asc_server.listening import SERVER_OPTIONS, listen
-from asc_server.service import SERVICE
 
 LIVENESS = "liveness"
 # The health port needs no token, so it accepts only small messages.
@@ -18,7 +17,8 @@ OPTIONS = (*SERVER_OPTIONS, ("grpc.max_receive_message_length", 1024))
 
 
 class Health:
-    def __init__(self) -> None:
+    def __init__(self, service: str) -> None:
+        self._service = service
         self._servicer = health.aio.HealthServicer()
         on_loop(self._servicer.set(LIVENESS, HealthCheckResponse.SERVING))
         self.set_ready(False)
@@ -26,7 +26,7 @@ class Health:
     def set_ready(self, is_ready: bool) -> None:
         self.is_ready = is_ready
         status = HealthCheckResponse.SERVING if is_ready else HealthCheckResponse.NOT_SERVING
-        for service in ("", SERVICE):
+        for service in ("", self._service):
             on_loop(self._servicer.set(service, status))
 
     def add_to(self, server: grpc.aio.Server) -> None:

@@ -62,11 +62,18 @@ class Security:
         return not self._readers or _bears_one_of(metadata, self._readers + self._writers)
 
     def admits_writer(self, metadata: Metadata, certificate_names: Iterable[str]) -> bool:
-        """The names are those in the caller's certificate, which TLS has verified."""
-        is_named = not (self._writer_names and self._writer_names.isdisjoint(certificate_names))
-        if self._writers:
-            return is_named and _bears_one_of(metadata, self._writers)
-        return is_named and self.admits(metadata)
+        return self.admits_writers_token(metadata) and self.admits_certificate(certificate_names)
+
+    def admits_writers_token(self, metadata: Metadata) -> bool:
+        """If writers are known by their certificates alone, they need whatever readers need."""
+        return _bears_one_of(metadata, self._writers) if self._writers else self.admits(metadata)
+
+    def admits_certificate(self, names: Iterable[str]) -> bool:
+        """Whether one with these names, which TLS has verified, may write."""
+        return not (self._writer_names and self._writer_names.isdisjoint(names))
+
+    def is_readers_token(self, metadata: Metadata) -> bool:
+        return _bears_one_of(metadata, self._readers)
 
 
 def _bears_one_of(metadata: Metadata, digests: list[bytes]) -> bool:

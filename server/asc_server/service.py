@@ -94,6 +94,8 @@ class SearchService:
         request = await self._parsed(DESCRIBE, pb.DescribeRequest, content, context)
         for id_ in request.generation_ids[:MOST_REQUESTED]:
             generations.named(id_)
+        if request.refresh:
+            await generations.refreshed()
         lookup = None
         if request.generation_number:  # in a thread, as it reads the folder or store
             lookup = await asyncio.to_thread(generations.look_up, request.generation_number)
@@ -117,5 +119,5 @@ class SearchService:
 
 async def abort(context: Context, failure: CallError) -> NoReturn:
     index = failure.query_index
-    metadata = () if index is None else ((QUERY_INDEX_KEY, str(index)),)
+    metadata = failure.metadata if index is None else ((QUERY_INDEX_KEY, str(index)),)
     await context.abort(failure.code, failure.details, metadata)

@@ -31,7 +31,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     log_level: str = "warning"
 
     def for_shard(self, shard: int) -> "Settings":
-        """On one machine, the shards' ports count up from shard 0's."""
+        """On one machine, the shards' ports count up from shard 0's, and the writer's follow."""
         ports = {name: getattr(self, name) for name in ("port", "health_port", "metrics_port")}
         for first in ports.values():
             if first and first + shard > MAX_PORT:

@@ -1,4 +1,4 @@
-"""Runs a daemon process for each shard of an index on this machine.
+"""Runs a daemon process for each shard of an index on this machine, and perhaps its writer.
 
 A child reports its address, or why it has none, as one line of JSON. It serves until its standard
 input closes, so it also stops when the supervisor is killed.
@@ -18,9 +18,13 @@ import msgspec
 
 from asc_core import CoreError
 from asc_core.storage.locate import place_at
-from asc_server.daemon import daemon, wait_for_stop
+from asc_server.daemon import daemon
 from asc_server.logs import start_logging
+from asc_server.running import wait_for_stop
 from asc_server.settings import ServeError, Settings
+from asc_server.writer import writer
+
+WRITER = "writer"  # the other children's roles are their shards' numbers
 
 
 @contextmanager
@@ -29,26 +33,28 @@ def daemons(
     settings: Settings,
     on_exit: Callable[[ServeError], object] = print,
 ) -> Iterator[list[str]]:
-    """Yields the addresses, by shard.
+    """Yields the addresses: the daemons' by shard, and then the writer's if it is `writable`.
 
     Another thread calls `on_exit` if a daemon ends before it is asked to.
     """
     shards = len(place_at(place).current().shards)
-    each = [settings.for_shard(shard) for shard in range(shards)]
+    roles = [*map(str, range(shards)), *[WRITER] * settings.writable]
+    each = [settings.for_shard(number) for number in range(len(roles))]
     children: list[subprocess.Popen[bytes]] = []
     stopping = threading.Event()
 
-    def watch(shard: int) -> None:
-        status = children[shard].wait()
+    def watch(child: subprocess.Popen[bytes], role: str) -> None:
+        status = child.wait()
         if not stopping.is_set():
-            on_exit(ServeError(f"the daemon of shard {shard} ended with status {status}"))
+            who = "the writer" if role == WRITER else f"the daemon of shard {role}"
+            on_exit(ServeError(f"{who} ended with status {status}"))
 
     try:
-        for shard in range(shards):
-            children.append(_spawn(place, shard, msgspec.json.encode(each[shard]).decode()))
-        addresses = [_address(child, shard) for shard, child in enumerate(children)]
-        for shard in range(shards):
-            threading.Thread(target=watch, args=(shard,), daemon=True).start()
+        for role, own in zip(roles, each, strict=True):
+            children.append(_spawn(place, role, msgspec.json.encode(own).decode()))
+        addresses = list(map(_address, children, roles))
+        for child, role in zip(children, roles, strict=True):
+            threading.Thread(target=watch, args=(child, role), daemon=True).start()
         yield addresses
     finally:
         stopping.set()
@@ -71,15 +77,16 @@ def _spawn(*arguments: object) -> subprocess.Popen[bytes]:
     )
 
 
-def _address(child: subprocess.Popen[bytes], shard: int) -> str:
+def _address(child: subprocess.Popen[bytes], role: str) -> str:
     assert child.stdout
     report: dict[str, str] = json.loads(child.stdout.readline() or "{}")
     if "address" not in report:
-        raise ServeError(f"shard {shard}: {report.get('error', 'its daemon died as it started')}")
+        who = "the writer" if role == WRITER else f"shard {role}"
+        raise ServeError(f"{who}: {report.get('error', 'its process died as it started')}")
     return report["address"]
 
 
-def _serve_as_child(place: str, shard: str, encoded_settings: str) -> None:
+def _serve_as_child(place: str, role: str, encoded_settings: str) -> None:
     def report(**outcome: str) -> None:
         with suppress(BrokenPipeError):
             os.write(sys.stdout.fileno(), json.dumps(outcome).encode() + b"\n")
@@ -93,7 +100,8 @@ def _serve_as_child(place: str, shard: str, encoded_settings: str) -> None:
     main_thread = threading.get_ident()
     threading.Thread(target=follow_supervisor, daemon=True).start()
     try:
-        with daemon(place, int(shard), settings) as address:
+        server = writer(place, settings) if role == WRITER else daemon(place, int(role), settings)
+        with server as address:
             wait_for_stop(SimpleQueue(), lambda: report(address=address))
     except (CoreError, ServeError) as error:
         report(error=str(error))

@@ -19,7 +19,7 @@ from asc_contract.limits import MAX_BATCH_QUERIES, MAX_K, MAX_REQUEST_BYTES, MAX
 from asc_core import Follower, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server import daemon
+from asc_server import running
 from support.daemons import PATIENCE, asc_serve, eventually, free_port
 from support.scraping import metrics
 
@@ -191,8 +191,8 @@ def test_a_fault_of_ours_is_logged_without_its_text(start, monkeypatch, caplog):
 
 
 def test_open_streams_hold_up_neither_health_nor_stopping(fleet, one_shard, monkeypatch):
-    monkeypatch.setattr(daemon, "DRAIN_SECONDS", 10 * PATIENCE)
-    monkeypatch.setattr(daemon, "LAST_REPLIES_SECONDS", 0.1)
+    monkeypatch.setattr(running, "DRAIN_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(running, "LAST_REPLIES_SECONDS", 0.1)
     node, ended = fleet.start(one_shard), threading.Event()
     with grpc.insecure_channel(node.address) as channel:
         reflect = ServerReflectionStub(channel).ServerReflectionInfo

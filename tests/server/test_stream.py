@@ -17,7 +17,7 @@ from asc_contract.limits import MAX_MESSAGE_CALLS, MAX_REQUEST_BYTES
 from asc_core import Shard, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server import daemon
+from asc_server import running
 from support.daemons import PATIENCE, asc_serve, eventually, free_port
 from support.scan import hits, ranked, scan
 from support.scraping import metrics
@@ -215,8 +215,8 @@ def test_a_client_that_stops_reading_holds_neither_the_queue_nor_much_memory(sta
 
 
 def test_stopping_does_not_wait_for_a_client_that_has_stopped_reading(start, tmp_path, monkeypatch):
-    monkeypatch.setattr(daemon, "DRAIN_SECONDS", 10 * PATIENCE)
-    monkeypatch.setattr(daemon, "LAST_REPLIES_SECONDS", 0.1)
+    monkeypatch.setattr(running, "DRAIN_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(running, "LAST_REPLIES_SECONDS", 0.1)
     build([{"id": "long", "text": "x" * (4 << 20), "vector": {"w1": 1}}], tmp_path)
     node, long = start(tmp_path), ONE | {"options": {"fields": ["text"]}}
     node.open().send(*({"id": id_, "search": long} for id_ in range(40)))

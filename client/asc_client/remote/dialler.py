@@ -74,10 +74,11 @@ class Endpoint(NamedTuple):
 
 
 class Dialler:
-    def __init__(self, tls: Tls | None, token: str | None) -> None:
+    def __init__(self, tls: Tls | None, token: str | None, write_token: str | None = None) -> None:
         self._tls = tls
         self._credentials = _credentials(tls) if tls else None
-        self.metadata = None if token is None else ((TOKEN_KEY, TOKEN_PREFIX + _checked(token)),)
+        self.metadata = _metadata(token)
+        self.write_metadata = _metadata(write_token) or self.metadata
 
     def dial(self, endpoint: Endpoint) -> Callable[[], grpc.aio.Channel]:
         """Returns what makes the channel, which must be called on the event loop.
@@ -88,7 +89,7 @@ class Dialler:
             authority = ("grpc.default_authority", self._tls.server_name or str(endpoint.name))
             options = (*CHANNEL_OPTIONS, authority)
             return partial(grpc.aio.secure_channel, endpoint.target, self._credentials, options)
-        if self.metadata and not ip_address(endpoint.ip).is_loopback:
+        if self.write_metadata and not ip_address(endpoint.ip).is_loopback:
             raise AuthenticationError(
                 f"a token is not sent in clear beyond loopback, as to {endpoint}; use TLS"
             )
@@ -123,6 +124,10 @@ def _read(field: str, file: File | None) -> bytes | None:
     if b"-----BEGIN" not in content:  # gRPC would use the public roots
         raise AuthenticationError(f"the TLS {field}, {file}, is not a PEM file")
     return content
+
+
+def _metadata(token: str | None) -> tuple[tuple[str, str]] | None:
+    return None if token is None else ((TOKEN_KEY, TOKEN_PREFIX + _checked(token)),)
 
 
 def _checked(token: str) -> str:

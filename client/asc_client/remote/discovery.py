@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import grpc
 
-from asc_client.remote.link import RpcError
+from asc_client.remote.link import RpcError, is_from_writer
 from asc_client.remote.replicas import Held, Replica
 from asc_contract.errors import AuthenticationError, ShardUnavailableError, TopologyError
 from asc_contract.schema import Description, Topology
@@ -24,10 +24,13 @@ STRAGGLER_SECONDS = 0.5
 def discover(
     replicas: Collection[Replica], failures: list[str], timeout: float, allow_partial: bool
 ) -> Described:
-    """Describes the replicas that answer. `failures` are messages about names with no address."""
+    """Describes the replicas that answer. `failures` are messages about names with no address.
+
+    None does if every address is the writer's.
+    """
     described, errors = on_loop(_ask(replicas, timeout, allow_partial))
     _check_one_index(described)
-    if described and not _missing(described):
+    if (described and not _missing(described)) or not (described or errors or failures):
         return described
     for replica, error in errors.items():
         if error.code() == grpc.StatusCode.UNAUTHENTICATED:
@@ -72,7 +75,9 @@ async def _ask(
 
     async def ask(replica: Replica) -> None:
         if not isinstance(outcome := await replica.describe(timeout), Description):
-            errors[replica] = outcome
+            replica.is_writer = is_from_writer(outcome)
+            if not replica.is_writer:
+                errors[replica] = outcome
             return
         described[replica] = outcome
         if patience.when() is None and (allow_partial or not _missing(described)):

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from threading import Event, Lock, Thread
 from time import monotonic
@@ -26,7 +27,7 @@ OTHER_INDEX = "it serves another index"
 
 
 class Pool:
-    topology: Topology
+    in_reach: Topology  # the latest generation that every shard could load
 
     def __init__(
         self, addresses: Sequence[str], dialler: Dialler, timeout: float, allow_partial: bool
@@ -55,6 +56,25 @@ class Pool:
         # Names are resolved in a second thread, as DNS can hang for seconds.
         if not all(name.is_fixed for name in self._endpoints):
             self._repeat(self._refresh, RESOLVE_INTERVAL)
+
+    @cached_property
+    def topology(self) -> Topology:
+        """The generation in use. Connecting sets it, unless there is no daemon."""
+        raise TopologyError("the client has only a writer's address; to search, add the daemons'")
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
+
+    def daemons_up(self) -> list[Replica]:
+        return [replica for shard in self.shards for replica in shard.replicas if replica.is_up]
+
+    def possible_writers(self) -> tuple[list[Replica], list[Name]]:
+        """The writers or else those that have never answered; and the names with no address."""
+        replicas = self._replicas.copy().values()
+        writers = [each for each in replicas if each.is_writer]
+        silent = [each for each in replicas if not (each.description or each.fault == OTHER_INDEX)]
+        return writers or silent, [name for name, found in self._endpoints.items() if not found]
 
     def is_all_down(self) -> bool:
         return not any(shard.replicas_up() for shard in self.shards)
@@ -101,11 +121,13 @@ class Pool:
         for endpoint in self._wanted().values():
             self._add(endpoint)
         described = discover(self._replicas.values(), failures, timeout, allow_partial)
-        first = next(iter(described.values()))
+        if not (first := next(iter(described.values()), None)):
+            return
         self.shards = list(map(ReplicaSet, range(first.shards)))
         for description in described.values():
             self._note_as_ours(description.generations[-1])
         self._use(first.generations[-1])
+        self.in_reach = self.topology
         for replica, description in described.items():
             self._assign(replica, description)
         if not (self._is_settled or self.settle(timeout)):
@@ -135,7 +157,7 @@ class Pool:
     def _assign(self, replica: Replica, description: Description) -> None:
         """Files a replica under the shard that it serves now, as pods can swap addresses."""
         with self._lock:
-            if self._replicas.get(replica.endpoint.target) is not replica:
+            if self._replicas.get(replica.endpoint.target) is not replica or not self.shards:
                 return
             latest = description.generations[-1]
             reached = self._reached.get(Identity.of(latest))
@@ -181,7 +203,8 @@ class Pool:
                     "going back to generation %d: a shard has no later one", chosen.generation
                 )
             self._use(chosen)
-        wanted = [self.topology.generation_id, next_in_reach(by_shard).generation_id]
+        self.in_reach = next_in_reach(by_shard)
+        wanted = [self.topology.generation_id, self.in_reach.generation_id]
         if newest:  # asking for it makes the other daemons load it now, not at their next poll
             wanted.append(newest.generation_id)
         self._wanted_generations[:] = dict.fromkeys(wanted)
@@ -209,7 +232,8 @@ class Pool:
     def _probe(self) -> None:
         is_waiting, now = len(self._wanted_generations) > 1, monotonic()
         for replica in self._replicas.copy().values():
-            if not replica.is_up or is_waiting or now >= replica.probed_at + POLL_INTERVAL:
+            is_urgent = not replica.is_writer and (is_waiting or not replica.is_up)
+            if is_urgent or now >= replica.probed_at + POLL_INTERVAL:
                 replica.probe(now)
 
     def _refresh(self) -> None:

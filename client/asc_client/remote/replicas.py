@@ -11,7 +11,7 @@ from time import monotonic
 import grpc
 
 from asc_client.remote.dialler import Dialler, Endpoint
-from asc_client.remote.link import CLOSED, Link, RpcError
+from asc_client.remote.link import CLOSED, Link, RpcError, is_from_writer
 from asc_contract.schema import Description, Topology
 from asc_protos.event_loop import start_on_loop
 
@@ -50,7 +50,7 @@ class Replica:
         on_described: Callable[["Replica", Description], None],
     ) -> None:
         self.endpoint, self.link = endpoint, Link(endpoint, dialler)
-        self.is_up = False
+        self.is_up = self.is_writer = False
         self.fault: str | None = None  # why it is down
         self.times_up = 0  # how often it has come up, so a restart shows
         self.down_since = self.slow_until = -inf
@@ -66,7 +66,7 @@ class Replica:
     def mark_up(self) -> None:
         if not self.is_up:
             self.times_up += 1
-            self.is_up, self.fault = True, None
+            self.is_up, self.is_writer, self.fault = True, False, None
             log.info("%s is in use", self.endpoint)
 
     def mark_down(self, fault: str, now: float) -> None:
@@ -90,6 +90,13 @@ class Replica:
             self._on_described(self, outcome)
         return outcome
 
+    async def refresh(self, timeout: float) -> None:
+        """Has the daemon load the latest commit, and the generations that we wait for."""
+        outcome = await self.link.describe(self._wanted[:], timeout, refresh=True)
+        # Loading can take any time, and the probes notice a daemon that has frozen.
+        if isinstance(outcome, Description) or outcome.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
+            self._note(outcome)
+
     def probe(self, now: float) -> None:
         """Asks in the background what the daemon serves, at most once in PROBE_INTERVAL."""
         if now >= self.probed_at + PROBE_INTERVAL and not self._is_probing:
@@ -102,10 +109,15 @@ class Replica:
             outcome = await self.describe(PROBE_TIMEOUT)
         finally:
             self._is_probing = False
+        self._note(outcome)
+
+    def _note(self, outcome: Description | RpcError) -> None:
         if isinstance(outcome, Description):
             self._on_described(self, outcome)
+        elif is_from_writer(outcome):
+            self.is_writer, self.is_up, self.generations = True, False, {}
         # A busy daemon is still alive.
-        elif outcome is not CLOSED and outcome.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
+        elif outcome.details() != CLOSED and outcome.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
             self.mark_down(outcome.code().name, monotonic())
 
 

@@ -5,26 +5,33 @@ import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat, starmap
+from threading import Lock
 from typing import NoReturn
 
 from grpc import StatusCode
 
 from asc_client.generations import UsedNumbers, replaced
+from asc_client.remote.catching_up import CatchingUp
 from asc_client.remote.numbered import NumberedGenerations
 from asc_client.remote.pool import SETTLING_SECONDS, Pool
 from asc_client.remote.process import FORKED, close_forgotten
+from asc_client.remote.replicas import log
 from asc_client.remote.requests import Requests
 from asc_client.remote.rounds import Round
 from asc_client.remote.shard_call import ShardCall, error_of
 from asc_client.remote.turns import Turns
-from asc_client.remote.waiting import TaskWaiter, ThreadWaiter, Waiter
+from asc_client.remote.waiting import TaskWaiter, ThreadWaiter, Waiter, run_on_loop
+from asc_client.remote.writing import RemoteWriter
+from asc_client.sources import Source
 from asc_client.transport import Call, Replies, ShardRequest
 from asc_contract import wire
 from asc_contract.answer import Document, Result
+from asc_contract.commit import Commit
 from asc_contract.errors import (
     AscError,
     AuthenticationError,
     DeadlineExceededError,
+    GenerationNotFoundError,
     InvalidQueryError,
     OverloadedError,
     ShardUnavailableError,
@@ -34,6 +41,7 @@ from asc_contract.options import Options
 from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Description, Topology
+from asc_contract.writes import Write
 from asc_protos.event_loop import Doorbell
 
 
@@ -44,6 +52,8 @@ class RemoteTransport:
         self.pool, self.numbered, self.used = pool, NumberedGenerations(pool), UsedNumbers()
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
         self._doorbell: Doorbell | None = None
+        self.written, self._writer, self._catching_up = 0, RemoteWriter(pool), CatchingUp(pool)
+        self._noting_write = Lock()
         # The pool's threads would keep a forgotten client's connections open.
         weakref.finalize(self, close_forgotten, pool).atexit = False
 
@@ -64,8 +74,39 @@ class RemoteTransport:
         self.used.check(topology := await self.numbered.find(call, number))
         return PinnedSnapshot(self, call, topology)
 
+    async def reach(self, call: Call) -> None:
+        written = self.written
+        try:
+            await run_on_loop(
+                call, self._catching_up.reach(call, max(written, call.min_generation))
+            )
+        except (GenerationNotFoundError, ShardUnavailableError) as error:
+            if changed := self.pool.change_of_index():
+                raise changed from None
+            # Only the writer can tell a restored index from daemons that lag.
+            is_for_own_write = (
+                isinstance(error, GenerationNotFoundError) and written > call.min_generation
+            )
+            if not (is_for_own_write and await self._writer.is_before(call, written)):
+                raise
+            log.warning("the index has been restored to before this client's last write")
+            with self._noting_write:
+                self.written = 0 if self.written == written else self.written
+
+    async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
+        """It waits for the daemons too, so that searches need not, and new clients see it."""
+        commit = await self._writer.write(call, write, source)
+        try:
+            if self.pool.daemons_up() and self.pool.topology.generation < commit.generation:
+                with suppress(AscError):  # the write stands, and the next search reports the fault
+                    await run_on_loop(call, self._catching_up.reach(call, commit.generation))
+        finally:
+            with self._noting_write:
+                self.written = max(self.written, commit.generation)
+        return commit
+
     def daemons(self) -> dict[str, Description]:
-        replicas = (each for shard in self.pool.shards for each in shard.replicas if each.is_up)
+        replicas = self.pool.daemons_up()
         return {str(each.endpoint): each.description for each in replicas if each.description}
 
     def search_directly(self, call: Call, query: QueryLike, k: int) -> None:

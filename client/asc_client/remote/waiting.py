@@ -2,11 +2,14 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Coroutine
 from contextlib import suppress
 from itertools import repeat
 from queue import Empty, SimpleQueue
+from typing import Any
 
-from asc_protos.event_loop import Doorbell
+from asc_client.transport import Call
+from asc_protos.event_loop import Doorbell, Outcome, doorbell, on_loop
 
 
 class Waiter(ABC):
@@ -69,3 +72,22 @@ class TaskWaiter(Waiter):
     def _wake(self) -> None:
         with suppress(RuntimeError):  # an RPC can outlive the caller's loop
             self._doorbell.ring(self._resume)
+
+
+async def run_on_loop(call: Call, coroutine: Coroutine[Any, Any, Outcome]) -> Outcome:
+    """Runs it on gRPC's loop. It is cancelled if the caller is, or is interrupted by Ctrl-C."""
+    if call.is_async:
+        if (loop := doorbell().loop) is asyncio.get_running_loop():
+            return await coroutine
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+    tasks: list[asyncio.Task[Any] | None] = []
+
+    async def noting_its_task() -> Outcome:
+        tasks.append(asyncio.current_task())
+        return await coroutine
+
+    try:
+        return on_loop(noting_its_task())
+    except KeyboardInterrupt:
+        doorbell().ring(lambda: [task.cancel() for task in tasks if task])
+        raise
