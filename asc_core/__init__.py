@@ -11,7 +11,7 @@ from asc_contract.errors import (
 )
 from asc_contract.filter import Filter
 from asc_contract.options import ALGORITHMS, Options
-from asc_core.indexing.build import build
+from asc_core.indexing.build import build, create
 from asc_core.search.follower import Follower, open_shard
 from asc_core.search.shard import Shard, Shards
 from asc_core.simd.dispatch import simd_path, simd_paths
@@ -43,6 +43,7 @@ __all__ = [
     "StorageError",
     "Writer",
     "build",
+    "create",
     "open_shard",
     "simd_path",
     "simd_paths",

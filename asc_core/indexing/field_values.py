@@ -17,6 +17,14 @@ from asc_core.schema import SOLE_FIELDS
 
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
+# By the one kind that an index holds, what to do with records of the other kind.
+OTHER_KIND_ADVICE = {
+    "text": "; --vector-field '' ignores its vector. For an index of vectors, create one with "
+    "--search-field vector (search_fields=), and add --search-field text to search both",
+    "vector": ". For an index of text, create one with no option about vectors; to make vectors "
+    "from text, create one with --encoder",
+}
+
 
 def content_of(record: Record, field: SearchField) -> Content:
     if field.name in record.contents or field.source == "metadata":
@@ -52,22 +60,26 @@ class SoleField:
                 f"the corpus began with a {self._kind} record ({self._first}); an index holds one "
                 "kind, unless --search-field names both text and vector"
             )
-        advice = "; --vector-field '' ignores its vector" if self._kind == "text" else ""
-        return f"the index holds {self._kind}s{advice}"
+        return f"the index holds {self._kind}s{OTHER_KIND_ADVICE[self._kind or 'text']}"
 
 
 class NamedFields:
     """In a build, a field of the metadata has no kind until some record has a value for it."""
 
-    def __init__(self, fields: Sequence[SearchField]) -> None:
+    def __init__(self, fields: Sequence[SearchField], is_new: bool) -> None:
+        self._is_new = is_new
         self._fields = {field.name: field for field in fields}
         self._unseen = dict(self._fields)
+        self._kinds = {field.kind for field in fields}
         self._in_metadata = [field.name for field in fields if field.source == "metadata"]
         self._takes_vector = any(field.source == "vector" for field in fields)
         self._metadata = "{}"  # the last record's, to show which names there are
 
     def fill(self, records: Iterable[Record]) -> Iterator[Record]:
+        ignored: InputError | None = None
         for record in records:
+            if not (ignored or self._is_new):
+                ignored = self._other_kind_error(record)
             if not self._takes_vector:
                 record.terms, record.weights = None, b""
             if self._in_metadata:
@@ -78,6 +90,9 @@ class NamedFields:
                     del self._unseen[name]
             self._metadata = record.metadata
             yield record
+        # A document may lack any field, so only an addition with nothing to search is a mistake.
+        if ignored and len(self._unseen) == len(self._fields):
+            raise ignored
 
     def found(self) -> tuple[SearchField, ...]:
         """Raises InputError for a field that no record has, which is most likely misspelt."""
@@ -88,6 +103,16 @@ class NamedFields:
                 f"{shown(list(_top_level(self._metadata)))}"
             )
         return tuple(self._fields.values())
+
+    def _other_kind_error(self, record: Record) -> InputError | None:
+        """The error for a record that has content of a kind that no search field has."""
+        if not (record.terms or record.full_text) or record.kind in self._kinds:
+            return None
+        (held,) = self._kinds
+        return record.error(
+            f"a {record.kind} record, but the index holds {held}s, and no record has a value for "
+            f"its search fields {shown(list(self._fields))}{OTHER_KIND_ADVICE[held]}"
+        )
 
     def _take_from_metadata(self, record: Record) -> None:
         metadata = _top_level(record.metadata)
@@ -110,8 +135,12 @@ class NamedFields:
         if not (field := self._fields[name]).kind:
             self._fields[name] = replace(field, kind=kind)
         elif field.kind != kind:
+            advice = (
+                f"; for {kind}s, create the index with --field-kind {name}={kind} (field_kinds=)"
+            )
             raise record.error(
                 f"the search field {name!r} holds {field.kind}s, but this is a {kind}"
+                + ("" if self._is_new else advice)
             )
 
 

@@ -83,7 +83,7 @@ def deal(records: Iterable[Record], spools: list[Spool]) -> Iterator[tuple[Recor
 def partition(records: Iterable[Record], shards: int, folder: Path) -> list[Spool]:
     spools = [Spool.of(folder, shard) for shard in range(shards)]
     if not sum(1 for _ in deal(records, spools)):
-        raise InputError("the corpus has no records")
+        raise InputError("the corpus has no records; `asc create` makes an empty index")
     for spool in spools:
         spool.flush()
     return spools

@@ -22,7 +22,7 @@ class Preparer:
         self._schema, self._encoder = schema, encoder
         self._static_pruner = schema.pruning and StaticPruner(schema.pruning)
         named, kind = schema.search_fields, None if is_new else schema.kind
-        self.fields = NamedFields(named) if named else SoleField(kind)
+        self.fields = NamedFields(named, is_new) if named else SoleField(kind)
         self._required_paths = schema.unindexed_fields if is_new else ()
 
     @property

@@ -133,16 +133,16 @@ class Recipe(ReadOptions):
         )
 
     def settled(self, draft: Schema, fields: tuple[SearchField, ...]) -> Schema:
-        """The schema, once the records have shown what kinds of field there are."""
+        """The schema, once the kinds of its fields are known."""
         kinds = {field.kind for field in fields}
         if "vector" not in kinds and self.query_encoder:
-            raise InputError("the records hold text, so a query encoder needs an --encoder too")
+            raise InputError("the index holds only text, so a query encoder needs an --encoder too")
         if "vector" not in kinds and draft.pruning:
             raise InputError(ONLY_VECTORS)
         schema = replace(draft, search_fields=fields if draft.search_fields else ())
         if "text" in kinds:
             return schema
         if (self.k1, self.b) != (_BM25.k1, _BM25.b):
-            raise InputError("k1 and b apply to text, but the records hold vectors")
+            raise InputError("k1 and b apply to text, but the index holds only vectors")
         analysis = draft.analysis if self.states_analysis else None
         return replace(schema, bm25=None, analysis=analysis, positions=False)

@@ -15,6 +15,7 @@ import msgspec
 import xxhash
 
 from asc_contract.errors import InputError, StorageError
+from asc_contract.schema import SearchField
 from asc_core.encoder import Encoder
 from asc_core.filtering.catalogue import Catalogue
 from asc_core.indexing.frequencies import count_frequencies, vocabulary_path, write_vocabulary
@@ -80,12 +81,7 @@ def partition_corpus(source: Corpus, work: Path, recipe: Recipe, progress: bool)
 
 
 def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> BuildPlan:
-    encoder = Encoder(recipe.encoder, "document") if recipe.encoder else None
-    query_encoder = recipe.query_encoder or recipe.encoder
-    draft = recipe.draft(
-        encoder.model if encoder else None,
-        Encoder(query_encoder, "query").model if query_encoder else None,
-    )
+    draft, encoder = _draft(recipe)
     synonyms = synonyms_for(draft, recipe.synonyms, recipe.encoding)
     preparer = Preparer(draft, encoder, is_new=True)
     conventions = Conventions.of(recipe)
@@ -103,6 +99,28 @@ def _partition(source: Corpus, work: Path, recipe: Recipe, progress: bool) -> Bu
         conventions.file_ids.roots,
         synonyms,
     )
+
+
+def plan_empty_index(work: Path, recipe: Recipe, fields: tuple[SearchField, ...]) -> BuildPlan:
+    """In place of the first stage, for an index that starts with these fields and no documents."""
+    schema = recipe.settled(_draft(recipe)[0], fields)
+    synonyms = synonyms_for(schema, recipe.synonyms, recipe.encoding)
+    spools = [Spool.of(work, shard) for shard in range(recipe.shards)]
+    for spool in spools:
+        spool.flush()
+    digests = [_digest(spool.path) for spool in spools]
+    return BuildPlan(FORMAT_VERSION, schema, 0, [0] * len(spools), digests, [], synonyms)
+
+
+def _draft(recipe: Recipe) -> tuple[Schema, Encoder | None]:
+    """Loads the recipe's models, as a schema records their fingerprints."""
+    encoder = Encoder(recipe.encoder, "document") if recipe.encoder else None
+    query_encoder = recipe.query_encoder or recipe.encoder
+    draft = recipe.draft(
+        encoder.model if encoder else None,
+        Encoder(query_encoder, "query").model if query_encoder else None,
+    )
+    return draft, encoder
 
 
 def build_shard(

@@ -11,16 +11,24 @@ from asc_cli.output import (
     static_pruning_summary,
     total_size,
 )
-from asc_cli.shared import FILE, SOURCE, given, grace_option, reading_options, together
+from asc_cli.shared import (
+    FILE,
+    SOURCE,
+    given,
+    grace_option,
+    name_options,
+    reading_options,
+    title_option,
+    together,
+)
 
 if TYPE_CHECKING:
     from asc_core import Manifest
 
-recipe_options = together(
+_index_options = together(
     click.option("--shards", type=int, help="Shard count.  [default: 1, or the old index's]"),
     click.option("--k1", type=float, help="BM25's term-frequency saturation.  [default: 1.5]"),
     click.option("--b", type=float, help="BM25's length normalisation.  [default: 0.75]"),
-    reading_options,
     click.option(
         "--search-field",
         "search_fields",
@@ -79,13 +87,17 @@ recipe_options = together(
     click.option("--top-terms", type=int, help="Static pruning: the most terms kept per vector."),
     click.option("--mass", type=float, help="Static pruning: the share of total weight to keep."),
 )
+recipe_options = together(reading_options, _index_options)
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace the index in DIR, as a new generation."
+)
 sources_argument = click.argument("sources", nargs=-1, required=True, type=SOURCE)
 
 
 @click.command()
 @sources_argument
 @click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to write.")
-@click.option("--overwrite", is_flag=True, help="Replace the index in DIR, as a new generation.")
+@overwrite_option
 @recipe_options
 @grace_option
 def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
@@ -112,6 +124,47 @@ def index(sources: tuple[Path, ...], out: Path, **options: Any) -> None:
     if manifest.schema.pruning:
         click.echo(f"Pruning {static_pruning_summary(manifest)}.", err=True)
     list_metadata(out, manifest)
+
+
+def _field_kinds(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    kinds = {name: kind for name, _equals, kind in (pair.rpartition("=") for pair in pairs)}
+    if "" in kinds or len(kinds) < len(pairs):
+        raise click.BadParameter("name each field once, as in expansion=vector")
+    return kinds
+
+
+@click.command()
+@click.argument("out", type=Path, metavar="DIR")
+@overwrite_option
+@_index_options
+@click.option(
+    "--field-kind",
+    "field_kinds",
+    metavar="NAME=text|vector",
+    multiple=True,
+    callback=_field_kinds,
+    help="What a search field of the metadata holds.  [default: text]",
+)
+@name_options
+@title_option
+@click.option("--encoding", help="The text encoding of the synonyms.  [default: utf-8]")
+@grace_option
+def create(out: Path, **options: Any) -> None:
+    """Make an empty index, for `asc add` or a client to fill.
+
+    It is an index of text. For an index of vectors, pass --search-field vector, --vector-field or
+    --encoder. For both, pass --search-field text --search-field vector. The kinds of its fields
+    cannot change later.
+    """
+    import asc_core
+
+    manifest = asc_core.create(out, **given(options))
+    shards = counted(len(manifest.shards), "shard")
+    click.echo(
+        f"Created an empty {manifest.schema.kind} index of {shards} in {out}. "
+        f"Search fields: {search_fields_summary(manifest)}.",
+        err=True,
+    )
 
 
 def list_metadata(folder: Path, manifest: "Manifest") -> None:

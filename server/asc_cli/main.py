@@ -9,7 +9,7 @@ from asc_cli.check import check
 from asc_cli.demo import demo
 from asc_cli.evaluate import evaluate
 from asc_cli.export import export
-from asc_cli.index import index
+from asc_cli.index import create, index
 from asc_cli.info import info
 from asc_cli.output import printable
 from asc_cli.search import search
@@ -42,7 +42,7 @@ class _Commands(click.Group):
             signal.signal(signal.SIGTERM, earlier)
 
 
-_INDEXING = (index, add, delete, synonyms, compact, info, check, export, push, pull, stage)
+_INDEXING = (index, create, add, delete, synonyms, compact, info, check, export, push, pull, stage)
 _SEARCHING = (search, serve, writer, evaluate, tune, demo)
 
 

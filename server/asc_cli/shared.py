@@ -72,7 +72,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 encoding_option = click.option("--encoding", help="The text encoding of files.  [default: utf-8]")
-field_options = together(
+name_options = together(
     click.option(
         "--id-field", metavar="NAME", help="[default: id, _id, docid, docno; for queries, qid]"
     ),
@@ -83,6 +83,10 @@ field_options = together(
         help="Repeat it to join several.  [default: text, contents, content; for queries, query]",
     ),
     click.option("--vector-field", metavar="NAME", help="'' ignores vectors.  [default: vector]"),
+)
+title_option = click.option("--title-field", metavar="NAME", help="[default: title]")
+field_options = together(
+    name_options,
     click.option("--columns", metavar="NAMES", help="Column names if there is no header: id,text."),
     click.option("--quoting/--no-quoting", default=None, help="Whether cells can be in quotes."),
 )
@@ -100,7 +104,7 @@ reading_options = together(
         type=click.Path(exists=True, file_okay=False),
         help="The ids of .txt and .md files are their paths relative to this folder.",
     ),
-    click.option("--title-field", metavar="NAME", help="[default: title]"),
+    title_option,
     click.option("--keep-strings", is_flag=True, help="Keep new metadata columns as strings."),
     click.option("--ciff", metavar="frequencies|impacts", help="What a CIFF file holds."),
 )

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from asc_client import AsyncClient, Client, EncoderError
-from asc_core import InputError, QueryError, Writer, build, open_shard
+from asc_core import InputError, QueryError, Writer, build, create, open_shard
 from asc_core.windows import count_tokens, windows
 from support.commands import run
 from support.daemons import served
@@ -213,3 +213,14 @@ def test_models_by_their_names_on_the_hub(tmp_path):
         build(ROWS, tmp_path, encoder="sentence-transformers/all-MiniLM-L6-v2")
     name = "distilbert/distilbert-base-uncased"  # any masked language model can be pooled as SPLADE
     assert build(ROWS[:2], tmp_path, encoder=name).schema.query_model.name == name
+
+
+@pytest.mark.parametrize("search_fields", [None, ["text", "vector"]], ids=str)
+def test_an_empty_index_encodes_the_documents_that_are_added(model, search_fields, tmp_path):
+    options = {"encoder": model, "search_fields": search_fields}
+    built = build(ROWS, tmp_path / "built", **options)
+    assert create(tmp_path / "created", **options).schema == built.schema
+    with Writer(tmp_path / "created") as writer:
+        writer.add(ROWS)
+    filled, whole = (Client.open(tmp_path / name).search("cats") for name in ("created", "built"))
+    assert hits(filled) == hits(whole) != []
