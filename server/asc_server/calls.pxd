@@ -16,11 +16,12 @@ cdef class Call:
 
     # These are set when its first turn comes.
     cdef object generation, options
+    cdef object shard, shard_count  # the daemon's, for the response
     cdef object reading  # a scan's PageReading
     cdef list queries, responses  # None unless it searches
     cdef size_t size  # of the responses so far
 
     cdef int begin(self, generations) except -1
     cdef int add_response(self, response) except -1
-    cdef void finish(self, response) noexcept
+    cdef int finish(self, response) except -1
     cpdef fail(self, failure)

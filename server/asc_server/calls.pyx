@@ -15,7 +15,7 @@ from asc_core.search.scanning import PageReading
 from asc_protos.v1 import search_pb2 as pb
 from asc_server.failures import CallError
 from asc_server.monitor import GET, SCAN, SCHEMA, SEARCH, SEARCH_BATCH
-from asc_server.responses import encode_batch, encode_reply
+from asc_server.responses import add_shard, encode_batch, encode_reply
 
 # A Call and a Reply of search.proto give each method's field the same name.
 METHODS = {"search": SEARCH, "batch": SEARCH_BATCH, "get": GET, "scan": SCAN, "schema": SCHEMA}
@@ -80,9 +80,12 @@ cdef class Call:
         if not self.is_over:
             self.is_over, self.failure = True, failure
 
-    cdef void finish(self, response) noexcept:
+    cdef int finish(self, response) except -1:
+        if self.method != SCHEMA:  # which is the same in every shard
+            add_shard(response, self.shard, self.shard_count)
         if not self.is_over:
             self.is_over, self.response = True, response
+        return 0
 
     cdef int begin(self, generations) except -1:
         """Finds the generation, and reads the options. A batch's queries are read as they run."""
@@ -90,6 +93,7 @@ cdef class Call:
             raise InvalidQueryError("a call has no request that this daemon knows; upgrade it")
         if self.deadline != self.deadline:
             raise InvalidQueryError("a call's timeout must be a number of seconds, not NaN")
+        self.shard, self.shard_count = generations.shard, generations.shard_count
         given = self.request.options
         is_ours = given.shard == generations.shard or not given.HasField("shard")
         generation = generations.named(given.generation_id) if is_ours else None

@@ -42,6 +42,8 @@ cdef enum:
     FACETS = 11 << 3 | SIZED
     SNIPPETS = 12 << 3 | SIZED
     GROUPS = 13 << 3 | SIZED
+    SHARD = 14 << 3 | VARINT  # these two are the same in every response that has them
+    SHARD_COUNT = 15 << 3 | VARINT
     GET_FIELDS = 2 << 3 | SIZED
     GET_GENERATION = 3 << 3 | VARINT
     NEXT_ID = 4 << 3 | SIZED
@@ -119,6 +121,13 @@ def encode_page(page, uint64_t generation, double deadline):
     for vectors in map(msgspec.json.encode, page.vectors):
         message.add_bytes(VECTORS, vectors, len(vectors))
     return message
+
+
+def add_shard(Encoded response, uint64_t shard, uint64_t shard_count):
+    """Says which shard a whole response covers: that of a search, a batch, a get or a scan."""
+    response.deadline = INFINITY  # the work is done, so these few bytes must not time it out
+    response.add_integer(SHARD, shard)
+    response.add_integer(SHARD_COUNT, shard_count)
 
 
 def encode_message(response):

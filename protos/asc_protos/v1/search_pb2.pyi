@@ -279,6 +279,11 @@ class SearchBatchResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RESPONSES_FIELD_NUMBER: builtins.int
+    SHARD_FIELD_NUMBER: builtins.int
+    SHARD_COUNT_FIELD_NUMBER: builtins.int
+    shard: builtins.int
+    """The one shard that this answer covers, as in a SearchResponse."""
+    shard_count: builtins.int
     @property
     def responses(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SearchResponse]:
         """One for each query, in order."""
@@ -287,8 +292,12 @@ class SearchBatchResponse(google.protobuf.message.Message):
         self,
         *,
         responses: collections.abc.Iterable[Global___SearchResponse] | None = ...,
+        shard: builtins.int | None = ...,
+        shard_count: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["responses", b"responses"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shard", b"_shard", "shard", b"shard"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shard", b"_shard", "responses", b"responses", "shard", b"shard", "shard_count", b"shard_count"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
 
 Global___SearchBatchResponse: typing_extensions.TypeAlias = SearchBatchResponse
 
@@ -687,8 +696,13 @@ class GetResponse(google.protobuf.message.Message):
     IDS_FIELD_NUMBER: builtins.int
     FIELDS_FIELD_NUMBER: builtins.int
     GENERATION_FIELD_NUMBER: builtins.int
+    SHARD_FIELD_NUMBER: builtins.int
+    SHARD_COUNT_FIELD_NUMBER: builtins.int
     generation: builtins.int
     """The number of the generation that answered."""
+    shard: builtins.int
+    """The one shard that this answer covers, as in a SearchResponse."""
+    shard_count: builtins.int
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The requested ids that this shard holds and that pass any filter."""
@@ -701,8 +715,12 @@ class GetResponse(google.protobuf.message.Message):
         ids: collections.abc.Iterable[builtins.str] | None = ...,
         fields: collections.abc.Iterable[Global___Field] | None = ...,
         generation: builtins.int = ...,
+        shard: builtins.int | None = ...,
+        shard_count: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["fields", b"fields", "generation", b"generation", "ids", b"ids"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shard", b"_shard", "shard", b"shard"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shard", b"_shard", "fields", b"fields", "generation", b"generation", "ids", b"ids", "shard", b"shard", "shard_count", b"shard_count"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
 
 Global___GetResponse: typing_extensions.TypeAlias = GetResponse
 
@@ -754,10 +772,15 @@ class ScanResponse(google.protobuf.message.Message):
     GENERATION_FIELD_NUMBER: builtins.int
     NEXT_ID_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
+    SHARD_FIELD_NUMBER: builtins.int
+    SHARD_COUNT_FIELD_NUMBER: builtins.int
     generation: builtins.int
     """The number of the generation that answered."""
     next_id: builtins.str
     """Where the next page starts. It is above every id of this page, and is unset after the last."""
+    shard: builtins.int
+    """The one shard that this answer covers, as in a SearchResponse."""
+    shard_count: builtins.int
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -776,10 +799,15 @@ class ScanResponse(google.protobuf.message.Message):
         generation: builtins.int = ...,
         next_id: builtins.str | None = ...,
         vectors: collections.abc.Iterable[builtins.str] | None = ...,
+        shard: builtins.int | None = ...,
+        shard_count: builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_next_id", b"_next_id", "next_id", b"next_id"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_next_id", b"_next_id", "fields", b"fields", "generation", b"generation", "ids", b"ids", "next_id", b"next_id", "vectors", b"vectors"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_next_id", b"_next_id", "_shard", b"_shard", "next_id", b"next_id", "shard", b"shard"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_next_id", b"_next_id", "_shard", b"_shard", "fields", b"fields", "generation", b"generation", "ids", b"ids", "next_id", b"next_id", "shard", b"shard", "shard_count", b"shard_count", "vectors", b"vectors"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_next_id", b"_next_id"]) -> typing.Literal["next_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
 
 Global___ScanResponse: typing_extensions.TypeAlias = ScanResponse
 
@@ -888,6 +916,8 @@ class SearchResponse(google.protobuf.message.Message):
     FACETS_FIELD_NUMBER: builtins.int
     SNIPPETS_FIELD_NUMBER: builtins.int
     GROUPS_FIELD_NUMBER: builtins.int
+    SHARD_FIELD_NUMBER: builtins.int
+    SHARD_COUNT_FIELD_NUMBER: builtins.int
     missed_bound: builtins.float
     """No document of this shard outside the list scores above both the last hit (or the threshold,
     if there is no hit) and this. It is 0 when the list is proved exact, as it is by default.
@@ -902,6 +932,11 @@ class SearchResponse(google.protobuf.message.Message):
     """The number of the generation that answered."""
     count: builtins.int
     """How many of this shard's documents match."""
+    shard: builtins.int
+    """The one shard that this answer covers, from 0 to shard_count - 1. Unless shard_count is 1, it is
+    only part of the index's answer. A batch has these once, in its SearchBatchResponse.
+    """
+    shard_count: builtins.int
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -944,10 +979,15 @@ class SearchResponse(google.protobuf.message.Message):
         facets: collections.abc.Iterable[Global___Facet] | None = ...,
         snippets: collections.abc.Iterable[Global___Snippet] | None = ...,
         groups: collections.abc.Iterable[builtins.bytes] | None = ...,
+        shard: builtins.int | None = ...,
+        shard_count: builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_count", b"_count", "count", b"count", "explanation", b"explanation"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_count", b"_count", "clusters_scored", b"clusters_scored", "count", b"count", "documents_scored", b"documents_scored", "explanation", b"explanation", "facets", b"facets", "fields", b"fields", "generation", b"generation", "groups", b"groups", "ids", b"ids", "missed_bound", b"missed_bound", "scores", b"scores", "segments_scored", b"segments_scored", "snippets", b"snippets"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_count", b"_count", "_shard", b"_shard", "count", b"count", "explanation", b"explanation", "shard", b"shard"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_count", b"_count", "_shard", b"_shard", "clusters_scored", b"clusters_scored", "count", b"count", "documents_scored", b"documents_scored", "explanation", b"explanation", "facets", b"facets", "fields", b"fields", "generation", b"generation", "groups", b"groups", "ids", b"ids", "missed_bound", b"missed_bound", "scores", b"scores", "segments_scored", b"segments_scored", "shard", b"shard", "shard_count", b"shard_count", "snippets", b"snippets"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shard", b"_shard"]) -> typing.Literal["shard"] | None: ...
 
 Global___SearchResponse: typing_extensions.TypeAlias = SearchResponse
 
