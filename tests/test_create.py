@@ -123,6 +123,15 @@ def test_some_documents_may_lack_every_search_field(tmp_path):
         assert writer.add([{"id": "c", "text": "rates", "vector": {}}]) == 1
 
 
+def test_a_misspelt_search_field_shows_at_the_first_addition(tmp_path, caplog):
+    create(tmp_path, search_fields="compnay")
+    with Writer(tmp_path) as writer:
+        writer.add([{"id": "a", "compnay": "Acme"}])
+        assert not caplog.text
+        writer.add([{"id": "b", "text": "rates", "company": "Acme"}])
+    assert "['compnay'], so no search will find any" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -12,6 +12,7 @@ from asc_contract.schema import SearchField
 from asc_core.analysis.metadata_texts import key_for, texts_in
 from asc_core.reading.names import shown
 from asc_core.reading.records import Content, Record
+from asc_core.reading.source import log
 from asc_core.reading.weights import pack_vector
 from asc_core.schema import SOLE_FIELDS
 
@@ -76,10 +77,10 @@ class NamedFields:
         self._metadata = "{}"  # the last record's, to show which names there are
 
     def fill(self, records: Iterable[Record]) -> Iterator[Record]:
-        ignored: InputError | None = None
+        record, other_kind = None, None
         for record in records:
-            if not (ignored or self._is_new):
-                ignored = self._other_kind_error(record)
+            if not (other_kind or self._is_new):
+                other_kind = self._other_kind_error(record)
             if not self._takes_vector:
                 record.terms, record.weights = None, b""
             if self._in_metadata:
@@ -91,8 +92,13 @@ class NamedFields:
             self._metadata = record.metadata
             yield record
         # A document may lack any field, so only an addition with nothing to search is a mistake.
-        if ignored and len(self._unseen) == len(self._fields):
-            raise ignored
+        if record and not self._is_new and len(self._unseen) == len(self._fields):
+            if other_kind:
+                raise other_kind
+            log.warning(
+                "No added record has a value for the search fields %s, so no search will find any.",
+                shown(list(self._fields)),
+            )
 
     def found(self) -> tuple[SearchField, ...]:
         """Raises InputError for a field that no record has, which is most likely misspelt."""
