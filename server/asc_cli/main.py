@@ -11,6 +11,7 @@ from asc_cli.evaluate import evaluate
 from asc_cli.export import export
 from asc_cli.index import create, index
 from asc_cli.info import info
+from asc_cli.mcp import mcp
 from asc_cli.output import printable
 from asc_cli.search import search
 from asc_cli.serve import serve
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 
 _INDEXING = (index, create, add, delete, synonyms, compact, info, check, export, push, pull, stage)
-_SEARCHING = (search, serve, writer, evaluate, tune, demo)
+_SEARCHING = (search, serve, writer, evaluate, tune, mcp, demo)
 
 
 @click.group(
