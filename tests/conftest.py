@@ -12,6 +12,8 @@ from support.daemons import served
 from support.fleet import Fleet
 from support.s3 import s3_server
 
+os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "false"  # it is read when Haystack is imported
+
 pytest.register_assert_rewrite("support.scan")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

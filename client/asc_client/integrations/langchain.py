@@ -9,6 +9,7 @@ from langchain_core.runnables.config import run_in_executor
 from pydantic import ConfigDict, Field
 
 from asc_client import Client, Hit
+from asc_client.integrations.retrieval import combined, metadata_of
 
 
 class AscRetriever(BaseRetriever):
@@ -31,11 +32,7 @@ class AscRetriever(BaseRetriever):
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
     ) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own option, which it also passes on to us
-        own, given = self.search_kwargs.get("filter"), options.get("filter")
-        if own is not None:
-            options["filter"] = own if given is None else {"$and": [own, given]}
-        options = {"k": self.k, **self.search_kwargs, **options}
-        result = self.client.search(query, **{"fields": ["title", "text", "metadata"], **options})
+        result = self.client.search(query, **combined({"k": self.k, **self.search_kwargs}, options))
         return list(map(_document, result))
 
     async def _aget_relevant_documents(
@@ -48,7 +45,4 @@ class AscRetriever(BaseRetriever):
 
 
 def _document(hit: Hit) -> Document:
-    added: dict[str, Any] = {"score": hit.score} | ({"title": hit.title} if hit.title else {})
-    if hit.snippet:
-        added |= {"snippet": hit.snippet.text, "snippet_matches": hit.snippet.matches}
-    return Document(hit.text or "", id=hit.id, metadata=added | (hit.metadata or {}))
+    return Document(hit.text or "", id=hit.id, metadata={"score": hit.score} | metadata_of(hit))
