@@ -77,10 +77,9 @@ class StaticPruner:
 
     def __init__(self, rules: StaticPruning) -> None:
         self._rules = rules
-        self.dropped = 0  # postings
+        self.dropped = self._kept = 0  # postings
 
     def prune(self, records: Iterable[Record], allows_text: bool = False) -> Iterator[Record]:
-        kept = 0
         for record in records:
             if record.kind == "text" and not allows_text:
                 raise record.error(ONLY_VECTORS)
@@ -89,10 +88,12 @@ class StaticPruner:
                 if vector.terms is not None:
                     before = len(vector.weights) // WEIGHT_BYTES
                     vector.terms, vector.weights = self._rules.apply(vector.terms, vector.weights)
-                    kept += (after := len(vector.weights) // WEIGHT_BYTES)
+                    self._kept += (after := len(vector.weights) // WEIGHT_BYTES)
                     self.dropped += before - after
             yield record
-        if self.dropped and not kept:
+
+    def check_some_are_left(self) -> None:
+        if self.dropped and not self._kept:
             raise InputError(f"to keep only {self._rules} would leave no posting at all")
 
 

@@ -79,6 +79,7 @@ def client(request, folder):
 @pytest.fixture(autouse=True)
 def no_token(monkeypatch):
     monkeypatch.delenv("ASC_TOKEN", raising=False)
+    monkeypatch.delenv("ASC_WRITE_TOKEN", raising=False)
 
 
 @pytest.fixture

@@ -75,12 +75,12 @@ class NamedFields:
         self._in_metadata = [field.name for field in fields if field.source == "metadata"]
         self._takes_vector = any(field.source == "vector" for field in fields)
         self._metadata = "{}"  # the last record's, to show which names there are
+        self._other_kind: InputError | None = None
 
     def fill(self, records: Iterable[Record]) -> Iterator[Record]:
-        record, other_kind = None, None
         for record in records:
-            if not (other_kind or self._is_new):
-                other_kind = self._other_kind_error(record)
+            if not (self._other_kind or self._is_new):
+                self._other_kind = self._other_kind_error(record)
             if not self._takes_vector:
                 record.terms, record.weights = None, b""
             if self._in_metadata:
@@ -91,10 +91,12 @@ class NamedFields:
                     del self._unseen[name]
             self._metadata = record.metadata
             yield record
-        # A document may lack any field, so only an addition with nothing to search is a mistake.
-        if record and not self._is_new and len(self._unseen) == len(self._fields):
-            if other_kind:
-                raise other_kind
+
+    def check_added(self) -> None:
+        """A document may lack any field, so only having nothing to search is a mistake."""
+        if not self._is_new and len(self._unseen) == len(self._fields):
+            if self._other_kind:
+                raise self._other_kind
             log.warning(
                 "No added record has a value for the search fields %s, so no search will find any.",
                 shown(list(self._fields)),

@@ -24,21 +24,46 @@ class Preparer:
         named, kind = schema.search_fields, None if is_new else schema.kind
         self.fields = NamedFields(named, is_new) if named else SoleField(kind)
         self._required_paths = schema.unindexed_fields if is_new else ()
+        self._has_records = self._has_terms = self._has_tokens = False
 
     @property
     def pruned_postings(self) -> int:
         return self._static_pruner.dropped if self._static_pruner else 0
 
     def prepare(self, records: Iterator[Record]) -> Iterator[Record]:
+        yield from self.prepare_some(records)
+        self.check_all()
+
+    def prepare_some(self, records: Iterator[Record]) -> Iterator[Record]:
+        """For records that come in batches. Call `check_all` after the last."""
         schema = self._schema
         records = self._encoder.fill(records) if self._encoder else records
-        records = _require_token_terms(records) if schema.query_model else records
         records = _require_text(records) if schema.positions or schema.search_fields else records
         records = require_paths(records, self._required_paths) if self._required_paths else records
-        records = self.fields.fill(records)
+        records = self.fields.fill(self._noted(records))
         if self._static_pruner:
             return self._static_pruner.prune(records, allows_text=bool(schema.search_fields))
         return records
+
+    def check_all(self) -> None:
+        """Raises InputError for a mistake that no single record shows."""
+        if self._schema.query_model and self._has_terms and not self._has_tokens:
+            raise InputError(
+                "an encoder names terms by their tokens, but these vectors have numbers"
+            )
+        if self._has_records and isinstance(self.fields, NamedFields):
+            self.fields.check_added()
+        if self._static_pruner:
+            self._static_pruner.check_some_are_left()
+
+    def _noted(self, records: Iterable[Record]) -> Iterator[Record]:
+        seeks_tokens = self._schema.query_model is not None
+        for record in records:
+            self._has_records = True
+            if seeks_tokens and record.terms and not self._has_tokens:
+                self._has_terms = True
+                self._has_tokens = not b"".join(split_terms(record.terms)).isdigit()
+            yield record
 
 
 def synonyms_for(schema: Schema, source: SynonymSource | None, encoding: str) -> list[Rule]:
@@ -58,14 +83,3 @@ def _require_text(records: Iterable[Record]) -> Iterator[Record]:
                 "--no-positions and no --search-field"
             )
         yield record
-
-
-def _require_token_terms(records: Iterable[Record]) -> Iterator[Record]:
-    """Refuses a corpus whose terms are all numbers, which a model's tokens would never match."""
-    has_tokens = has_terms = False
-    for record in records:
-        if record.terms and not has_tokens:
-            has_terms, has_tokens = True, not b"".join(split_terms(record.terms)).isdigit()
-        yield record
-    if has_terms and not has_tokens:
-        raise InputError("an encoder names terms by their tokens, but these vectors have numbers")

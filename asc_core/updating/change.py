@@ -76,7 +76,7 @@ class Change:
 
     def add(self, records: Iterator[Record]) -> None:
         with self._encoding, reporting_full_disk(self._place.name):
-            for record in self._preparer.prepare(self._digested(records)):
+            for record in self._preparer.prepare_some(self._digested(records)):
                 if record.id in self.ids:
                     raise record.error("an earlier record has the same id")
                 self.ids[record.id] = None
@@ -90,6 +90,8 @@ class Change:
         return bool(self._spools or (self.records and self.write.delete_where))
 
     def finish(self) -> None:
+        """It takes long only if the change `needs_parts`."""
+        self._preparer.check_all()
         if not self.needs_parts:
             return
         with reporting_full_disk(self._place.name):

@@ -27,7 +27,7 @@ def patched_record(part: StoredPart, rank: int, update: Update, schema: Schema) 
     document = UsualDocument(update.id, title, text, _merged(metadata.encode(), patch))
     record = RecordParser(DOCUMENT_NAMES, ReadOptions()).parse("the update", document)
     if schema.search_fields:
-        (record,) = Preparer(schema, None).prepare(iter([record]))
+        (record,) = Preparer(schema, None).prepare_some(iter([record]))
     chosen = np.zeros(part.shape.slots, bool)
     chosen[slot := int(part.slots_by_rank[rank])] = True
     for number, field in enumerate(schema.fields):

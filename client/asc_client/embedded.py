@@ -131,6 +131,8 @@ class EmbeddedTransport:
                 await _read(call, source, change, committer)
             if change.needs_parts:
                 await call.offload(change.finish)
+            else:
+                change.finish()
             commit = await _outcome(call, committer.submit(change))
         with self._starting:
             self.written = max(self.written, commit.generation)

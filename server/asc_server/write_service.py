@@ -130,6 +130,8 @@ class WriteService:
     async def _commit(self, change: Change) -> pb.Commit:
         if change.needs_parts:  # not on a reading thread, which other streams need meanwhile
             await asyncio.to_thread(change.finish)
+        else:
+            change.finish()
         return write_wire.write_commit(await asyncio.wrap_future(self._committer.submit(change)))
 
     def _in_thread(

@@ -55,7 +55,7 @@ class Shard(ReplicaSet):
         def cancel(rpc):
             rpcs.pop(rpc).is_cancelled = True
 
-        rpcs, dialler = {}, SimpleNamespace(metadata=None, dial=id)
+        rpcs, dialler = {}, SimpleNamespace(metadata=None, write_metadata=None, dial=id)
         replica = Replica(name, dialler, [], None)
         replica._probe = probe
         replica.link = SimpleNamespace(send=send, cancel=cancel, rpcs=rpcs.__len__)
