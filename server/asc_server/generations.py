@@ -25,6 +25,10 @@ from asc_server.settings import Settings
 # An earlier generation is dropped after this long unused. Idle clients name theirs every second.
 UNUSED_SECONDS = 10.0
 MOST_HELD = 32
+# Under a stream of commits, a client that writes uses each generation for a moment. Only this many
+# of those stay, so that they do not push out the ones that other clients will come back to.
+MOST_PASSING = 6
+POLLED_SECONDS = 3.0
 MOST_REQUESTED = 8  # generations that clients have asked for and that wait to be loaded
 RETRY_SECONDS = 30.0  # before trying again an earlier generation that failed to open
 LEAST_PAUSE = 0.05  # seconds between polls, however often clients request a generation
@@ -36,7 +40,7 @@ class Generation:
         manifest = shard.manifest
         self.shard, self.id, self.number = shard, manifest.generation_id, manifest.generation
         self.segments = sum(shape.segments for shape in manifest.shapes(shard.number))
-        self.used_at = self.replaced_at = -inf
+        self.used_at = self.polled_at = self.replaced_at = -inf
         self.is_numbered = False  # whether a caller has asked for it by its number
         self.description = pb.Generation()
         write_shard_size(self.description, shard_size(manifest.shard(shard.number)))
@@ -184,11 +188,13 @@ class Generations:
 
     def _drop_unused(self) -> None:
         now, (*earlier, latest) = monotonic(), self.held
-        kept = [each for each in earlier if now < each.expires_at]
+        by_use = sorted(earlier, key=lambda each: -each.used_at)
+        used = [each for each in by_use if now < each.expires_at]
+        kept = [each for each in used if each.is_numbered or now < each.polled_at + POLLED_SECONDS]
         previous = max(earlier, key=lambda each: each.replaced_at, default=None)
         if previous and now < previous.replaced_at + self._settings.grace:
             kept.append(previous)
-        kept = sorted(kept, key=lambda each: -each.used_at)[: MOST_HELD - 1]
+        kept = list(dict.fromkeys([*kept, *used[:MOST_PASSING]]))[: MOST_HELD - 1]
         self.held = [*(each for each in earlier if each in kept), latest]
 
     def _trim_memory(self) -> None:

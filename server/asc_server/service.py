@@ -93,7 +93,8 @@ class SearchService:
         generations = self._generations
         request = await self._parsed(DESCRIBE, pb.DescribeRequest, content, context)
         for id_ in request.generation_ids[:MOST_REQUESTED]:
-            generations.named(id_)
+            if (generation := generations.named(id_)) and not request.refresh:
+                generation.polled_at = generation.used_at
         if request.refresh:
             await generations.refreshed()
         lookup = None

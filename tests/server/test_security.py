@@ -14,7 +14,7 @@ from asc_client import AuthenticationError, Client, ShardUnavailableError, Tls
 from asc_client.remote.dialler import Dialler, Endpoint, Name
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server import daemon as daemon_module
+from asc_server import running
 from asc_server.security import Security
 from asc_server.settings import ServeError, Settings
 from support.certificates import issue
@@ -122,7 +122,7 @@ def test_beyond_loopback_takes_tls_and_authentication_or_consent(ip, tls, ours, 
 
 
 def test_the_command_refuses_before_it_binds(one_shard, monkeypatch):
-    monkeypatch.setattr(daemon_module, "check_free", lambda *_: pytest.fail("it would bind"))
+    monkeypatch.setattr(running, "check_free", lambda *_: pytest.fail("it would bind"))
     monkeypatch.setattr("asc_server.logs.start_logging", lambda _: None)
     assert "--insecure" in run("serve", one_shard, "--shard", 0, "--host", "0.0.0.0", status=1)
 
