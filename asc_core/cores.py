@@ -42,10 +42,9 @@ def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
 ) -> Iterator[Result]:
     """As `map`, for work that releases the GIL. It runs only a little ahead, to bound memory."""
-    threads = min(cores := usable_cores(), most or cores)
     items = iter(items)
     first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2:
+    if len(first) < 2 or (threads := min(cores := usable_cores(), most or cores)) == 1:
         yield from map(work, chain(first, items))
         return
     pending: deque[Future[Result]] = deque()

@@ -1,6 +1,7 @@
 """Compresses a file's content as Zstandard frames, which threads write and read side by side."""
 
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 
 import numpy as np
 import zstandard
@@ -31,8 +32,10 @@ def write_frames(
     pieces: Callable[[], Iterable[memoryview]],
 ) -> dict[str, NDArray[np.generic]] | None:
     """Returns None if compressing these bytes would not pay."""
+    if not any(total >= LEAST_BYTES for total in accumulate(map(len, pieces()))):
+        return None
     size, share = measure(pieces())
-    if size < LEAST_BYTES or share > MOST_SHARE:
+    if share > MOST_SHARE:
         return None
     plain = (p[at : at + FRAME_BYTES] for p in pieces() for at in range(0, len(p), FRAME_BYTES))
     frames, ends = bytearray(), []

@@ -11,33 +11,42 @@ from typing import IO, NamedTuple, Self
 import numpy as np
 
 PIECE_BYTES = 2 << 20
+IN_MEMORY_BYTES = 1 << 20  # so that a small commit need not make the file
 
 
 class Spilled(NamedTuple):
     """Where some bytes lie in a Spill."""
 
-    file: IO[bytes]
+    source: IO[bytes] | bytes
     offset: int
     size: int
 
     def read(self) -> bytes:
-        return os.pread(self.file.fileno(), self.size, self.offset)
+        if isinstance(self.source, bytes):
+            return self.source[self.offset : self.offset + self.size]
+        return os.pread(self.source.fileno(), self.size, self.offset)
 
 
 class Spill:
     """A file with no name, so nothing is left of it if a build is killed. Threads can share it."""
 
     def __init__(self, folder: Path) -> None:
-        self._file, self._lock = tempfile.TemporaryFile(dir=folder), threading.Lock()  # noqa: SIM115
+        self._folder, self._lock, self._room_in_memory = folder, threading.Lock(), IN_MEMORY_BYTES
+        self._file: IO[bytes] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def put(self, content: bytes | memoryview) -> Spilled:
         with self._lock:
+            if len(content) <= self._room_in_memory:
+                self._room_in_memory -= len(content)
+                return Spilled(bytes(content), 0, len(content))
+            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             offset = self._file.tell()
             self._file.write(content)
             self._file.flush()
@@ -45,9 +54,9 @@ class Spill:
 
     def put_all(self, contents: list[bytes]) -> list[Spilled]:
         """In one write."""
-        sizes = list(map(len, contents))
-        offsets = accumulate(sizes, initial=self.put(b"".join(contents)).offset)
-        return [Spilled(self._file, *each) for each in zip(offsets, sizes, strict=False)]
+        sizes, whole = list(map(len, contents)), self.put(b"".join(contents))
+        offsets = accumulate(sizes, initial=whole.offset)
+        return [Spilled(whole.source, *each) for each in zip(offsets, sizes, strict=False)]
 
 
 class SpilledBytes:

@@ -25,7 +25,9 @@ from asc_core.updating.statistics import look_up
 from asc_core.workers import Worker, can_start_workers
 
 # Parts up to this size are merged by the commit itself, which takes some tens of milliseconds.
-TINY_PART_BYTES = 192 << 10
+TINY_PART_BYTES = 96 << 10
+# Merging them in twos would double the time of a small commit.
+TINY_GROWTH = 4
 # With more parts than this in a shard, writes have outrun the merges, and commits help with them.
 MOST_PARTS = 64
 WORKER_IDLE_SECONDS = 10.0
@@ -170,7 +172,7 @@ class BackgroundMerges:
         """The parts that a commit merges itself."""
         if len(parts) > MOST_PARTS:
             return due_to_merge(_smallest(self._unclaimed(parts)))
-        return due_to_merge(list(filter(_is_tiny, parts)))
+        return due_to_merge(list(filter(_is_tiny, parts)), TINY_GROWTH)
 
     def start_due(self, generation: NextGeneration) -> None:
         by_need = sorted(enumerate(generation.shards), key=lambda each: -len(each[1]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from itertools import starmap
 from threading import Lock
 from typing import Self
@@ -17,6 +18,7 @@ from asc_core.reading.names import DOCUMENT_NAMES
 from asc_core.reading.options import Conventions, ReadOptions
 from asc_core.reading.records import Record, RecordParser, content_size, decode_record
 from asc_core.reading.roots import RootEntry
+from asc_core.schema import Schema
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.part import StoredPart
 from asc_core.storage.place import Place
@@ -68,11 +70,7 @@ class Change:
 
     def add_objects(self, items: Iterable[tuple[str, object]]) -> None:
         """Takes mappings or document objects, each with its origin. It never opens a file."""
-        schema = self.base.schema
-        reading = ReadOptions(search_fields=[field.name for field in schema.search_fields])
-        conventions = Conventions(schema.field_names, {}, reading.file_ids([], None), None)
-        parse = RecordParser(DOCUMENT_NAMES, reading, conventions).parse
-        self.add(starmap(parse, items))
+        self.add(starmap(_parser(self.base.schema).parse, items))
 
     def add(self, records: Iterator[Record]) -> None:
         with self._encoding, reporting_full_disk(self._place.name):
@@ -131,3 +129,11 @@ class Change:
             pass
         self.records.clear()
         return self.scratch
+
+
+@lru_cache(8)
+def _parser(schema: Schema) -> RecordParser:
+    """Changes share it, as working out a record's fields costs more than all the rest."""
+    reading = ReadOptions(search_fields=[field.name for field in schema.search_fields])
+    conventions = Conventions(schema.field_names, {}, reading.file_ids([], None), None)
+    return RecordParser(DOCUMENT_NAMES, reading, conventions)

@@ -27,17 +27,17 @@ GROWTH = 8
 MergePolicy = Callable[[list[DraftPart]], list[DraftPart]]
 
 
-def count_to_merge(sizes: list[int]) -> int:
+def count_to_merge(sizes: list[int], small_growth: int = 2) -> int:
     """Given the parts' sizes in descending order, returns how many of the last to merge, or 0."""
     for first, largest in enumerate(sizes[:-1]):
         total = sum(sizes[first:])
-        if total >= (2 if total <= SMALL_PART else GROWTH) * largest:
+        if total >= (small_growth if total <= SMALL_PART else GROWTH) * largest:
             return len(sizes) - first
     return 0
 
 
-def due_to_merge(parts: list[DraftPart]) -> list[DraftPart]:
-    return parts[len(parts) - count_to_merge([part.documents for part in parts]) :]
+def due_to_merge(parts: list[DraftPart], small_growth: int = 2) -> list[DraftPart]:
+    return parts[len(parts) - count_to_merge([part.documents for part in parts], small_growth) :]
 
 
 def build_part(
