@@ -18,7 +18,7 @@ PYTEST := pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test lint protos dev test-checked test-lowest wheel fuzz
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.http
 	$(BIN)/asc demo
 
 test: $(VENV)/.installed
@@ -42,7 +42,7 @@ CHECKED := LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-na
 test-checked: $(VENV)-checked/.installed
 	$(CHECKED) $(VENV)-checked/bin/pytest --capture=sys $(TESTS)
 
-FUZZERS ?= shards readers requests
+FUZZERS ?= shards readers requests gateway
 SECONDS ?= 600
 fuzz: $(VENV)-checked/.installed
 	cd tests && for each in $(FUZZERS); do \
@@ -78,6 +78,12 @@ else
 	@echo "Compiling ASC, which takes about a minute..."
 	$(BIN)/pip $(INSTALL) --editable '.[test]'
 endif
+	@touch $@
+
+# Asking pip for `.[http]` would compile ASC again, so this installs only what that extra lists.
+$(VENV)/.http: $(VENV)/.installed
+	$(BIN)/pip $(INSTALL) $$($(BIN)/python -c 'import tomllib; \
+		print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["http"])')
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed tests/requirements.txt

@@ -35,6 +35,9 @@ class Doorbell:
 
     def ring(self, callback: Callable[[], object]) -> None:
         """Raises RuntimeError if the loop is closed."""
+        if asyncio._get_running_loop() is self.loop:  # as in a gateway, whose callers are on it
+            callback()
+            return
         self._callbacks.append(callback)
         if not self._has_rung:
             try:

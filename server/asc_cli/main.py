@@ -9,6 +9,7 @@ from asc_cli.check import check
 from asc_cli.demo import demo
 from asc_cli.evaluate import evaluate
 from asc_cli.export import export
+from asc_cli.gateway import gateway
 from asc_cli.index import create, index
 from asc_cli.info import info
 from asc_cli.mcp import mcp
@@ -44,7 +45,7 @@ class _Commands(click.Group):
 
 
 _INDEXING = (index, create, add, delete, synonyms, compact, info, check, export, push, pull, stage)
-_SEARCHING = (search, serve, writer, evaluate, tune, mcp, demo)
+_SEARCHING = (search, serve, writer, gateway, evaluate, tune, mcp, demo)
 
 
 @click.group(

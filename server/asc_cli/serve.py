@@ -1,10 +1,12 @@
 import os
 import sys
+from contextlib import nullcontext
 from queue import SimpleQueue
 from typing import Any
 
 import click
 
+from asc_cli.gateway import beside_daemons, http_options, take_http_options
 from asc_cli.server_options import PORT, server_options
 
 
@@ -50,13 +52,16 @@ from asc_cli.server_options import PORT, server_options
 @click.option(
     "--writable", is_flag=True, help="Also start a writer, on the port after the daemons'."
 )
+@click.option("--http", type=PORT, help="Also start a gateway on this port, and print its URL.")
 @server_options
-def serve(place: str, shard: int | None, prepare: str, **given: Any) -> None:
+@http_options
+def serve(place: str, shard: int | None, prepare: str, http: int | None, **given: Any) -> None:
     """Serve an index over gRPC, one daemon process a shard, until Ctrl-C or SIGTERM.
 
     Once all daemons are ready, it prints their addresses for `asc search` and Client.connect.
     New generations are served as they come. Logs go to standard error, as JSON.
     """
+    for_http = take_http_options(http, shard, given)
     # Without this, gRPC writes a non-JSON log line for each failed handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     from asc_server.daemon import daemon
@@ -76,9 +81,12 @@ def serve(place: str, shard: int | None, prepare: str, **given: Any) -> None:
             if sys.stderr.isatty():
                 click.echo(f"Serving {what} of {place}. Ctrl-C stops.", err=True)
             click.echo(",".join(addresses))
+            if url:
+                click.echo(url)
 
-        if isinstance(reason := wait_for_stop(stop, announce), ServeError):
-            raise reason
+        with beside_daemons(addresses, settings, **for_http) if for_http else nullcontext() as url:
+            if isinstance(reason := wait_for_stop(stop, announce), ServeError):
+                raise reason
 
     if shard is None:
         with daemons(place, settings, stop.put) as addresses:

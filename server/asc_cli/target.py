@@ -23,7 +23,7 @@ _add_connection_options = together(
     click.option("--tls-server-name", metavar="NAME", help="The name in daemons' certificates."),
     click.option("--token-file", type=FILE, help="A bearer token.  [default: $ASC_TOKEN]"),
 )
-_add_encoder_options = together(
+add_encoder_options = together(
     click.option("--encoder", metavar="MODEL", help="Query model.  [default: an opened index's]"),
     click.option("--trust-encoder", is_flag=True, help="Load the model that the daemons name."),
 )
@@ -45,7 +45,7 @@ class Target:
 
     @property
     def names_daemons(self) -> bool:
-        return ":" in self.target and "://" not in self.target and not Path(self.target).exists()
+        return names_daemons(self.target)
 
     def place(self) -> str:
         """The folder or URL, for a target that does not name daemons."""
@@ -68,8 +68,8 @@ class Target:
             timeout=self.timeout,
             allow_partial=allow_partial,
             tls=tls if self._uses_tls else None,
-            token=_first_token(self.token_file, TOKEN_VARIABLE),
-            write_token=_first_token(self.write_token_file, WRITE_TOKEN_VARIABLE)
+            token=first_token(self.token_file, TOKEN_VARIABLE),
+            write_token=first_token(self.write_token_file, WRITE_TOKEN_VARIABLE)
             if writes
             else None,
             encoder=self.encoder or self.trust_encoder,
@@ -81,11 +81,15 @@ class Target:
         return self.tls or any(each is not None for each in settings)
 
 
-def _first_token(file: Path | None, variable: str) -> str | None:
+def names_daemons(target: str) -> bool:
+    return ":" in target and "://" not in target and not Path(target).exists()
+
+
+def first_token(file: str | Path | None, variable: str) -> str | None:
     """Takes the first token, so that the daemons' own file, which may list several, works."""
     from asc_server.security import listed_tokens
 
-    text = file.read_text("utf-8-sig", "replace") if file else os.environ.get(variable) or None
+    text = Path(file).read_text("utf-8-sig", "replace") if file else os.environ.get(variable) or None
     return None if text is None else next(iter(listed_tokens(text)), "")
 
 
@@ -103,7 +107,7 @@ def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """As `connection_options`, for a command whose queries may need an encoder."""
-    return connection_options(_add_encoder_options(command))
+    return connection_options(add_encoder_options(command))
 
 
 def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -34,7 +34,7 @@ def resolve(host: str) -> str:
 
 def check_free(ip: str, port: int) -> None:
     """Fails early and with the cause. gRPC would fail after the shard has loaded, and give none."""
-    _bind(ip, port).close()
+    bind(ip, port).close()
 
 
 def listen(
@@ -42,18 +42,18 @@ def listen(
 ) -> str:
     """Binds the server, and returns its address with the port that it got."""
     check_free(ip, port)
-    with _blaming(address := _address(ip, port)):
+    with _blaming(address := address_of(ip, port)):
         if credentials:
-            return _address(ip, server.add_secure_port(address, credentials))
-        return _address(ip, server.add_insecure_port(address))
+            return address_of(ip, server.add_secure_port(address, credentials))
+        return address_of(ip, server.add_insecure_port(address))
 
 
 @contextmanager
 def serving_metrics(registry: CollectorRegistry, ip: str, port: int) -> Iterator[str]:
-    with _MetricsServer(_bind(ip, port), registry) as server:
+    with _MetricsServer(bind(ip, port), registry) as server:
         Thread(target=server.serve_forever, name="metrics", daemon=True).start()
         try:
-            yield _address(ip, server.socket.getsockname()[1])
+            yield address_of(ip, server.socket.getsockname()[1])
         finally:
             server.shutdown()
 
@@ -72,13 +72,13 @@ class _MetricsServer(ThreadingHTTPServer):
         log(logging.DEBUG, "scrape failed", error=repr(sys.exception()))
 
 
-def _bind(ip: str, port: int) -> socket.socket:
+def bind(ip: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in ip else socket.AF_INET
-    with _blaming(_address(ip, port)):
+    with _blaming(address_of(ip, port)):
         return socket.create_server((ip, port), family=family, dualstack_ipv6=ip == EVERY_ADDRESS)
 
 
-def _address(ip: str, port: int) -> str:
+def address_of(ip: str, port: int) -> str:
     return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
 
 

@@ -32,8 +32,8 @@ class Security:
             "--write-token-file", settings.write_token_file, WRITE_TOKEN_VARIABLE
         )
         self._writer_names = frozenset(settings.write_cert_names)
-        checks_readers = bool(self._readers or settings.tls_client_ca)
-        checks_writers = bool(self._writers or self._writer_names)
+        self.checks_readers = checks_readers = bool(self._readers or settings.tls_client_ca)
+        self.checks_writers = checks_writers = bool(self._writers or self._writer_names)
         if not set(self._readers).isdisjoint(self._writers):
             raise ServeError("a token for writing must not be among the tokens for reading")
         if self._writer_names and not settings.tls_client_ca:

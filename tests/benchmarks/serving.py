@@ -1,4 +1,4 @@
-"""Time ASC's daemons against OpenSearch, against another release, and against embedded search.
+"""Time ASC's daemons and gateway against OpenSearch, another release, and embedded search.
 
     python tests/benchmarks/serving.py corpus.jsonl queries.jsonl --work bench
 
@@ -6,7 +6,8 @@ In each case the contenders take short turns, and each has a load generator in i
 Indexes stay in the work folder, and a release's are built again when its format has changed.
 OpenSearch is installed there with micromamba, unless options say where it is. Under root it runs as
 `nobody`, who must be able to reach the work folder. It takes a minute or two to warm up, so for
-many short runs keep it up with --hold. Needs Linux, SciPy, and `openssl` for the TLS case.
+many short runs keep it up with --hold. Needs Linux, SciPy, the `http` extra for the gateway,
+and `openssl` for the TLS case.
 """
 
 import argparse
@@ -25,10 +26,11 @@ from arguments import existing_file, positive
 from processes import CouldNotRunError, baseline_environment
 from results import describe_machine
 from served import tables, trials
-from served.cases import BASELINE, CONTENDERS, CURRENT, ECHO, GROUPS, OPENSEARCH, Case
+from served.cases import BASELINE, CONTENDERS, CURRENT, ECHO, GATEWAYS, GROUPS, OPENSEARCH, Case
 from served.contender import Contender
 from served.dataset import Dataset
 from served.echo import Echo
+from served.gateway import Gateway
 from served.opensearch import OpenSearch
 from served.release import Release
 
@@ -121,8 +123,10 @@ def _runnable(arguments: argparse.Namespace, main: Dataset) -> Iterator[tuple[Ca
 
 
 def _releases(arguments: argparse.Namespace, servers: ExitStack) -> Iterator[Contender]:
+    current = Release(CURRENT, Path(sys.executable), dict(os.environ), servers)
     if CURRENT in arguments.contenders:
-        yield Release(CURRENT, Path(sys.executable), dict(os.environ), servers)
+        yield current
+    yield from (Gateway(name, current) for name in GATEWAYS if name in arguments.contenders)
     if BASELINE in arguments.contenders and arguments.baseline:
         yield Release(BASELINE, arguments.baseline.absolute(), baseline_environment(), servers)
 

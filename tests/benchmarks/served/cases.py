@@ -6,7 +6,9 @@ from itertools import product
 
 from served.load import Load
 
-CURRENT, BASELINE, OPENSEARCH, ECHO = CONTENDERS = "asc", "baseline", "opensearch", "echo"
+CURRENT, BASELINE, OPENSEARCH, ECHO = "asc", "baseline", "opensearch", "echo"
+GATEWAY, FOLDER_GATEWAY = GATEWAYS = "gateway", "gateway-folder"  # over daemons, and on a folder
+CONTENDERS = CURRENT, BASELINE, *GATEWAYS, OPENSEARCH, ECHO
 CALLERS = 16
 
 
@@ -22,7 +24,7 @@ class Case:
         if contender == ECHO:  # it bounds only the loads in which each query is a message
             has_own_client = self.load.callers == 1 or self.load.style == "clients"
             return self.against == OPENSEARCH and self.load.text and has_own_client
-        return contender != OPENSEARCH or self.against == OPENSEARCH
+        return contender not in (OPENSEARCH, *GATEWAYS) or self.against == OPENSEARCH
 
 
 def _against_opensearch() -> Iterator[Case]:

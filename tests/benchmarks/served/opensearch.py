@@ -13,8 +13,9 @@ import jit
 from served.cases import OPENSEARCH
 from served.contender import Contender
 from served.dataset import Dataset
+from served.http_caller import request
 from served.load import Load, Target, Turn
-from served.opensearch_caller import INDEX, request
+from served.opensearch_caller import INDEX
 from served.opensearch_index import ensure_index
 from served.opensearch_node import node
 

@@ -1,24 +1,18 @@
-"""Calls OpenSearch with `http.client` and msgspec, which cost less than its official client."""
+"""Calls OpenSearch."""
 
 from binascii import a2b_base64
-from http.client import HTTPConnection
 from typing import Any
 
-import msgspec
-
+from served.http_caller import HttpCaller
 from served.load import Condition, Hit, Load, Target
 
 INDEX = "documents"
-TIMEOUT = 30  # seconds, as ASC's default
-_HEADERS = {"Content-Type": "application/json"}
 
 
-class Caller:
-    """One client. HTTP/1.1 has one call at a time on a connection, so its threads share a pool."""
-
+class Caller(HttpCaller):
     def __init__(self, target: Target, load: Load, condition: Condition | None) -> None:
-        self.address, self.has_text = target.address, load.text
-        self.idle: list[HTTPConnection] = []
+        super().__init__(target.address)
+        self.has_text = load.text
         self.options = {
             "size": load.k,
             "track_total_hits": False,
@@ -26,12 +20,9 @@ class Caller:
             "docvalue_fields": ["id", "text"] if load.text else ["id"],
         }
 
-    def requests(self, queries: list[str]) -> list[str]:
-        return queries
-
     def call(self, query: str) -> list[list[Hit]]:
         body = self.options | {"query": {"match": {"body": query}}}
-        hits = self._search(body)["hits"]["hits"]
+        hits = self.post(f"/{INDEX}/_search", body)["hits"]["hits"]
         return [list(map(self._read, hits))]
 
     def _read(self, hit: dict[str, Any]) -> Hit:
@@ -39,21 +30,3 @@ class Caller:
         # OpenSearch leaves out Base64's padding, and Python ignores any that is not needed.
         text = a2b_base64(fields["text"][0] + "==").decode() if self.has_text else None
         return fields["id"][0], hit["_score"], text
-
-    def _search(self, body: dict[str, Any]) -> Any:
-        try:
-            connection = self.idle.pop()
-        except IndexError:
-            connection = HTTPConnection(self.address, timeout=TIMEOUT)
-        answer = request(connection, "POST", f"/{INDEX}/_search", msgspec.json.encode(body))
-        self.idle.append(connection)
-        return answer
-
-
-def request(connection: HTTPConnection, method: str, path: str, body: bytes | None = None) -> Any:
-    connection.request(method, path, body, _HEADERS)
-    response = connection.getresponse()
-    content = response.read()
-    if response.status != 200:
-        raise RuntimeError(f"OpenSearch answered {path} with {response.status}: {content[:500]!r}")
-    return msgspec.json.decode(content)

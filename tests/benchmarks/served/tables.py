@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from report import grid
-from served.cases import BASELINE, CURRENT, ECHO, Case
+from served.cases import BASELINE, CURRENT, ECHO, GATEWAYS, Case
 from served.load import Load
 from served.trials import Trial
 
@@ -19,14 +19,15 @@ def ratios(outcomes: Outcomes) -> str:
     for case, trials in outcomes.items():
         by_key = {(trial.contender, trial.load): trial for trial in trials}
         cells = []
-        for release in (CURRENT, BASELINE, ECHO):
+        for release in (CURRENT, BASELINE, *GATEWAYS, ECHO):
             is_load = isinstance(case.against, Load)
             key = (release, case.against) if is_load else (case.against, case.load)
             pair = by_key.get((release, case.load)), by_key.get(key)
             cells.append(_ratio(*reversed(pair)) if case.is_cost else _ratio(*pair))
         gain = _ratio(by_key.get((CURRENT, case.load)), by_key.get((BASELINE, case.load)))
         rows.append([case.name, case.title, "time" if case.is_cost else "rate", *cells, gain])
-    headers = ["Case", "Ratio", "Of", "ASC", "Baseline", "Echo", "ASC's rate over the baseline's"]
+    headers = ["Case", "Ratio", "Of", "ASC", "Baseline", "Gateway", "Gateway on a folder"]
+    headers += ["Echo", "ASC's rate over the baseline's"]
     return _without_empty_columns(headers, rows)
 
 
