@@ -98,7 +98,7 @@ $(VENV)-protos/.installed:
 # pip would cache the wheel of an sdist by its path, and take it again after the code has changed.
 $(VENV)-checked/.installed: $(SOURCES)
 	$(PYTHON) -m venv $(@D)
-	ASC_CHECKED=1 $(@D)/bin/pip $(INSTALL) $(if $(PACKAGE),--no-cache-dir) '$(or $(PACKAGE),.)[test]'
+	ASC_CHECKED=1 $(@D)/bin/pip $(INSTALL) $(if $(PACKAGE),--no-cache-dir) '$(or $(PACKAGE),.)[test,http]'
 	@touch $@
 
 $(LOWEST)/.built: $(SOURCES) MANIFEST.in

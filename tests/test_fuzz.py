@@ -5,10 +5,12 @@ from random import Random
 
 import pytest
 
-from fuzz import readers, requests, shards
+from fuzz import gateway, readers, requests, shards
 
 
-@pytest.mark.parametrize("fuzzer", [readers, requests, shards], ids=lambda each: each.__name__)
+@pytest.mark.parametrize(
+    "fuzzer", [gateway, readers, requests, shards], ids=lambda each: each.__name__
+)
 def test_nothing_crashes_and_not_everything_is_refused(fuzzer, tmp_path):
     with fuzzer.cases(tmp_path) as run:
         outcomes = Counter(run(Random(seed)) for seed in range(300))

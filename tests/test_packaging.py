@@ -100,7 +100,9 @@ def test_a_wheel_built_from_the_sdist(clone, tmp_path):
     names = names_in(wheel)
     assert all(name.startswith("asc_") for name in names)
     assert {"asc_protos/v1/search.proto", "asc_client/py.typed"} <= names
-    assert sources(clone, {*SDK_PACKAGES, "asc_cli", "asc_core", "asc_gateway", "asc_server"}) <= names
+    assert (
+        sources(clone, {*SDK_PACKAGES, "asc_cli", "asc_core", "asc_gateway", "asc_server"}) <= names
+    )
     install_and_demo(wheel, Venv(tmp_path))
 
 

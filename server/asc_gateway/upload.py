@@ -24,7 +24,9 @@ class Upload:
         if declared_size > limits.MAX_BODY_BYTES:
             raise _too_large("the body", "$")
         content = await self._next_chunk()
-        if not self._has_more:  # as with nearly every search
+        if (
+            not self._has_more and len(content) <= limits.MAX_BODY_BYTES
+        ):  # as with nearly every search
             return content
         gathered = bytearray(content)
         while self._has_more and len(gathered) <= limits.MAX_BODY_BYTES:
