@@ -1,6 +1,8 @@
 """What a request may hold: its keys, and their types in JSON. The SDK checks their values."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import is_not
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -17,10 +19,10 @@ Vector = dict[str, float | list[int | float | str]]  # the lists are "indices" a
 class Body(msgspec.Struct, forbid_unknown_fields=True):
     def keywords(self) -> dict[str, Any]:
         """The keys that were given, so that the SDK's own defaults apply to the rest."""
-        names, defaults = self.__struct_fields__, self.__struct_defaults__
+        names, defaults, values = self.__struct_fields__, self.__struct_defaults__, astuple(self)
         required = (msgspec.NODEFAULT,) * (len(names) - len(defaults))
-        entries = zip(names, astuple(self), required + defaults, strict=True)
-        return {name: value for name, value, default in entries if value is not default}
+        is_given = map(is_not, values, required + defaults)
+        return dict(compress(zip(names, values, strict=True), is_given))
 
 
 class QueryObject(Body):
@@ -95,6 +97,7 @@ class Add(Body):
     # Only objects: the SDK would take a string for the path of a file on this machine.
     documents: list[dict[str, Any]]
     delete_where: Filter = None
+    delete_ids: list[Id] | None = None
     idempotency_key: str | None = None
     timeout: float | None = None
 
@@ -103,6 +106,7 @@ class AddLines(Body):
     """The query parameters of an add whose body is NDJSON."""
 
     delete_where: Filter = None
+    delete_ids: list[Id] | None = None
     idempotency_key: str | None = None
     timeout: float | None = None
 

@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import closing
+from itertools import repeat
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from asc_client import AsyncClient, InvalidQueryError, Query, Result
 from asc_contract.limits import MAX_BATCH_HITS, MAX_BATCH_QUERIES, MAX_GET_IDS, MAX_K
@@ -18,6 +20,7 @@ Keywords = dict[str, Any]
 
 SCAN_CHUNK_BYTES = 128 << 10
 HITS_ON_THE_LOOP = 1000  # about a millisecond's work
+UNSETS = repeat(msgspec.UNSET)
 
 encode = msgspec.json.Encoder().encode
 
@@ -89,7 +92,15 @@ def _as_query(given: str | QueryObject) -> str | Query:
 
 
 def _encode_result(result: Result) -> bytes:
-    return encode(result.to_dict())
+    """It gives what `to_dict` does, but spares plain hits a dict each."""
+    if result.snippets or result.explanation:
+        return encode(result.to_dict())
+    stored = result.stored
+    titles, texts = stored.get("title", UNSETS), stored.get("text", UNSETS)
+    metadata: Any = map(msgspec.Raw, stored["metadata"]) if "metadata" in stored else UNSETS
+    answer = replace(result, ids=[], scores=[], stored={}).to_dict()
+    answer["hits"] = list(map(replies.Hit, result.ids, result.scores, titles, texts, metadata))
+    return encode(answer)
 
 
 def _encode_results(results: list[Result]) -> bytes:

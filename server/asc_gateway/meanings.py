@@ -38,6 +38,7 @@ MEANINGS = {
     "vectors": "Whether to add each document's vector.",
     "documents": "Each has an `id`, and its `title`, `text`, `vector` and `metadata`.",
     "delete_where": "A filter. The documents that pass it are deleted in the same commit.",
+    "delete_ids": "Ids of documents that are deleted in the same commit.",
     "metadata": "A JSON merge patch: null removes a key, and an object is merged.",
     "idempotency_key": "A write with a key that has been applied returns its first answer.",
 }

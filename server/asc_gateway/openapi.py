@@ -87,7 +87,7 @@ def _operation(route: ApiRoute, schemas: Json) -> Json:
 def _parameter(name: str, schema: Json, note: str) -> Json:
     parameter = {"name": name, "in": "query", "description": schema["description"] + note}
     kinds = [kind for kind in schema["anyOf"] if kind != {"type": "null"}]
-    if len(kinds) > 1:  # a filter
+    if len(kinds) > 1 or kinds[0]["type"] == "array":  # a filter, or ids
         return parameter | {"content": {JSON: {"schema": {"anyOf": kinds}}}}
     return parameter | {"schema": kinds[0]}
 

@@ -18,7 +18,7 @@ SomeBody = TypeVar("SomeBody", bound=Body)
 MSGSPEC_PATH = re.compile(r"(.*) - at `(\$[^`]*)`", re.DOTALL)
 UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 MISSING_KEY = re.compile(r"Object missing required field `(.*)`")
-TEXT_PARAMETERS = ("idempotency_key",)  # the others are JSON: a number, or a filter
+TEXT_PARAMETERS = ("idempotency_key",)  # the others are JSON: a number, a filter or a list
 LONGEST_SHOWN = 200
 
 

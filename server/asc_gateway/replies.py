@@ -1,4 +1,4 @@
-"""What comes back. The SDK's `to_dict` writes a result; the types here describe it for OpenAPI."""
+"""What comes back. `Result` and its parts have the shape of the SDK's `Result.to_dict()`."""
 
 from typing import Any
 

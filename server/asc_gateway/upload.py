@@ -1,12 +1,14 @@
 """Receives a request's body, within the limits on its size and pace."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator
 from time import monotonic
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from asc_client.sources import DOCUMENTS_AT_ONCE
 from asc_gateway import limits
 from asc_gateway.capacity import Capacity
 from asc_gateway.connection import Connection
@@ -39,6 +41,7 @@ class Upload:
     async def lines(self) -> AsyncIterator[tuple[int, bytes]]:
         """Numbered from 1, without the blank ones. It raises if the body is cut short."""
         number, unfinished = 0, bytearray()
+        sizes = deque[int](maxlen=DOCUMENTS_AT_ONCE)  # of the lines that the SDK may still hold
         while self._has_more:
             *ends, rest = (await self._next_chunk()).split(b"\n")
             if not self._has_more:
@@ -50,11 +53,14 @@ class Upload:
                 if len(line) > limits.MAX_BODY_BYTES:
                     raise _too_large("a line", f"line {number}")
                 if line.strip():
+                    sizes.append(len(line))
                     yield number, line
             unfinished += rest
             if len(unfinished) > limits.MAX_BODY_BYTES:
                 raise _too_large("a line", f"line {number + 1}")
-            self._hold(len(unfinished))
+            self._hold(len(unfinished) + sum(sizes))
+        if not sizes:  # it is most likely a failed export, and `delete_where` would go ahead
+            raise HttpError(Code.INVALID_REQUEST, "there is no document to add", "line 1")
 
     def release(self) -> None:
         self._hold(0)

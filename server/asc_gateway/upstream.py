@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from asc_client import AsyncClient, Tls
 from asc_client.client import DEFAULT_TIMEOUT
 from asc_client.query_encoder import EncoderChoice
+from asc_gateway.inline import InlineClient
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Upstream:
 
     def new_client(self) -> AsyncClient:
         if not self.names_daemons:
-            return AsyncClient.open(self.target, timeout=self.timeout, encoder=self.encoder or True)
+            return InlineClient.open(self.target, timeout=self.timeout, encoder=self.encoder or True)
         return AsyncClient.connect(
             self.target,
             timeout=self.timeout,

@@ -1,4 +1,4 @@
-"""python -m fuzz shards|readers|requests|gateway [--seconds N] [--seed N], from the tests' folder."""
+"""python -m fuzz shards|readers|requests|gateway [--seconds N] [--seed N], from tests/."""
 
 import argparse
 import faulthandler

@@ -143,7 +143,7 @@ def test_on_a_terminal_the_demo_keeps_its_page_up():
     ours, theirs = pty.openpty()
     with (
         running(*ASC, "demo", "copy", stdin=theirs, stdout=theirs) as process,
-        open(ours) as screen,
+        os.fdopen(ours) as screen,
     ):
         os.close(theirs)
         url = next(found[1] for line in screen if (found := re.search(r"page is at (\S+)", line)))
