@@ -100,6 +100,7 @@ def test_a_wheel_built_from_the_sdist(clone, tmp_path):
     names = names_in(wheel)
     assert all(name.startswith("asc_") for name in names)
     assert {"asc_protos/v1/search.proto", "asc_client/py.typed"} <= names
+    assert {f"asc_gateway/page/{file.name}" for file in clone.glob("server/*/page/*")} <= names
     assert (
         sources(clone, {*SDK_PACKAGES, "asc_cli", "asc_core", "asc_gateway", "asc_server"}) <= names
     )

@@ -103,8 +103,8 @@ def gateway(
     from asc_client import Tls
     from asc_gateway.gateway import gateway as serving
     from asc_gateway.upstream import Upstream
-    from asc_server.running import wait_for_stop
     from asc_server.logs import start_logging
+    from asc_server.running import wait_for_stop
     from asc_server.settings import Settings
 
     tls = Tls(**{name: given.pop(f"daemon_tls_{name}") for name in Tls.__struct_fields__})

@@ -89,7 +89,9 @@ def first_token(file: str | Path | None, variable: str) -> str | None:
     """Takes the first token, so that the daemons' own file, which may list several, works."""
     from asc_server.security import listed_tokens
 
-    text = Path(file).read_text("utf-8-sig", "replace") if file else os.environ.get(variable) or None
+    text = (
+        Path(file).read_text("utf-8-sig", "replace") if file else os.environ.get(variable) or None
+    )
     return None if text is None else next(iter(listed_tokens(text)), "")
 
 

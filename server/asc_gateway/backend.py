@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from asc_client import AscError, AsyncClient
+from asc_client import AscError, AsyncClient, TopologyError
 from asc_gateway.failures import Code, HttpError
 from asc_gateway.upstream import Upstream
 from asc_server.logs import log
@@ -48,7 +48,7 @@ class Backend:
             return
         oldest, self._retired, self._client = self._retired, self._client, client
         self._fault = ""
-        log(logging.INFO, "connected", generation=client.topology.generation)
+        log(logging.INFO, "connected")
         if oldest:
             await oldest.close()
 
@@ -72,5 +72,9 @@ class Backend:
     def _has_shards(self) -> bool:
         if not (client := self._client) or not self._upstream.names_daemons:
             return client is not None
+        try:
+            shards = client.topology.shards
+        except TopologyError:  # its only address is the writer's, so there is no shard to wait for
+            return True
         served = {daemon.shard for daemon in client.daemons.values()}
-        return len(served) >= (1 if self._upstream.allow_partial else client.topology.shards)
+        return len(served) >= (1 if self._upstream.allow_partial else shards)

@@ -10,6 +10,7 @@ from http import HTTPStatus
 from time import monotonic
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from asc_gateway import limits
@@ -17,6 +18,7 @@ from asc_gateway.failures import Code, HttpError
 from asc_gateway.tls import names_in
 
 SCOPE_KEY = "asc.connection"
+NOT_HTTP = "this is not a valid HTTP/1.1 request"
 
 
 class _JoiningTransport:
@@ -43,7 +45,6 @@ class Connection(HttpToolsProtocol):
     _unanswered = 0
     _head_bytes = 0  # since the parser last got anywhere
     _unread_bytes = 0  # of responses, at the last check
-    _is_refused = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._joining = _JoiningTransport(transport)
@@ -60,11 +61,17 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes | memoryview) -> None:
         """The parser would gather a header of any length, so it gets no more than the limit."""
-        while data and not self._is_refused:
+        self._unset_keepalive_if_required()
+        while data and not self.transport.is_closing():
             room = limits.MAX_HEAD_BYTES - self._head_bytes
             piece, data = data[:room], data[room:]
             self._head_bytes += len(piece)
-            super().data_received(piece)
+            try:
+                self.parser.feed_data(piece)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._decline_upgrade() + piece[upgrade.args[0] :] + data
+            except httptools.HttpParserError:
+                self._refuse(HttpError(Code.INVALID_REQUEST, NOT_HTTP))
             if self._head_bytes >= limits.MAX_HEAD_BYTES:
                 message = f"the URL and the headers are over {limits.MAX_HEAD_BYTES >> 10} KiB"
                 self._refuse(HttpError(Code.HEAD_TOO_LARGE, message))
@@ -76,25 +83,24 @@ class Connection(HttpToolsProtocol):
         self._waiting_since, self._patience = monotonic(), limits.PATIENCE_SECONDS
 
     def on_headers_complete(self) -> None:
-        super().on_headers_complete()
         self._head_bytes = 0
-        self._unanswered += 1
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+            self._unanswered += 1
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
         self._head_bytes = 0
 
     def on_message_complete(self) -> None:
-        super().on_message_complete()
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
         self._head_bytes, self.is_receiving, self._patience = 0, False, limits.IDLE_SECONDS
 
     def on_response_complete(self) -> None:
         self._unanswered -= 1
         self._waiting_since = monotonic()
         super().on_response_complete()
-
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(HttpError(Code.INVALID_REQUEST, "this is not a valid HTTP/1.1 request"))
 
     def join_next_writes(self) -> None:
         self._joining.holds_next = True
@@ -121,9 +127,21 @@ class Connection(HttpToolsProtocol):
         """Those in the caller's certificate, which TLS has verified."""
         yield from names_in(self.transport.get_extra_info("peercert") or {})
 
+    def _decline_upgrade(self) -> bytes:
+        """Returns the head without its offer of another protocol, to be parsed again.
+
+        Java's client and `curl --http2` offer HTTP/2 in a POST, and the parser then skips its body.
+        """
+        if (method := self.parser.get_method()) == b"CONNECT":
+            self._refuse(HttpError(Code.INVALID_REQUEST, NOT_HTTP))
+        lines = [b"%s %s HTTP/%s" % (method, self.url, self.parser.get_http_version().encode())]
+        lines += [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return b"\r\n".join([*lines, b"", b""])
+
     def _refuse(self, error: HttpError) -> None:
         """For what never becomes a request."""
-        body, self._is_refused = error.as_json(), True
+        body = error.as_json()
         head = (
             f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}\r\nconnection: close\r\n"
             f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"

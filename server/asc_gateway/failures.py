@@ -14,7 +14,7 @@ class Code(Enum):
 
     INVALID_REQUEST = "invalid_request"
     INVALID_QUERY = "invalid_query"
-    INVALID_DOCUMENT = "invalid_document"
+    INVALID_WRITE = "invalid_write"
     UNAUTHENTICATED = "unauthenticated"
     FORBIDDEN = "forbidden"
     READ_ONLY = "read_only"
@@ -39,7 +39,7 @@ class Code(Enum):
 
 
 CODES_BY_STATUS = {
-    400: (Code.INVALID_REQUEST, Code.INVALID_QUERY, Code.INVALID_DOCUMENT, Code.ENCODER),
+    400: (Code.INVALID_REQUEST, Code.INVALID_QUERY, Code.INVALID_WRITE, Code.ENCODER),
     401: (Code.UNAUTHENTICATED,),
     403: (Code.FORBIDDEN, Code.READ_ONLY, Code.WRONG_HOST),
     404: (Code.NO_SUCH_ROUTE, Code.DOCUMENT_NOT_FOUND),
@@ -59,7 +59,7 @@ CODES_BY_STATUS = {
 STATUSES = {code: status for status, codes in CODES_BY_STATUS.items() for code in codes}
 SDK_CODES: dict[type[Exception], Code] = {
     errors.InvalidQueryError: Code.INVALID_QUERY,
-    errors.InputError: Code.INVALID_DOCUMENT,
+    errors.InputError: Code.INVALID_WRITE,
     errors.EncoderError: Code.ENCODER,
     errors.ReadOnlyError: Code.READ_ONLY,
     errors.DocumentNotFoundError: Code.DOCUMENT_NOT_FOUND,
@@ -70,6 +70,8 @@ SDK_CODES: dict[type[Exception], Code] = {
     # It is the gateway's own credential that was refused, so 401 would mislead the caller.
     errors.AuthenticationError: Code.GATEWAY_REFUSED,
     errors.WriterUnavailableError: Code.WRITER_UNAVAILABLE,
+    errors.LockedError: Code.WRITER_UNAVAILABLE,
+    errors.OvertakenError: Code.WRITER_UNAVAILABLE,
     errors.DeadlineExceededError: Code.DEADLINE_EXCEEDED,
     errors.AscError: Code.UNAVAILABLE,  # a shard is down or has changed, or the client has closed
 }

@@ -97,14 +97,12 @@ async def _serving(
     async with AsyncExitStack() as stack:
         stack.callback(monitor.flush)
         stack.push_async_callback(backend.close)
-        for listener in others:
+        stack.callback(asyncio.create_task(_keep_house([api, *others], monitor)).cancel)
+        for listener in (*others, api):
             await listener.start()
             stack.push_async_callback(listener.stop)
-        stack.callback(asyncio.create_task(_keep_house([api, *others], monitor)).cancel)
         await (backend.open() if is_patient else _try_to_open(backend))
         stack.callback(asyncio.create_task(backend.stay_connected()).cancel)
-        await api.start()
-        stack.push_async_callback(api.stop)
         yield
         log(logging.INFO, "draining")
         backend.is_draining = True

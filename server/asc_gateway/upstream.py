@@ -26,12 +26,15 @@ class Upstream:
 
     def new_client(self) -> AsyncClient:
         if not self.names_daemons:
-            return InlineClient.open(self.target, timeout=self.timeout, encoder=self.encoder or True)
+            return InlineClient.open(
+                self.target, timeout=self.timeout, encoder=self.encoder or True
+            )
         return AsyncClient.connect(
             self.target,
             timeout=self.timeout,
             allow_partial=self.allow_partial,
             tls=self.tls,
             token=self.token,
+            write_token=self.write_token,
             encoder=self.encoder,
         )

@@ -43,6 +43,7 @@ TOKENS = [
         b'{"$not":',
         b"Transfer-Encoding: chunked\r\n",
         b"Expect: 100-continue\r\n",
+        b"Connection: upgrade\r\nUpgrade: h2c\r\n",
     ),
 ]
 

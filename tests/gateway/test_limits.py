@@ -11,7 +11,7 @@ from asc_core import build
 from asc_gateway import capacity, limits
 from asc_server.daemon import daemon
 from support.daemons import eventually, free_port
-from support.gateways import reply_on, response_on, started
+from support.gateways import reply_on, require_extra, response_on, started
 from support.scraping import metrics
 
 SEARCH = json.dumps({"query": "tax"}).encode()
@@ -21,6 +21,7 @@ LONG_DOCUMENTS = 300
 @pytest.fixture(scope="module")
 def long_folder(tmp_path_factory):
     """Its scan is several times what sockets buffer, so it waits for its reader."""
+    require_extra()
     documents = ({"id": n, "text": "tax" + " " * 60_000} for n in range(LONG_DOCUMENTS))
     build(documents, folder := tmp_path_factory.mktemp("long"))
     return folder
@@ -67,6 +68,16 @@ def test_one_connection_takes_many_requests_even_pipelined(local):
         connection.sendall((good + bad) * 3 + b"GET /livez HTTP/1.0\r\n\r\n")
         statuses = [part[:3] for part in stream.read().split(b"HTTP/1.1 ")[1:]]
     assert statuses == [b"200", b"415"] * 3 + [b"200"]
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_is_read(local):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n\r\n"
+    with local.socket() as connection:
+        for _ in range(2):
+            connection.sendall(local.head("search", len(SEARCH))[:-2] + offer + SEARCH)
+            assert reply_on(connection).json["hits"]
+        connection.sendall(b"CONNECT localhost:1 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert reply_on(connection).failure == (400, "invalid_request", None)
 
 
 def test_slow_callers_are_dropped_and_hold_no_place_in_the_queue(folder, impatient):

@@ -63,7 +63,8 @@ def test_it_lists_the_routes_that_there_are(spec, local):
 
 @pytest.mark.parametrize("call", "search search_batch get scan schema add delete update".split())
 def test_a_route_takes_and_describes_each_argument_of_its_call(spec, call):
-    names = set(inspect.signature(getattr(AsyncClient, call)).parameters) - {"self"}
+    """The options for reading files are left out, as a request can name no file."""
+    names = set(inspect.signature(getattr(AsyncClient, call)).parameters) - {"self", "reading"}
     if "options" in names:
         names = names - {"options"} | SearchOptions.__annotations__.keys()
     keys = keys_of(spec, call.removeprefix("search_"))

@@ -31,6 +31,11 @@ def without_stats(answer):
         ('+hedge -"rate"', "hedge rate", {"k": 3, "fields": "text", "explain": True}),
         ({"text": "swap"}, "swap", PAGE | {"fields": ["title", "metadata"]}),
         ("tax", "tax", {"filter": {"year": {"$gte": 2022}}, "collapse": "firm", "generation": 1}),
+        (
+            "loan",
+            "loan",
+            {"fields": ["title", "text", "metadata"], "count": True, "facets": "firm"},
+        ),
         ("tax", "tax", {"filter": [{"year": 2021}, {"firm": "Acme"}], "algorithm": "wand"}),
         ({"vector": {"tax": 2, "bond": 1}}, {"tax": 2, "bond": 1}, {"timeout": 60}),
         (
@@ -54,6 +59,11 @@ def test_callers_at_once_each_get_their_own_answer(either, sdk):
     with ThreadPoolExecutor(12) as threads:
         found = list(threads.map(either.ids, WORDS * 5))
     assert found == [sdk.search(word).ids for word in WORDS * 5]
+
+
+def test_a_search_that_outlasts_its_turn_on_the_loop_is_still_answered(local, sdk, monkeypatch):
+    monkeypatch.setattr("asc_gateway.inline.TURN_SECONDS", 1e-9)
+    assert [local.ids(word) for word in WORDS] == [sdk.search(word).ids for word in WORDS]
 
 
 def test_a_large_request_and_a_large_answer(either, sdk):
