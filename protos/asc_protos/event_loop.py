@@ -33,9 +33,12 @@ class Doorbell:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._callbacks, self._has_rung = loop, deque[Callable[[], object]](), False
 
+    def is_on_loop(self) -> bool:
+        return asyncio._get_running_loop() is self.loop
+
     def ring(self, callback: Callable[[], object]) -> None:
         """Raises RuntimeError if the loop is closed."""
-        if asyncio._get_running_loop() is self.loop:  # as in a gateway, whose callers are on it
+        if self.is_on_loop():  # as in a gateway
             callback()
             return
         self._callbacks.append(callback)

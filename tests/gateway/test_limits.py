@@ -4,13 +4,14 @@ import json
 import socket
 from contextlib import ExitStack, suppress
 from http.client import IncompleteRead
+from select import select
 
 import pytest
 
 from asc_core import build
 from asc_gateway import capacity, limits
 from asc_server.daemon import daemon
-from support.daemons import eventually, free_port
+from support.daemons import PATIENCE, eventually, free_port
 from support.gateways import reply_on, require_extra, response_on, started
 from support.scraping import metrics
 
@@ -97,9 +98,11 @@ def test_slow_callers_are_dropped_and_hold_no_place_in_the_queue(folder, impatie
 def test_bodies_on_their_way_share_one_allowance(local, monkeypatch):
     monkeypatch.setattr(capacity, "MAX_HELD_BYTES", 1_000_000)
     large = SEARCH.ljust(900_000)
-    with local.socket() as unfinished:
-        unfinished.sendall(local.head("search", 10**6) + large)
-        eventually(lambda: local.post("search", large).status == 429)
+    with local.socket() as one, local.socket() as other:
+        for unfinished in (one, other):
+            unfinished.sendall(local.head("search", 10**6) + large)
+        refused, _, _ = select([one, other], [], [], PATIENCE)
+        assert reply_on(refused[0]).failure == (429, "overloaded", None)
         assert local.ids("tax")
     eventually(lambda: local.post("search", large).status == 200)
 

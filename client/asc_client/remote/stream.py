@@ -35,6 +35,7 @@ MESSAGE_BYTES = 1 << 20
 # the next one. They wait no longer than HOLD_SECONDS, in case the daemon is busy with slow ones.
 MESSAGES_IN_FLIGHT = 2
 HOLD_SECONDS = 0.002
+GATHERED_CALLS = 8  # half of a client's usual calls, so that the daemon works while the rest gather
 
 
 class Rpc(msgspec.Struct, eq=False, gc=False):
@@ -74,6 +75,7 @@ class Stream:
         self._unsent: deque[Rpc | int] = deque()  # an RPC is to be sent, and an id to be cancelled
         self._last_ids = deque([NO_ID], MESSAGES_IN_FLIGHT)  # one from each of the latest messages
         self._is_holding, self._has_news, self._doorbell = False, asyncio.Event(), doorbell()
+        self._has_callers_on_loop = False
         self._writing: asyncio.Task[None] | None = None
         self._grpc_stream: GrpcStream | None = None
         start_on_loop(self._run(open_))
@@ -82,6 +84,7 @@ class Stream:
         rpc.id = next(self._ids)
         self.rpcs[rpc.id] = rpc
         self._unsent.append(rpc)
+        self._has_callers_on_loop = self._doorbell.is_on_loop()
         if self.status:
             self._fail_all(*self.status)
         elif not self._is_holding:
@@ -124,7 +127,20 @@ class Stream:
                 while not self._unsent:
                     self._has_news.clear()
                     await self._has_news.wait()
+                if self._has_callers_on_loop and len(self.rpcs) > 1:
+                    await self._gather()
                 await stream.write(self._next_message())
+
+    async def _gather(self) -> None:
+        """Callers that share the loop, as a gateway's do, can only add calls while this yields.
+
+        It yields while that brings more. A request takes a turn to be read, and one to be run.
+        """
+        gathered = 0
+        while gathered < len(self._unsent) < GATHERED_CALLS:
+            gathered = len(self._unsent)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     def _has_enough_in_flight(self) -> bool:
         """A message counts as unanswered while its last call is."""
