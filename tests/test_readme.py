@@ -1,13 +1,18 @@
+import json
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-from support.daemons import PATIENCE, asc, asc_serve
+import pytest
+
+from asc_client import Client
+from support.daemons import PATIENCE, asc, asc_serve, program
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
+COMMANDS = [shlex.split(line, True) for line in re.findall(r"^asc (.*)", README, re.M)]
 
 
 def test_the_quickstart_prints_what_it_says(tmp_path):
@@ -22,11 +27,34 @@ def test_the_quickstart_prints_what_it_says(tmp_path):
 def test_its_commands_run(tmp_path):
     (tmp_path / "corpus.csv").write_text("id,text,year\nold,rates,1999\nnew,interest rates,2024\n")
     (tmp_path / "more.jsonl").write_text('{"id": "more", "text": "rates"}')
-    *commands, serve = (shlex.split(line, True) for line in re.findall(r"^asc (.*)", README, re.M))
+    commands = [each for each in COMMANDS if each[0] != "serve"]
     outputs = [asc(*command, cwd=tmp_path, check=True).stdout for command in commands]
     assert "new" in outputs[1] and "old" not in outputs[1]
-    with asc_serve(tmp_path / serve[1]) as (_, addresses):
-        assert "more" in asc("search", ",".join(addresses), "rates").stdout
+    assert "more" in asc("search", tmp_path / "idx", "rates").stdout
+
+
+def test_its_served_index_takes_writes_and_searches(tmp_path):
+    pytest.importorskip("uvicorn", reason="needs the http extra")
+    program("curl", "curl")
+    create, (_, folder, *options) = COMMANDS[-2:]
+    asc(*create, cwd=tmp_path, check=True)
+    options = [each.replace("8080", "0") for each in options]
+    with asc_serve(tmp_path / folder, *options) as (process, addresses):
+        url = process.stdout.readline().strip().rstrip("/")
+        for line in re.findall(r"^curl .*", README, re.M):
+            command = [
+                *shlex.split(line.replace("localhost:8080", url)),
+                "--fail",
+                "--noproxy",
+                "*",
+            ]
+            answer = subprocess.check_output(command, timeout=PATIENCE)
+        assert json.loads(answer)["hits"][0]["id"] == "hedge"
+        code = re.search(r'client = Client.connect\("[^"]*"\)\n(.*?)```', README, re.DOTALL)[1]
+        *steps, search = code.splitlines()
+        with Client.connect(addresses) as client:
+            exec("\n".join(steps), {"client": client})
+            assert eval(search, {"client": client}).ids == ["tax"]
 
 
 def test_every_link_in_the_docs_leads_somewhere():

@@ -10,10 +10,11 @@ import pytest
 import xxhash
 import zstandard
 
-from asc_client import Client
+from asc_client import Client, Commit, Query
 from asc_core import ALGORITHMS, CorruptIndexError, IndexVersionError, Writer
 from asc_core.indexing.stages import BuildPlan
 from asc_core.storage import fields_writer
+from asc_core.storage.container import FORMAT_VERSION
 from asc_core.storage.fields import Fields
 from asc_core.storage.format_1 import migrated_attributes, migrated_fields
 from asc_core.storage.locate import place_at
@@ -23,8 +24,21 @@ from support.columns import read_columns
 from support.commands import invoke, run
 from support.scan import assert_is_full_ranking, hits, scan
 
-STORED = sorted((Path(__file__).parent / "data").glob("format-*/*/manifest.json"))
+DATA = Path(__file__).parent / "data"
+STORED = sorted(
+    each for kind in ("text", "vectors") for each in DATA.glob(f"format-*/{kind}/manifest.json")
+)
 QUERIES = {"text": ["w1", "w0 w1 w3 w3 w7"], "vector": [{"w1": 1}, {"w0": 0.5, "w3": 2, "w7": 1}]}
+TYPED_AND_WRITTEN = {
+    '+"change in control"': "change in control",
+    "cafe": "café",
+    "+C++": "C++",
+    "+10k": "10-K",
+    "1000": "1,000",
+    "user": "getUserName",
+    "capex": "Capital",
+    "東京": "東京",
+}
 
 
 def check(folder, documents):
@@ -69,13 +83,16 @@ def test_it_opens_whole_and_can_be_changed(manifest, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "index_id", "generation_id"),
     [
-        ("text", "43d26e50e56cf42c", "4-81a2a33da8b942b5"),
-        ("vectors", "61c8fc06771a246a", "4-190dde59b1805379"),
+        ("format-1/text", "43d26e50e56cf42c", "4-81a2a33da8b942b5"),
+        ("format-1/vectors", "61c8fc06771a246a", "4-190dde59b1805379"),
+        ("format-2/text", "b6f68cadf0ad61df", "5-083d6e8c551b7fe7"),
+        ("format-2/vectors", "0d50c0e26f2fa27a", "5-97db825708a212e9"),
+        ("format-2/hybrid", "0b74592fa766fabc", "5-1ec83588a69888d1"),
     ],
 )
 def test_a_stored_generation_keeps_its_id(kind, index_id, generation_id, tmp_path):
     """Or the daemons of two releases would have no generation in common."""
-    stored = Path(__file__).parent / "data/format-1" / kind
+    stored = DATA / kind
     run("push", stored, tmp_path / "pushed")
     run("pull", tmp_path / "pushed", pulled := tmp_path / "pulled")
     for folder in (stored, tmp_path / "pushed", pulled):
@@ -109,7 +126,7 @@ def test_reading_and_copying_leave_format_1_as_it_is(tmp_path):
         assert files_in(copy).keys() == before.keys() and version_of(copy / "manifest.json") == 1
 
 
-@pytest.mark.parametrize("manifest", STORED, ids=lambda path: "/".join(path.parts[-3:-1]))
+@pytest.mark.parametrize("manifest", STORED[:2], ids=lambda path: path.parent.name)
 def test_any_commit_stores_every_part_in_the_current_format(manifest, tmp_path, monkeypatch):
     monkeypatch.setattr(fields_writer, "MOST_PLAIN_BYTES", 0)  # as if the parts were large
     lines = manifest.parent.with_suffix(".jsonl").read_text("utf-8").splitlines()
@@ -166,7 +183,7 @@ def test_damaged_fields_of_format_1_are_named(block, rows):
         list(Fields(migrated_fields(arrays, 1, "the file"), 1, "the file").read([0]))
 
 
-@pytest.mark.parametrize("manifest", STORED, ids=lambda path: "/".join(path.parts[-3:-1]))
+@pytest.mark.parametrize("manifest", STORED[:2], ids=lambda path: path.parent.name)
 def test_migrated_columns_group_the_slots_as_the_stored_keys_do(manifest):
     place = place_at(manifest.parent)
     for entry in (current := place.current()).parts:
@@ -222,7 +239,36 @@ def test_a_field_of_a_later_release_counts_in_the_id(tmp_path):
 
 
 def test_each_format_has_one_of_text_and_one_of_vectors():
-    assert [path.parts[-3:-1] for path in STORED] == [("format-1", "text"), ("format-1", "vectors")]
+    assert [path.parts[-3:-1] for path in STORED] == [
+        (f"format-{n}", kind) for n in range(1, FORMAT_VERSION + 1) for kind in ("text", "vectors")
+    ]
+
+
+def test_format_2_keeps_its_words_fields_and_receipts(tmp_path):
+    """The index has compressed postings, symbols, and two files of the catalogue."""
+    lines = (DATA / "format-2/hybrid.jsonl").read_text("utf-8").splitlines()
+    documents = list(map(json.loads, lines))
+    folder = shutil.copytree(DATA / "format-2/hybrid", tmp_path / "i")
+    run("check", folder)
+    with Client.open(folder) as client:
+        for _ in ("as stored", "compacted"):
+            stored = client.get(each["id"] for each in documents)
+            assert [(d.title, d.text, d.metadata) for d in stored] == [
+                (d["title"], d["text"], d["metadata"]) for d in documents
+            ]
+            for typed, written in TYPED_AND_WRITTEN.items():
+                found = client.search(Query.parse(typed), 999).ids
+                assert set(found) == {d["id"] for d in documents if written in d["text"]} != set()
+            best = client.search(Query("acme", vector={"rate": 2}), 1, boosts={"company": 0})[0]
+            assert (best.id, best.score) == ("d119", pytest.approx(2 * (0.37 + 119 / 7)))
+            page = client.search("acme", facets=["at", "tags"], filter={"late": {"$ne": True}})
+            assert dict(page.facets["tags"]) == {"x": 79, "y": 39}
+            assert page.facets["at"]["2024-03-01T08:00:00+02:00"] == 39
+            assert client.schema().unindexed_fields == ("raw",)
+            # One receipt is in a file, and the other in the manifest.
+            assert client.add(documents[-40:-8], idempotency_key="first") == Commit(2, 124, 32)
+            assert client.add(documents[-1:], idempotency_key="last") == Commit(5, 120, 1)
+            run("compact", folder)
 
 
 def test_threads_migrate_many_blocks_of_fields_at_once(monkeypatch):
