@@ -17,7 +17,7 @@ from asc_server.daemon import daemon
 from asc_server.settings import Settings
 from support.certificates import Certificate, issue
 from support.commands import run
-from support.daemons import ASC, PATIENCE, asc_serve, eventually, free_port, running
+from support.daemons import ASC, PATIENCE, asc, asc_serve, eventually, free_port, running
 from support.gateways import Caller, reply_on, require_extra, started
 from support.scraping import metrics
 
@@ -121,7 +121,17 @@ def test_serve_starts_one_beside_daemons_with_tls_and_tokens(copy, tokens, tmp_p
     assert process.returncode == 0
 
 
-def test_mistakes_take_one_line(folder, tmp_path):
+def test_serve_lends_its_own_certificate_or_says_that_it_will_not_do(one_shard, tmp_path):
+    require_extra()
+    own, other = issue(tmp_path / "own", "asc.test"), issue(tmp_path / "other", "asc.test")
+    flags = ["--http", 0, "--tls-cert", own.cert, "--tls-key", own.key, "--tls-client-ca"]
+    with asc_serve(one_shard, *flags, own.ca) as (process, _):
+        assert process.stdout.readline().startswith("https://")
+    refused = asc("serve", one_shard, "--port", 0, *flags, other.ca)
+    assert refused.returncode == 1 and "--daemon-tls-cert" in refused.stderr and not refused.stdout
+
+
+def test_mistakes_are_explained(folder, tmp_path):
     require_extra()
     assert "every shard" in run("serve", folder, "--shard", 0, "--http", 0, status=2)
     assert "are for --http" in run("serve", folder, "--allow-host", "a.test", status=2)

@@ -12,8 +12,10 @@ from asc_core import build
 from asc_gateway import limits
 from asc_server.settings import Settings
 from asc_server.writer import writer
+from support.commands import run
 from support.daemons import eventually, free_port, served
 from support.gateways import NDJSON, Caller, filings, started
+from support.s3 import BUCKET
 from support.scraping import metrics
 
 ADD = {"documents": [{"id": "new", "text": "zebra"}]}
@@ -187,3 +189,13 @@ def test_a_gateway_on_the_writer_alone(copy):
     with writer(copy) as address, started([address]) as caller:
         assert caller.ok("add", **ADD)["added"] == 1 and caller.get("/readyz").status == 200
         assert caller.post("search", {"query": "zebra"}).failure == (503, "unavailable", None)
+
+
+def test_a_gateway_on_a_store(folder, s3, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    run("push", folder, url := f"s3://{BUCKET}/gateway")
+    with started(url, writable=True) as caller:
+        assert caller.ok("add", **ADD)["added"] == 1 and caller.ids("zebra") == ["new"]
+    with Client.open(url) as client:
+        assert client.search("zebra").ids == ["new"]
