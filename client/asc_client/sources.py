@@ -12,6 +12,7 @@ from asc_contract.errors import InputError
 Item = TypeVar("Item")
 
 DOCUMENTS_AT_ONCE = 256
+CHARACTERS_AT_ONCE = 1 << 20  # a batch of long documents ends sooner
 # By these the core knows a matrix, a series, a frame, an Arrow table and a Hugging Face dataset.
 TABLE_ATTRIBUTES = ("tocsr", "to_frame", "itertuples", "__arrow_c_stream__", "features")
 
@@ -51,12 +52,13 @@ class Source:
 
     async def batches(self, call: Call) -> AsyncIterator[list[Any]]:
         if self._is_stream:
-            batch = []
+            batch, size = [], 0
             async for document in self.documents:
                 batch.append(document)
-                if len(batch) == DOCUMENTS_AT_ONCE:
+                size += _characters_in(document)
+                if len(batch) == DOCUMENTS_AT_ONCE or size >= CHARACTERS_AT_ONCE:
                     yield batch
-                    batch = []
+                    batch, size = [], 0
             yield batch
         else:
             while batch := await self._take(call, self.documents, DOCUMENTS_AT_ONCE):
@@ -78,7 +80,26 @@ class Source:
     async def _take(self, call: Call, documents: Iterator[Any], most: int) -> list[Any]:
         """A generator may block, so `AsyncClient` runs it in a thread."""
         some = islice(documents, most)
-        return list(some) if self._is_in_memory else await call.offload(list, some)
+        return list(some) if self._is_in_memory else await call.offload(_batch_of, some)
+
+
+def _batch_of(documents: Iterator[Any]) -> list[Any]:
+    batch, size = [], 0
+    for document in documents:
+        batch.append(document)
+        if (size := size + _characters_in(document)) >= CHARACTERS_AT_ONCE:
+            break
+    return batch
+
+
+def _characters_in(document: Any) -> int:
+    """Roughly. The core gives each document that it has read after its origin."""
+    if isinstance(document, Mapping):
+        return sum(len(value) for value in document.values() if isinstance(value, str))
+    text = getattr(
+        document[-1] if isinstance(document, tuple) and document else document, "text", ""
+    )
+    return len(text) if isinstance(text, str) else 0
 
 
 def _is_table(documents: Any) -> bool:

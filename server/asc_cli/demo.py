@@ -62,7 +62,7 @@ def demo(queries: tuple[str, ...]) -> None:
                     f"An exhaustive scan {'agrees' if same else 'DISAGREES'}."
                 )
             if asc_gateway.is_installed():
-                with beside_daemons(addresses, Settings(), port=0) as url:
+                with beside_daemons(scratch, addresses, Settings(), port=0) as url:
                     _show_gateway(url, (queries or QUERIES)[0])
             else:
                 click.echo(f"\nThere is a search page too. {asc_gateway.MISSING_EXTRA}.")

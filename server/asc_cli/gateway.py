@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE, WRITE_TOKEN_VARIABLE = "ASC_DAEMON_TOKEN", "ASC_DAEMON_WRITE_TOKEN"
 LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+# In an index up to this size, a search takes less time than a call to a daemon, and opening it once
+# more takes little memory.
+MOST_BYTES_IN_PROCESS = 1 << 30
 
 http_options = together(
     click.option(
@@ -135,6 +138,7 @@ def gateway(
 
 @contextmanager
 def beside_daemons(
+    place: str,
     addresses: list[str],
     settings: "Settings",
     port: int,
@@ -149,11 +153,14 @@ def beside_daemons(
     from msgspec.structs import replace
 
     from asc_client import ShardUnavailableError, Tls
+    from asc_core.storage.locate import place_at
     from asc_gateway.gateway import gateway as serving
     from asc_gateway.tls import host_name_in
     from asc_gateway.upstream import Upstream
     from asc_server import security
 
+    index = place_at(place)
+    is_small = sum(file.size for file in index.current().files) <= MOST_BYTES_IN_PROCESS
     tls = None
     if cert := settings.tls_cert:
         tls = Tls(ca=cert, server_name=host_name_in(cert, settings.tls_key))
@@ -169,6 +176,7 @@ def beside_daemons(
         tls=tls,
         token=first_token(settings.token_file, security.TOKEN_VARIABLE),
         write_token=first_token(settings.write_token_file, security.WRITE_TOKEN_VARIABLE),
+        folder=place if index.is_local and is_small else None,
     )
     # The health and metrics ports come after those of the daemons and the writer.
     own = replace(settings, port=0).for_shard(len(addresses))

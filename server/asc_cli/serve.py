@@ -84,7 +84,11 @@ def serve(place: str, shard: int | None, prepare: str, http: int | None, **given
             if url:
                 click.echo(url)
 
-        with beside_daemons(addresses, settings, **for_http) if for_http else nullcontext() as url:
+        with (
+            beside_daemons(place, addresses, settings, **for_http)
+            if for_http
+            else nullcontext() as url
+        ):
             if isinstance(reason := wait_for_stop(stop, announce), ServeError):
                 raise reason
 

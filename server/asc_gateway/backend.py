@@ -70,7 +70,7 @@ class Backend:
             await client.close()
 
     def _has_shards(self) -> bool:
-        if not (client := self._client) or not self._upstream.names_daemons:
+        if not (client := self._client) or not self._upstream.searches_daemons:
             return client is not None
         try:
             shards = client.topology.shards

@@ -1,13 +1,15 @@
 """Searches an index in this process on the event loop itself, while its searches are quick."""
 
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
-from asc_client import AsyncClient, DeadlineExceededError
+from asc_client import AsyncClient, Commit, DeadlineExceededError
+from asc_client.sources import Source
 from asc_contract.options import checked_count
 from asc_contract.query import QueryLike
+from asc_contract.writes import Write
 
 # Most searches take a twentieth of this. One that takes longer starts again in a thread.
 TURN_SECONDS = 0.002
@@ -34,3 +36,23 @@ class InlineClient(AsyncClient):
                 if result is not None:
                     return result
         return await self._fan_out((query,), k, call, fanout)
+
+
+class BesideDaemonsClient(InlineClient):
+    """Searches a folder itself, and sends writes to the writer that holds the folder's lock."""
+
+    connected: AsyncClient
+
+    async def __aenter__(self) -> Self:
+        await self.connected
+        return await super().__aenter__()
+
+    async def close(self) -> None:
+        await self.connected.close()
+        await super().close()
+
+    async def _write(self, write: Write, source: Source | None, timeout: float | None) -> Commit:
+        commit = await self.connected._write(write, source, timeout)
+        transport = await self._opened()
+        transport.written = max(transport.written, commit.generation)
+        return commit

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from asc_client import AsyncClient, Tls
 from asc_client.client import DEFAULT_TIMEOUT
 from asc_client.query_encoder import EncoderChoice
-from asc_gateway.inline import InlineClient
+from asc_gateway.inline import BesideDaemonsClient, InlineClient
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class Upstream:
     tls: Tls | None = None
     token: str | None = field(default=None, repr=False)
     write_token: str | None = field(default=None, repr=False)
+    folder: str | None = None  # the daemons' own, to be searched in this process instead
+
+    @property
+    def searches_daemons(self) -> bool:
+        return self.names_daemons and not self.folder
 
     @property
     def holds_credentials(self) -> bool:
@@ -29,7 +34,7 @@ class Upstream:
             return InlineClient.open(
                 self.target, timeout=self.timeout, encoder=self.encoder or True
             )
-        return AsyncClient.connect(
+        connected = AsyncClient.connect(
             self.target,
             timeout=self.timeout,
             allow_partial=self.allow_partial,
@@ -38,3 +43,8 @@ class Upstream:
             write_token=self.write_token,
             encoder=self.encoder,
         )
+        if not self.folder:
+            return connected
+        client = BesideDaemonsClient.open(self.folder, timeout=self.timeout, encoder=self.encoder)
+        client.connected = connected
+        return client

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 import asc_gateway
+from asc_cli.gateway import beside_daemons
 from asc_core import build
 from asc_server.daemon import daemon
 from asc_server.settings import Settings
@@ -22,6 +23,12 @@ from support.gateways import Caller, reply_on, require_extra, started
 from support.scraping import metrics
 
 SEARCH = {"query": "tax"}
+
+
+@contextmanager
+def asc_writer(folder):
+    with running(*ASC, "writer", folder, "--port", 0, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().strip()
 
 
 @contextmanager
@@ -119,6 +126,22 @@ def test_serve_starts_one_beside_daemons_with_tls_and_tokens(copy, tokens, tmp_p
         ]
         assert nobody.post("search", SEARCH).status == 401 and reader.ids("zebra") == ["new"]
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+def test_serve_searches_a_small_index_in_the_gateway(is_small, copy, fleet, monkeypatch):
+    require_extra()
+    monkeypatch.setattr("asc_core.search.follower.POLL_SECONDS", PATIENCE)
+    if not is_small:
+        monkeypatch.setattr("asc_cli.gateway.MOST_BYTES_IN_PROCESS", 0)
+    nodes, settings = [fleet.start(copy, shard) for shard in (0, 1)], Settings(writable=True)
+    with asc_writer(copy) as address:
+        addresses = [*(node.address for node in nodes), address]
+        with beside_daemons(str(copy), addresses, settings, 0) as url:
+            (caller := Caller(url)).ids("zebra")
+            caller.ok("add", documents=[{"id": "new", "text": "zebra"}])
+            assert caller.ids("zebra") == ["new"]
+    assert any(node.searches for node in nodes) != is_small
 
 
 def test_serve_lends_its_own_certificate_or_says_that_it_will_not_do(one_shard, tmp_path):

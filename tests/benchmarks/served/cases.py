@@ -7,7 +7,7 @@ from itertools import product
 from served.load import Load
 
 CURRENT, BASELINE, OPENSEARCH, ECHO = "asc", "baseline", "opensearch", "echo"
-GATEWAY, FOLDER_GATEWAY = GATEWAYS = "gateway", "gateway-folder"  # over daemons, and on a folder
+GATEWAY, DAEMONS_GATEWAY = GATEWAYS = "gateway", "gateway-daemons"
 CONTENDERS = CURRENT, BASELINE, *GATEWAYS, OPENSEARCH, ECHO
 CALLERS = 16
 

@@ -1,4 +1,4 @@
-"""ASC's HTTP gateway as a contender, over daemons or on a folder."""
+"""ASC's HTTP gateway as a contender, as `asc serve` starts it or over daemons."""
 
 import subprocess
 from collections.abc import Callable
@@ -20,14 +20,14 @@ class Gateway(Contender):
         self._targets: dict[str, Target] = {}
 
     def describe(self) -> str:
-        command = "asc serve DIR --http" if self.name == GATEWAY else "asc gateway DIR"
+        command = "asc serve DIR --http" if self.name == GATEWAY else "asc gateway ADDRESSES"
         return f"`{command}`, of {self.release.describe()}"
 
     def target(self, dataset: Dataset, load: Load) -> Target:
-        index = self.release.target(dataset, replace(load, is_embedded=True)).address
-        if index not in self._targets:
-            self._targets[index] = self._serve(index, dataset)
-        return self._targets[index]
+        behind = self.release.target(dataset, replace(load, is_embedded=self.name == GATEWAY))
+        if behind.address not in self._targets:
+            self._targets[behind.address] = self._serve(behind.address, dataset)
+        return self._targets[behind.address]
 
     def warm_up(self, target: Target, turn: Callable[[float], Turn]) -> None:
         self.release.warm_up(target, turn)

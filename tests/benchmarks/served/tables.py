@@ -26,7 +26,7 @@ def ratios(outcomes: Outcomes) -> str:
             cells.append(_ratio(*reversed(pair)) if case.is_cost else _ratio(*pair))
         gain = _ratio(by_key.get((CURRENT, case.load)), by_key.get((BASELINE, case.load)))
         rows.append([case.name, case.title, "time" if case.is_cost else "rate", *cells, gain])
-    headers = ["Case", "Ratio", "Of", "ASC", "Baseline", "Gateway", "Gateway on a folder"]
+    headers = ["Case", "Ratio", "Of", "ASC", "Baseline", "Gateway", "Gateway over daemons"]
     headers += ["Echo", "ASC's rate over the baseline's"]
     return _without_empty_columns(headers, rows)
 
