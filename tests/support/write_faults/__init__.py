@@ -1,0 +1,1 @@
+"""The parts of tests/test_write_faults.py."""
