@@ -2,7 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 COPY . /source
-RUN python -m venv /opt/asc && /opt/asc/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/asc && /opt/asc/bin/pip install --no-cache-dir '/source[http]'
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/asc /opt/asc

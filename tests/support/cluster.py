@@ -8,23 +8,20 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
 
 from support.certificates import issue
 from support.daemons import PATIENCE, eventually, free_port, program, running
 
-CONTROLLERS = "statefulset,job,serviceaccount,disruption"
+CONTROLLERS = "statefulset,deployment,replicaset,job,serviceaccount,disruption"
 # Variables that a container image would set. A build with the sanitizers needs the last three.
 INHERITED = ("PATH", "PYTHONPATH", "LD_PRELOAD", "ASAN_OPTIONS", "PYTHONMALLOC")
 # Who owns a new claim. As on most ReadWriteMany volumes, a pod's fsGroup changes nothing.
 CLAIM_OWNER, CLAIM_GROUP = 65534, 2000
 # Only root can change a folder's owner and choose a process's groups.
 ENFORCES_GROUPS = os.geteuid() == 0 and shutil.which("setpriv")
-# Runs `asc` with its temporary folder as the first argument. Setting TMPDIR would not do: if that
-# folder is unusable, Python falls back on the host's /tmp.
-LAUNCHER = (
-    "import sys, tempfile; tempfile.tempdir = sys.argv.pop(1); "
-    "from asc_cli.main import main; main()"
-)
+LAUNCHER = Path(__file__).with_name("container.py")
 
 
 class Cluster:
@@ -119,8 +116,10 @@ def control_plane(folder, namespace):
 class Kubelet:
     """Runs a pod's containers as local processes, with folders for its volumes."""
 
-    def __init__(self, cluster, root):
-        self.cluster, self.root = cluster, root
+    def __init__(self, cluster, root, dns):
+        """A pod resolves the names that `dns` has when it starts."""
+        self.cluster, self.root, self._dns = cluster, root, dns
+        root.mkdir()
 
     def claim(self, name):
         (folder := self.root / "claims" / name).mkdir(parents=True, exist_ok=True)
@@ -130,22 +129,25 @@ class Kubelet:
         return folder
 
     @contextmanager
-    def started(self, pod, ip=None):
+    def started(self, pod, ip=None, **options):
         """Yields the container's process. The loopback address `ip` replaces the wildcard host."""
-        volumes = {volume["name"]: self._volume(pod, volume) for volume in pod["spec"]["volumes"]}
+        volumes = {volume["name"]: self._volume(volume) for volume in pod["spec"]["volumes"]}
         (container,) = pod["spec"]["containers"]
         command, environment = self._process(pod, container, volumes)
         command = [f"--host={ip}" if each == "--host=::" else each for each in command]
-        with running(*_with_groups_of(pod), *command, env=environment) as process:
+        with running(*_with_groups_of(pod), *command, env=environment, **options) as process:
             yield process
 
-    def _volume(self, pod, volume):
+    def _volume(self, volume):
         if "persistentVolumeClaim" in volume:
             return self.claim(volume["persistentVolumeClaim"]["claimName"])
-        (folder := self.root / pod["metadata"]["uid"] / volume["name"]).mkdir(parents=True)
+        folder, files = Path(mkdtemp(dir=self.root)), {}
         if "secret" in volume:
-            for name, content in self._secret(volume["secret"]["secretName"]).items():
-                (folder / name).write_text(content)
+            files = self._secret(volume["secret"]["secretName"])
+        elif "configMap" in volume:
+            files = self.cluster.get("configmap", volume["configMap"]["name"])["data"]
+        for name, content in files.items():
+            (folder / name).write_text(content)
         return folder
 
     def _secret(self, name, optional=False):
@@ -176,7 +178,8 @@ class Kubelet:
         image = {key: os.environ[key] for key in INHERITED if key in os.environ}
         assert container["securityContext"]["readOnlyRootFilesystem"]
         temporary = mounts.get("/tmp", self.root / "no writable folder")
-        launcher = [sys.executable, "-P", "-c", LAUNCHER, temporary]
+        (hosts := Path(mkdtemp(dir=self.root), "hosts")).write_text(json.dumps(self._dns))
+        launcher = [sys.executable, "-P", LAUNCHER, temporary, hosts]
         return [*launcher, *map(local, arguments)], image | environment
 
 

@@ -54,6 +54,9 @@ spec:
             - secretRef:
                 name: asc-store
                 optional: true
+            - secretRef:  # the later source wins
+                name: asc-write-store
+                optional: true
           resources:
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 1Gi}

@@ -4,3 +4,5 @@ kind: Kustomization
 resources:
   - stateful-set.yaml
   - disruption-budget.yaml
+components:
+  - ../server

@@ -18,16 +18,7 @@ spec:
         app.kubernetes.io/name: asc
         app.kubernetes.io/component: daemon
     spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
       terminationGracePeriodSeconds: 30  # a daemon drains for up to 20 s
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        fsGroup: 10001
-        seccompProfile:
-          type: RuntimeDefault
       # Kustomize adds the shard's label to each selector, so each shard's replicas are spread.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -93,11 +84,6 @@ spec:
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
       volumes:
         - name: tls
           secret: {secretName: asc-tls, defaultMode: 0440}

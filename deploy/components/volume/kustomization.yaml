@@ -5,6 +5,7 @@ kind: Component
 patches:
   - target:
       kind: StatefulSet
+      name: asc-shard
     patch: |-
       - op: add
         path: /spec/template/spec/volumes/-
@@ -13,8 +14,8 @@ patches:
         path: /spec/template/spec/containers/0/volumeMounts/-
         value: {name: store, mountPath: /store, readOnly: true}
   - target:
-      kind: Job
-      name: asc-publish
+      kind: Job|StatefulSet
+      name: asc-publish|asc-writer
     patch: |-
       - op: add
         path: /spec/template/spec/volumes/-
