@@ -2,7 +2,7 @@
 
     python tests/benchmarks/limits.py
 
-It runs, with its daemon, under caps on memory and on CPU time.
+It runs, with its daemon and a writer, under caps on memory and on CPU time.
 """
 
 import gzip
@@ -11,19 +11,26 @@ import resource
 import tempfile
 import tracemalloc
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from threading import Event
 from time import perf_counter
 from typing import Any
 
 import grpc
 import numpy as np
 from asc_contract import limits
+from asc_contract.commit import Commit
 
 from asc_client import AscError, Client, Query
 from asc_core import CoreError, build
+from asc_core.storage.folder import Folder
+from asc_core.storage.receipts import MOST_IN_FILE, Receipt, Receipts
 from asc_protos.v1 import search_pb2 as pb
+from asc_protos.v1 import write_pb2
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+from asc_protos.v1.write_pb2_grpc import WriteServiceStub
 from asc_server.settings import Settings
 from asc_server.supervisor import daemons
 from report import grid
@@ -111,7 +118,64 @@ def past_the_limits(scratch: Path, client: Client, stub: SearchServiceStub) -> d
     }
 
 
-def by_size(scratch: Path, client: Client) -> dict[str, tuple[int, Callable[[int], Work]]]:
+def past_the_write_limits(author: Client, stub: WriteServiceStub) -> dict[str, Work]:
+    def with_too_many_streams() -> None:
+        with ExitStack() as streams:
+            streams.callback((ended := Event()).set)
+            for _ in range(limits.MAX_STREAMED_WRITES + 1):
+                stream = stub.WriteStream(iter(ended.wait, True))  # it sends nothing
+                streams.callback(stream.cancel)
+                next(stream)
+
+    def with_too_many_waiting() -> None:
+        """Each of these takes the writer far longer to commit than to read."""
+        request = write_pb2.WriteRequest(update={"id": "kept", "metadata": '{"n": 1}'})
+        calls = [stub.Write.future(request) for _ in range(3 * limits.MAX_WAITING_WRITES)]
+        for error in filter(None, [call.exception() for call in calls]):
+            raise error
+
+    def sized(length: int) -> Work:
+        return lambda: stub.Write(write_pb2.WriteRequest(documents=[{"json": " " * length}]))
+
+    long_key = "k" * (limits.MAX_KEY_BYTES + 1)
+    return {
+        "Key": partial(author.delete, "a", idempotency_key=long_key),
+        "Key, at the writer": partial(stub.Write, write_pb2.WriteRequest(idempotency_key=long_key)),
+        "Record of a write": lambda: author.add(
+            [{"id": "a", "text": "x" * limits.MAX_RECORD_SIZE}]
+        ),
+        "Metadata of an update": lambda: author.update(
+            "kept", metadata={"a": "x" * limits.MAX_RECORD_SIZE}
+        ),
+        "Depth of an update": partial(
+            author.update, "kept", metadata=nested(limits.MAX_METADATA_DEPTH, "a")
+        ),
+        "Message of a write": sized(limits.MAX_WRITE_MESSAGE_BYTES),
+        "Streamed writes": with_too_many_streams,
+        "Waiting writes": with_too_many_waiting,
+    }
+
+
+def keys_kept(folder: Path) -> str:
+    """Goes to the receipts directly, as so many writes would take minutes."""
+    folder.mkdir()
+    receipts, receipt = Receipts(place := Folder(folder), None), Receipt.of(b"", Commit())
+    keys = [random.bytes(16) for _ in range(3 * limits.KEYS_KEPT)]
+    for end in range(100, len(keys) + 1, 100):
+        entry = receipts.write(folder, dict.fromkeys(keys[end - 100 : end], receipt))
+        if not receipts.find(keys[max(0, end - limits.KEYS_KEPT)]):
+            raise SystemExit(f"a key was forgotten too soon, after {end:,} writes")
+    reopened = Receipts(place, entry)
+    known = sum(reopened.find(key) is not None for key in keys)
+    if not limits.KEYS_KEPT <= known <= limits.KEYS_KEPT + 2 * MOST_IN_FILE:
+        raise SystemExit(f"{known:,} keys are kept")
+    size = sum(file.size for file in entry.files)
+    return f"Of {len(keys):,} keys, the last {known:,} are kept, in {size / 1e6:.1f} MB."
+
+
+def by_size(
+    scratch: Path, client: Client, author: Client
+) -> dict[str, tuple[int, Callable[[int], Work]]]:
     """For each kind of input: its base size, and a function that makes work of a given size."""
 
     def index(rows: list[dict[str, Any]]) -> Work:
@@ -146,6 +210,11 @@ def by_size(scratch: Path, client: Client) -> dict[str, tuple[int, Callable[[int
             lambda n: partial(client.search, "w1 w2 w3", facets=["n"], filter={"n": {"$lt": n}}),
         ),
         "Values of a filter": (100, lambda n: among(n - 1)),
+        "Documents of a write": (
+            200,
+            lambda n: partial(author.add, [{"id": i, "text": words(20)} for i in range(n)]),
+        ),
+        "Ids of a deletion": (1000, lambda n: partial(author.delete, [f"x{i}" for i in range(n)])),
     }
 
 
@@ -194,15 +263,23 @@ def main() -> None:
             for n, text in enumerate(texts)
         )
         build(rows, scratch / "index")
+        build([{"id": "kept", "text": "w1"}], scratch / "written")
+        writable = Settings(log_level="error", writable=True)
         with (
+            daemons(scratch / "written", writable) as (_, writer),
+            Client.connect(writer) as author,
+            grpc.insecure_channel(writer) as to_writer,
             daemons(scratch / "index", Settings(log_level="error")) as (address,),
             Client.connect(address) as client,
             grpc.insecure_channel(address) as channel,
         ):
             cases = past_the_limits(scratch, client, SearchServiceStub(channel))
+            cases |= past_the_write_limits(author, WriteServiceStub(to_writer))
             rows = [[name, *refusal(work)] for name, work in cases.items()]
             print(grid(["Past the limit", "Seconds", "Refusal"], rows), end="\n\n", flush=True)
-            rows = [[name, *growth(*each)] for name, each in by_size(scratch, client).items()]
+            print(keys_kept(scratch / "receipts"), end="\n\n", flush=True)
+            sizes = by_size(scratch, client, author)
+            rows = [[name, *growth(*each)] for name, each in sizes.items()]
             print(grid(["Ten times, twice", "From", "Time", "Memory"], rows))
 
 
