@@ -42,7 +42,7 @@ CHECKED := LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-na
 test-checked: $(VENV)-checked/.installed
 	$(CHECKED) $(VENV)-checked/bin/pytest --capture=sys $(TESTS)
 
-FUZZERS ?= shards readers requests gateway
+FUZZERS ?= shards readers requests writes gateway
 SECONDS ?= 600
 fuzz: $(VENV)-checked/.installed
 	cd tests && for each in $(FUZZERS); do \

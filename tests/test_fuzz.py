@@ -5,11 +5,11 @@ from random import Random
 
 import pytest
 
-from fuzz import gateway, readers, requests, shards
+from fuzz import gateway, readers, requests, shards, writes
 
 
 @pytest.mark.parametrize(
-    "fuzzer", [gateway, readers, requests, shards], ids=lambda each: each.__name__
+    "fuzzer", [gateway, readers, requests, shards, writes], ids=lambda each: each.__name__
 )
 def test_nothing_crashes_and_not_everything_is_refused(fuzzer, tmp_path):
     with fuzzer.cases(tmp_path) as run:

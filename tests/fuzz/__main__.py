@@ -1,4 +1,4 @@
-"""python -m fuzz shards|readers|requests|gateway [--seconds N] [--seed N], from tests/."""
+"""python -m fuzz shards|readers|requests|writes|gateway [--seconds N] [--seed N], from tests/."""
 
 import argparse
 import faulthandler
@@ -15,7 +15,7 @@ from time import monotonic
 SECONDS_PER_CASE = 60
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("target", choices=["shards", "readers", "requests", "gateway"])
+parser.add_argument("target", choices=["shards", "readers", "requests", "writes", "gateway"])
 parser.add_argument("--seconds", type=float, default=600)
 parser.add_argument("--seed", type=int, default=0, help="the first case's seed; it counts up")
 arguments = parser.parse_args()

@@ -78,7 +78,7 @@ def _rows(corpus):
 
 def _case(random, channel):
     (method,) = random.choices(list(METHODS), (6, 4, 2, 3, 1, 1, 8))
-    _fill(random, request := METHODS[method](), 0)
+    fill(random, request := METHODS[method](), 0)
     content = request.SerializeToString()
     content = edited(random, content, WORDS) if random.random() < 0.2 else content
     path = f"/asc.v1.SearchService/{method}"
@@ -106,7 +106,7 @@ def _check_replies(request, responses):
     assert {reply.failure.code for reply in replies} <= {code.value[0] for code in allowed}
 
 
-def _fill(random, message, depth):
+def fill(random, message, depth):
     if isinstance(message, pb.Vector) and random.random() < 0.9:
         message.terms.extend(
             f"w{number}" for number in random.sample(range(50), random.randrange(30))
@@ -122,11 +122,11 @@ def _fill(random, message, depth):
             _fill_boosts(random, value)
         elif hasattr(value, "add"):
             for _ in range(random.randrange(3)):
-                _fill(random, value.add(), depth + 1)
+                fill(random, value.add(), depth + 1)
         elif hasattr(value, "extend"):
             value.extend(_scalar(random, field) for _ in range(random.randrange(4)))
         elif field.message_type:
-            _fill(random, value, depth + 1)
+            fill(random, value, depth + 1)
         else:
             setattr(message, field.name, _scalar(random, field))
 

@@ -1,17 +1,20 @@
 """Alters a file of an index, makes every checksum match, and then uses all of the shard."""
 
+import base64
 import json
 import shutil
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
+import msgspec
 import numpy as np
 import xxhash
 import zstandard
 
-from asc_client import Query
+from asc_client import Client, Query
+from asc_contract.write_wire import write_commit
 from asc_core import ALGORITHMS, CoreError, Filter, Options, Writer, build, open_shard
-from asc_core.storage import fields_writer
+from asc_core.storage import fields_writer, frequencies, receipts
 from asc_core.storage.check import check_shard
 from asc_core.storage.container import write_arrays
 from asc_core.storage.locate import place_at
@@ -31,6 +34,8 @@ PAGES = (
 )
 # How often a kind of file, or an array in a file, is the one that is altered. Others have 1.
 WEIGHTS = {"postings": 6, "positions": 5, "synonyms": 2, "fields": 2, "term_records": 8}
+# The first three writes' receipts make a file, and the last one's stays in the manifest.
+KEYED_WRITES, MOST_IN_MANIFEST = 4, 2
 
 
 @contextmanager
@@ -68,11 +73,28 @@ def _build_two_parts(folder, rows, **options):
         build(rows[:860], folder, **options)
     with Writer(folder, grace=0) as writer:
         writer.add(rows[850:])
+    with (
+        patch.object(receipts, "MOST_IN_MANIFEST", MOST_IN_MANIFEST),
+        patch.object(frequencies, "LEAST_TERMS_FOR_CHANGES", 0),
+        Client.open(folder) as client,
+    ):
+        for number in range(KEYED_WRITES):
+            _write_with_key(client, rows, number)
+        # With so few terms, many a commit writes all the frequencies anew, and no file of changes.
+        place, others = place_at(folder), iter(rows[KEYED_WRITES + 1 :])
+        while (manifest := place.current()).schema.bm25 and not manifest.shards[0].changes_file:
+            client.delete(next(others)["id"])
+    place.sweep(manifest, 0)
+    assert manifest.receipts.files and manifest.receipts.latest
+
+
+def _write_with_key(client, rows, number):
+    return client.delete([rows[number]["id"], "unknown"], idempotency_key=f"key {number}")
 
 
 def _case(random, folder, seed, queries, rows, boosts):
     shutil.rmtree(folder, ignore_errors=True)
-    _forge(random, shutil.copytree(seed, folder))
+    has_forged_receipts = _forge(random, shutil.copytree(seed, folder))
     try:
         shard = open_shard(folder, 0)
     except CoreError:
@@ -102,6 +124,14 @@ def _case(random, folder, seed, queries, rows, boosts):
                 writer.set_synonyms([f"{word(0)}, {word(1)}"])
             if random.random() < 0.5:
                 writer.compact()
+    if has_forged_receipts or random.random() < 0.03:
+        with (
+            suppress(CoreError),
+            patch.object(receipts, "MOST_IN_MANIFEST", 1),  # so that the files are merged
+            Client.open(folder) as client,
+        ):
+            for number in range(KEYED_WRITES + 1):
+                write_commit(_write_with_key(client, rows, number))  # as the writer would send it
     try:
         check_shard(place := place_at(folder), place.current(), 0)
     except CoreError:
@@ -110,12 +140,18 @@ def _case(random, folder, seed, queries, rows, boosts):
 
 
 def _forge(random, folder):
-    envelope = json.loads((folder / "manifest.json").read_text())
-    if random.random() < 0.15:
+    """Returns whether it chose to alter the receipts."""
+    envelope, kind = json.loads((folder / "manifest.json").read_text()), None
+    if (chance := random.random()) < 0.15:
         change_tree(random, envelope["index"])
+    elif chance < 0.2:
+        entry = envelope["index"][kind := "receipts"]
+        latest = _forged_receipts(random, base64.b64decode(entry["latest"]))
+        entry["latest"] = base64.b64encode(latest).decode()
     else:
         files = place_at(folder).current().files
         file = random.choices(files, [WEIGHTS.get(f.kind, 1) for f in files])[0]
+        kind = file.kind
         old, new = (
             {"name": f.name, "size": f.size, "checksum": f.checksum}
             for f in (file, _forged(random, folder, file))
@@ -124,6 +160,18 @@ def _forge(random, folder):
     index = json.dumps(envelope["index"], separators=(",", ":"))
     envelope["checksum"] = xxhash.xxh3_64_hexdigest(index.encode())
     (folder / "manifest.json").write_text(json.dumps(envelope))
+    return kind == "receipts"
+
+
+def _forged_receipts(random, content):
+    """Most changes to the bytes would only break the MessagePack."""
+    if random.random() < 0.5:
+        return overwritten(random, content)
+    run = msgspec.msgpack.decode(content)
+    change_tree(random, run[random.choice(list(run))][1])
+    with suppress(OverflowError):
+        content = msgspec.msgpack.encode(run)
+    return content
 
 
 def _forged(random, folder, file):
@@ -131,7 +179,8 @@ def _forged(random, folder, file):
     name = random.choices(list(arrays), [WEIGHTS.get(each, 1) for each in arrays])[0]
     content, kind = arrays[name].tobytes(), arrays[name].dtype
     if name == "packed" and content and random.random() < 0.8:
-        content = zstandard.compress(overwritten(random, zstandard.decompress(content)))
+        alter = _forged_receipts if file.kind == "receipts" else overwritten
+        content = zstandard.compress(alter(random, zstandard.decompress(content)))
     elif random.random() < 0.07:
         content = random.choice([b"", content[: -kind.itemsize], content + bytes(kind.itemsize)])
         kind = random.choice([kind, kind, np.uint8])
