@@ -10,7 +10,7 @@ import msgspec
 from asc_contract.commit import Commit
 from asc_contract.limits import KEYS_KEPT
 from asc_core.storage.container import FileEntry, unpack, verifying, write_packed
-from asc_core.storage.manifest import MANIFEST, ReceiptsEntry
+from asc_core.storage.manifest import MANIFEST, Count, ReceiptsEntry
 from asc_core.storage.place import Place
 
 # The manifest holds this many. Files are merged as they grow, and the oldest is dropped whole.
@@ -22,7 +22,7 @@ MAX_FILE_BYTES = 1 << 30
 
 class Receipt(msgspec.Struct, array_like=True, gc=False):
     content: bytes  # a digest of what the write asked for
-    outcome: tuple[int, int, int, int, int, list[str], int]  # a Commit's fields
+    outcome: tuple[Count, Count, Count, Count, Count, list[str], Count]  # a Commit's fields
 
     @staticmethod
     def of(content: bytes, commit: Commit) -> "Receipt":

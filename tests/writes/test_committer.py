@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from asc_client import Client, InputError, StorageError
-from asc_contract.errors import LockedError, OvertakenError
+from asc_contract.commit import Commit
+from asc_contract.errors import CorruptIndexError, LockedError, OvertakenError
 from asc_contract.filter import Filter
 from asc_contract.writes import Write, checked_update
 from asc_core import Committer, Writer, build
@@ -277,3 +278,10 @@ def test_only_a_dead_process_loses_its_scratch_folder(folder, monkeypatch):
     (dead := living.path.with_name("dead")).mkdir()
     Committer(folder).close()
     assert living.path.exists() and not dead.exists()
+
+
+def test_a_receipt_with_an_impossible_count_is_damage(folder):
+    kept = receipts.Receipts(place := place_at(folder), None)
+    entry = kept.write(folder, {b"key": receipts.Receipt.of(b"", Commit(added=-1))})
+    with pytest.raises(CorruptIndexError, match=r"manifest\.json"):
+        receipts.Receipts(place, entry)
