@@ -28,7 +28,7 @@ Waiting = tuple[Change, Future[Commit]]
 # How long a commit keeps trying while another writer has the lock, or keeps overtaking it.
 PATIENCE_SECONDS = 5.0
 PAUSE_SECONDS = 0.002
-IDLE_SECONDS = 5.0  # between an idle service's looks for expired files
+IDLE_SECONDS = 5.0  # between an idle service's looks for expired files, and for a rebuild
 
 
 class Committer:
@@ -139,6 +139,14 @@ class Committer:
             else:
                 with self._writing:
                     self._writer.sweep_if_due()
+                self._follow_store()
+
+    def _follow_store(self) -> None:
+        """A store has no lock. After a rebuild there, writes that fit the new index could all be
+        refused for not fitting `latest`, and so never reach the commit that would update it."""
+        if not self.place.is_local:
+            with suppress(StorageError):
+                self.latest = self.place.current()
 
     def _commit(self, group: list[Waiting]) -> bool:
         """Answers every caller, and returns whether the commit succeeded."""

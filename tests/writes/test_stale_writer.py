@@ -1,0 +1,36 @@
+"""A store has no lock, so its index can change under a writer that stays."""
+
+from contextlib import suppress
+
+import pytest
+
+from asc_client import Client
+from asc_core import CoreError, build
+from asc_core.storage.transfer import push
+from asc_core.updating import committer
+from asc_server.settings import Settings
+from asc_server.writer import writer
+from support.daemons import eventually
+from support.writable import rows
+
+
+@pytest.fixture
+def url(s3, tmp_path, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    build(rows("a"), tmp_path / "first")
+    push(tmp_path / "first", url := f"s3://indexes/{tmp_path.name}")
+    return url
+
+
+def test_an_idle_writer_follows_a_rebuild_of_another_kind(url, tmp_path, monkeypatch):
+    monkeypatch.setattr(committer, "IDLE_SECONDS", 0.01)
+    build([{"id": "a", "vector": {"x": 1}}], tmp_path / "second")
+    with writer(url, Settings(writable=True)) as address, Client.connect(address) as client:
+        push(tmp_path / "second", url, overwrite=True)
+
+        def is_taken():
+            with suppress(CoreError):
+                return client.add([{"id": "b", "vector": {"x": 2}}]).added
+
+        assert eventually(is_taken) == 1
