@@ -115,7 +115,8 @@ class WriteService:
         elif question:
             raise InputError("this writer does not know the question; upgrade it")
         text = msgspec.json.encode(answer).decode()
-        generation = self._committer.latest.generation
+        # Another writer may have committed since, and a client must not take that for a restore.
+        generation = (await self._in_thread(self._committer.place.current)).generation
         return pb.InspectResponse(generation=generation, answer=text).SerializeToString()
 
     @contextmanager

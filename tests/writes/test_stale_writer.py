@@ -2,15 +2,18 @@
 
 from contextlib import suppress
 
+import grpc
 import pytest
 
 from asc_client import Client
-from asc_core import CoreError, build
+from asc_core import CoreError, Writer, build
 from asc_core.storage.transfer import push
 from asc_core.updating import committer
+from asc_protos.v1.write_pb2 import InspectRequest
+from asc_protos.v1.write_pb2_grpc import WriteServiceStub
 from asc_server.settings import Settings
 from asc_server.writer import writer
-from support.daemons import eventually
+from support.daemons import PATIENCE, eventually
 from support.writable import rows
 
 
@@ -34,3 +37,12 @@ def test_an_idle_writer_follows_a_rebuild_of_another_kind(url, tmp_path, monkeyp
                 return client.add([{"id": "b", "vector": {"x": 2}}]).added
 
         assert eventually(is_taken) == 1
+
+
+def test_a_writer_reports_the_generation_that_another_has_made(url, monkeypatch):
+    """Or a client would take its own write for one that a restore has undone."""
+    monkeypatch.setattr(committer, "IDLE_SECONDS", PATIENCE)
+    with writer(url, Settings(writable=True)) as address, grpc.insecure_channel(address) as channel:
+        with Writer(url) as other:
+            other.add(rows("b"))
+        assert WriteServiceStub(channel).Inspect(InspectRequest()).generation == 2
