@@ -14,7 +14,7 @@ import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from asc_client import AuthenticationError, Client, Tls
+from asc_client import AuthenticationError, Client, StorageError, Tls
 from asc_core import build
 from support.certificates import Certificate
 from support.cluster import CLAIM_GROUP, Kubelet, control_plane
@@ -178,7 +178,7 @@ def test_build_serve_search_and_write(
                 build(corpus.documents, tmp_path / "next", shards=shards, seed=1)
                 run("push", tmp_path / "next", "s3://indexes/corpus-1", "--overwrite")
                 eventually(lambda: not author.search(NEW["text"]))
-                assert author.add([NEW]).added == 1
+                assert eventually(lambda: added_unless_rebuilt(author)) == 1
             else:  # the writer's lock keeps a rebuild out
                 with kubelet.started(publishing, stderr=subprocess.PIPE) as job:
                     assert b"another process is writing" in job.communicate(timeout=PATIENCE)[1]
@@ -224,6 +224,16 @@ def check_writes(author, addresses, ca):
     assert author.add([NEW, {"id": "long", "text": "w1 " * 100_000}]).added == 2
     assert list(author.search(NEW["text"]).ids) == [NEW["id"]]
     return author.delete("long").generation
+
+
+def added_unless_rebuilt(author):
+    """The writer takes a few seconds to notice a rebuild."""
+    try:
+        return author.add([NEW]).added
+    except StorageError as error:
+        if "send it again" not in str(error):
+            raise
+        return None
 
 
 def check_gateway(url, ca, generation, takes_writes):
