@@ -13,7 +13,7 @@ import msgspec
 from grpc import StatusCode
 
 from asc_contract import write_wire
-from asc_contract.errors import InputError, TopologyError
+from asc_contract.errors import InputError, LockedError, OvertakenError, TopologyError
 from asc_contract.limits import MAX_STREAMED_WRITES, MAX_WAITING_WRITES
 from asc_contract.writes import QUESTIONS
 from asc_core.reading.roots import RootEntry
@@ -141,6 +141,8 @@ class WriteService:
         return asyncio.wrap_future(self._threads.submit(work, *arguments))
 
     async def _abort(self, method: str, error: Exception, context: Context) -> NoReturn:
+        if isinstance(error, LockedError | OvertakenError):  # another writer; a retry may get in
+            error = CallError(StatusCode.UNAVAILABLE, str(error)[:MOST_DETAIL_CHARACTERS])
         kind = next((each for each in write_wire.STATUS_BY_ERROR if isinstance(error, each)), None)
         if kind:
             code = StatusCode[write_wire.STATUS_BY_ERROR[kind]]

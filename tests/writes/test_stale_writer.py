@@ -6,9 +6,11 @@ import grpc
 import pytest
 
 from asc_client import Client
+from asc_contract.errors import OvertakenError
 from asc_core import CoreError, Writer, build
 from asc_core.storage.transfer import push
 from asc_core.updating import committer
+from asc_core.updating.shared_writer import SharedWriter
 from asc_protos.v1.write_pb2 import InspectRequest
 from asc_protos.v1.write_pb2_grpc import WriteServiceStub
 from asc_server.settings import Settings
@@ -46,3 +48,19 @@ def test_a_writer_reports_the_generation_that_another_has_made(url, monkeypatch)
         with Writer(url) as other:
             other.add(rows("b"))
         assert WriteServiceStub(channel).Inspect(InspectRequest()).generation == 2
+
+
+def test_a_write_is_sent_again_if_another_writer_keeps_overtaking_it(url, monkeypatch):
+    commit, tries = SharedWriter.commit, []
+
+    def overtaken_at_first(shared, changes):
+        tries.append(changes)
+        if len(tries) == 1:
+            raise OvertakenError("it was changed by another writer")
+        return commit(shared, changes)
+
+    monkeypatch.setattr(SharedWriter, "commit", overtaken_at_first)
+    monkeypatch.setattr(committer, "PATIENCE_SECONDS", -1)
+    with writer(url, Settings(writable=True)) as address, Client.connect(address) as client:
+        assert client.add(rows("b")).added == 1
+    assert len(tries) == 2
