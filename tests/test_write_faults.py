@@ -27,6 +27,7 @@ if "ASC_TEST_FAULT_ROUNDS" not in os.environ:
 require_extra()
 ROUNDS = int(os.environ["ASC_TEST_FAULT_ROUNDS"])
 SEED = int(os.environ.get("ASC_TEST_FAULT_SEED", "0"))
+SPARE_ROUNDS = 4  # in case the faults have happened to miss something
 
 FIRST = {"id": "first", "text": "w0", "metadata": {"owner": "nobody", "group": "", "write": 0}}
 EVIDENCE = (
@@ -34,6 +35,7 @@ EVIDENCE = (
     "stream",
     "sent again",
     "audited",
+    "background merge",
     "uncommitted writes at a writer kill",
     "uncommitted writes at a gateway kill",
     "searches in flight at a daemon kill",
@@ -59,11 +61,12 @@ def test_each_acknowledged_write_is_applied_once_and_seen(
         traffic = Traffic(ways, stack.enter_context(Client.open(place)), SEED)
         faults = Faults(servers, traffic, place_at(place), SEED)
         with traffic.running():
-            for _ in range(ROUNDS):
+            for number in range(1, ROUNDS + SPARE_ROUNDS + 1):
                 faults.run_round()
-        faults.count_hits()
+                if number >= ROUNDS and not lacking_evidence(traffic, faults):
+                    break
         latest = max(way.written for way in ways)
-        print(f"\n{latest} generations:", dict(sorted(traffic.counts.items())))
+        print(f"\n{latest} generations:", dict(sorted((traffic.counts + faults.hits()).items())))
 
         documents = [
             FIRST,
@@ -77,9 +80,14 @@ def test_each_acknowledged_write_is_applied_once_and_seen(
             check_same_answers(served, fresh, latest)
 
     run("check", place)
-    assert [each for each in EVIDENCE if not traffic.counts[each]] == []
+    assert not lacking_evidence(traffic, faults)
+
+
+def lacking_evidence(traffic, faults):
+    counts = traffic.counts.copy() + faults.hits()
     # A stream gives a shard half of its documents, and a commit never merges parts of that size.
-    assert faults.largest_part > 0.9 * STREAMED_DOCUMENTS, "no background merge was committed"
+    counts["background merge"] = faults.largest_part > 0.9 * STREAMED_DOCUMENTS
+    return [each for each in EVIDENCE if not counts[each]]
 
 
 def check_same_answers(served, fresh, latest):

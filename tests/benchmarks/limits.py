@@ -13,6 +13,7 @@ import tracemalloc
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from threading import Event
 from time import perf_counter
@@ -39,6 +40,8 @@ MEMORY, CPU_SECONDS = 2 << 30, 300
 DOCUMENTS, VOCABULARY = 120_000, 20_000
 TAGS = 12  # for each document, so that a common word has more than a facet may list
 Work = Callable[[], object]
+# For each kind of input: its base size, and a function that makes work of a given size.
+Sizes = dict[str, tuple[int, Callable[[int], Work]]]
 
 random = np.random.default_rng(0)
 
@@ -173,11 +176,7 @@ def keys_kept(folder: Path) -> str:
     return f"Of {len(keys):,} keys, the last {known:,} are kept, in {size / 1e6:.1f} MB."
 
 
-def by_size(
-    scratch: Path, client: Client, author: Client
-) -> dict[str, tuple[int, Callable[[int], Work]]]:
-    """For each kind of input: its base size, and a function that makes work of a given size."""
-
+def by_size(scratch: Path, client: Client) -> Sizes:
     def index(rows: list[dict[str, Any]]) -> Work:
         path = scratch / "sized.jsonl"
         path.write_text("\n".join(json.dumps({"id": i, **row}) for i, row in enumerate(rows)))
@@ -210,6 +209,11 @@ def by_size(
             lambda n: partial(client.search, "w1 w2 w3", facets=["n"], filter={"n": {"$lt": n}}),
         ),
         "Values of a filter": (100, lambda n: among(n - 1)),
+    }
+
+
+def writes_by_size(author: Client) -> Sizes:
+    return {
         "Documents of a write": (
             200,
             lambda n: partial(author.add, [{"id": i, "text": words(20)} for i in range(n)]),
@@ -252,35 +256,53 @@ def growth(usual: int, make: Callable[[int], Work]) -> list[object]:
     return [usual, *(", ".join(f"{ratio:.1f}x" for ratio in pair) for pair in ratios)]
 
 
+def print_tables(cases: dict[str, Work], sizes: Sizes) -> None:
+    rows = [[name, *refusal(work)] for name, work in cases.items()]
+    print(grid(["Past the limit", "Seconds", "Refusal"], rows), end="\n\n", flush=True)
+    grown = [[name, *growth(*each)] for name, each in sizes.items()]
+    print(grid(["Ten times, twice", "From", "Time", "Memory"], grown), end="\n\n", flush=True)
+
+
+def check_writes(scratch: Path) -> None:
+    build([{"id": "kept", "text": "w1"}], scratch / "written")
+    with (
+        daemons(scratch / "written", Settings(log_level="error", writable=True)) as (_, address),
+        Client.connect(address) as author,
+        grpc.insecure_channel(address) as channel,
+    ):
+        cases = past_the_write_limits(author, WriteServiceStub(channel))
+        print_tables(cases, writes_by_size(author))
+    print(keys_kept(scratch / "receipts"), end="\n\n", flush=True)
+
+
+def check_builds_and_searches(scratch: Path) -> None:
+    large = "large" + " " * 4_000_000
+    texts = (large if n < 70 else words(20) for n in range(DOCUMENTS))
+    rows = (
+        {"id": n, "text": text, "n": n, "tags": list(range(TAGS * n, TAGS * (n + 1)))}
+        for n, text in enumerate(texts)
+    )
+    build(rows, scratch / "index")
+    with (
+        daemons(scratch / "index", Settings(log_level="error")) as (address,),
+        Client.connect(address) as client,
+        grpc.insecure_channel(address) as channel,
+    ):
+        cases = past_the_limits(scratch, client, SearchServiceStub(channel))
+        print_tables(cases, by_size(scratch, client))
+
+
 def main() -> None:
+    """Each check has a process of its own, so that what one leaves allocated fails no other."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    with tempfile.TemporaryDirectory() as folder:
-        scratch, large = Path(folder), "large" + " " * 4_000_000
-        texts = (large if n < 70 else words(20) for n in range(DOCUMENTS))
-        rows = (
-            {"id": n, "text": text, "n": n, "tags": list(range(TAGS * n, TAGS * (n + 1)))}
-            for n, text in enumerate(texts)
-        )
-        build(rows, scratch / "index")
-        build([{"id": "kept", "text": "w1"}], scratch / "written")
-        writable = Settings(log_level="error", writable=True)
-        with (
-            daemons(scratch / "written", writable) as (_, writer),
-            Client.connect(writer) as author,
-            grpc.insecure_channel(writer) as to_writer,
-            daemons(scratch / "index", Settings(log_level="error")) as (address,),
-            Client.connect(address) as client,
-            grpc.insecure_channel(address) as channel,
-        ):
-            cases = past_the_limits(scratch, client, SearchServiceStub(channel))
-            cases |= past_the_write_limits(author, WriteServiceStub(to_writer))
-            rows = [[name, *refusal(work)] for name, work in cases.items()]
-            print(grid(["Past the limit", "Seconds", "Refusal"], rows), end="\n\n", flush=True)
-            print(keys_kept(scratch / "receipts"), end="\n\n", flush=True)
-            sizes = by_size(scratch, client, author)
-            rows = [[name, *growth(*each)] for name, each in sizes.items()]
-            print(grid(["Ten times, twice", "From", "Time", "Memory"], rows))
+    for check in (check_writes, check_builds_and_searches):
+        with tempfile.TemporaryDirectory() as folder:
+            process = get_context("spawn").Process(target=check, args=[Path(folder)])
+            process.start()
+            process.join()
+        if process.exitcode:
+            raise SystemExit(f"{check.__name__} ended with status {process.exitcode}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import signal
 import time
+from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from random import Random
 
 from support.write_faults.servers import wait_until_ready
@@ -15,20 +17,14 @@ class Faults:
         self._servers, self._traffic, self._place = servers, traffic, place
         self._random = Random(seed)
         self._in_flight = []  # writes at a kill of their server, each with the generation then
-        self._losses = []  # whose replies were lost, for which generations
+        self._losses = []  # the role whose replies were lost, and the generations made meanwhile
         self.largest_part = 0
 
     def run_round(self):
-        """Each fault once, in a random order."""
-        servers = self._servers
-        faults = [
-            lambda: self._kill_one("writer", servers.writers),
-            lambda: self._kill_one("gateway", servers.gateways),
-            lambda: self._kill_before_it_replies("writer", servers.writers),
-            lambda: self._kill_before_it_replies("gateway", servers.gateways),
-            self._kill_beside_a_stale_replica,
-            self._kill_a_few,
-        ]
+        """Each fault once, in a random order. Each returns the servers that it killed."""
+        faults = [self._kill_beside_a_stale_replica, self._kill_a_few]
+        for servers in (self._servers.writers, self._servers.gateways):
+            faults += partial(self._kill_one, servers), partial(self._kill_before_a_reply, servers)
         for fault in self._random.sample(faults, len(faults)):
             self._traffic.wait_for_a_write_of_each_way()
             time.sleep(self._random.uniform(0, LONGEST_PAUSE))
@@ -38,44 +34,44 @@ class Faults:
             wait_until_ready(killed)
         self._traffic.wait_for_a_write_of_each_way()
 
-    def count_hits(self):
-        """Once every write has its answer."""
-        count = self._traffic.count
+    def hits(self):
+        """It counts only the writes that have their answer by now."""
+        counts = Counter()
         for role, write, generation in self._in_flight:
-            count(f"uncommitted writes at a {role} kill", write.generation > generation)
+            counts[f"uncommitted writes at a {role} kill"] += write.generation > generation
         for role, generations in self._losses:
-            for owner, way in self._traffic.ways_by_owner.items():
-                if _passes(role, way):
-                    lost = sum(write.generation in generations for write in owner.answered)
-                    count(f"{role} replies lost after the commit", lost)
+            counts[f"{role} replies lost after the commit"] += sum(
+                write.generation in generations
+                for owner, way in self._traffic.ways_by_owner.items()
+                if role == "writer" or way.name == "HTTP"
+                for write in owner.answered
+            )
+        return counts
 
-    def _kill_one(self, role, servers):
-        self._traffic.wait_until(lambda: self._writes_through(role))
-        return self._kill(role, self._random.choice(servers))
+    def _kill_one(self, servers):
+        return [self._kill(self._busy_one(servers))]
 
-    def _kill_before_it_replies(self, role, servers):
+    def _kill_before_a_reply(self, servers):
         """A commit is answered within a millisecond, which a random moment would seldom hit. So
-        replies are lost from some moment on, and the kill waits for a commit after that."""
-        losses = len(self._losses)
-        while len(self._losses) == losses:
-            self._traffic.wait_until(lambda: self._writes_through(role))
+        these servers' replies are lost from some moment on, and the kill waits for a commit."""
+        while True:
+            server = self._busy_one(servers)
             with ExitStack() as stack:
                 for each in servers:
                     stack.enter_context(each.relay.losing_replies())
-                before = self._generation()
-                if self._sees_a_commit(role, before):
-                    killed = self._kill(role, self._random.choice(servers))
-                    self._losses.append((role, range(before + 1, self._generation() + 1)))
-        return killed
+                if self._commits_soon(server, before := self._generation()):
+                    self._kill(server)
+                    self._losses.append((server.role, range(before + 1, self._generation() + 1)))
+                    return [server]
+            self._traffic.wait_for_a_write_of_each_way()
 
-    def _sees_a_commit(self, role, before):
-        """False if none comes soon: every caller may be waiting for a reply that was lost."""
+    def _commits_soon(self, server, before):
+        """None may come, as every caller may be waiting for a reply that was lost."""
         for _ in range(25):
             time.sleep(0.01)
-            if (now := self._generation()) > before:
-                writes = self._writes_through(role)
-                if any(self._traffic.has_changed(owner, before, now) for owner in writes):
-                    return True
+            now, owners = self._generation(), self._writes_at(server)
+            if now > before and any(self._traffic.has_changed(o, before, now) for o in owners):
+                return True
         return False
 
     def _kill_beside_a_stale_replica(self):
@@ -86,44 +82,36 @@ class Faults:
             for _ in range(2):
                 self._traffic.wait_for_a_write_of_each_way()
             self._traffic.wait_until(lambda: self._traffic.searching)
-            return self._kill("daemon", current)
+            return [self._kill(current)]
         finally:
             stale.process.send_signal(signal.SIGCONT)
 
     def _kill_a_few(self):
         """At times, that is all of a shard's replicas, or a writer along with its gateways."""
-        servers, killed = self._servers, []
-        for each in self._random.sample(servers.all, 3):
-            is_writer, is_daemon = each in servers.writers, each in servers.daemons
-            killed += self._kill(
-                "writer" if is_writer else "daemon" if is_daemon else "gateway", each
-            )
-        return killed
+        return list(map(self._kill, self._random.sample(self._servers.all, 3)))
 
-    def _kill(self, role, server):
+    def _kill(self, server):
         traffic = self._traffic
-        writes, searches = self._writes_through(role), len(traffic.searching)
+        writes, searches = self._writes_at(server), len(traffic.searching)
         traffic.faults += 1
         assert server.kill(), f"it had ended by itself: {server.log.read_text()[-2000:]}"
-        traffic.count(f"{role} kills")
-        if role == "daemon":
-            traffic.count("searches in flight at a daemon kill", searches)
-        else:
-            generation = self._generation()
-            self._in_flight += [(role, write, generation) for write in writes.values()]
-        return [server]
+        traffic.count(f"{server.role} kills")
+        traffic.count("searches in flight at a daemon kill", searches * (server.role == "daemon"))
+        generation = self._generation()
+        self._in_flight += [(server.role, write, generation) for write in writes.values()]
+        return server
 
-    def _writes_through(self, role):
-        writing = self._traffic.writing.copy()
-        return {owner: write for owner, (write, way) in writing.items() if _passes(role, way)}
+    def _busy_one(self, servers):
+        shuffled = self._random.sample(servers, len(servers))
+        return self._traffic.wait_until(lambda: next(filter(self._writes_at, shuffled), None))
+
+    def _writes_at(self, server):
+        """By owner. Which of two writers has a write, only the SDK knows."""
+        writes = self._traffic.writing.copy().items()
+        return {owner: w for owner, w in writes if server.role == "writer" or w.gateway is server}
 
     def _generation(self):
         manifest = self._place.current()
         parts = [part.documents for shard in manifest.shards for part in shard.parts]
         self.largest_part = max(self.largest_part, *parts)
         return manifest.generation
-
-
-def _passes(role, way):
-    """Whether this way's writes go through a server of that role."""
-    return role == "writer" or way.name == "HTTP"

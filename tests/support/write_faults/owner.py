@@ -25,6 +25,7 @@ class Write:
     key: str
     report: dict  # the counts that it must answer with
     generation: int = 0  # once it is answered
+    gateway: object = None  # the last that it was sent to
 
 
 class Owner:

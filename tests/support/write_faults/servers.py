@@ -15,10 +15,10 @@ POLL_SECONDS = 3600
 
 class Server:
     def __init__(self, stack, folder, *arguments, is_relayed=False):
-        port = free_port()
+        port, self.role = free_port(), "daemon" if arguments[0] == "serve" else arguments[0]
         self.relay = stack.enter_context(closing(Relay(port))) if is_relayed else None
         self.address = self.relay.address if self.relay else f"127.0.0.1:{port}"
-        self.log = folder / f"{arguments[0]}-{port}.log"
+        self.log = folder / f"{self.role}-{port}.log"
         self._command = [*ASC, *map(str, arguments), f"--port={port}"]
         self._environment = os.environ | {"TMPDIR": str(folder)}  # for what a kill leaves behind
         self.start()
@@ -34,6 +34,7 @@ class Server:
         assert self.process.stdout.readline(), self.log.read_text()[-2000:]
 
     def kill(self):
+        """Returns whether it was still running."""
         with self.process:
             has_ended = self.process.poll() is not None
             self.process.kill()

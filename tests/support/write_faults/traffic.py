@@ -25,7 +25,7 @@ class Traffic:
             Owner(f"{way.name}{n}", seed): way for way in ways for n in range(OWNERS_PER_WAY)
         }
         self.counts, self.faults = Counter(), 0
-        self.writing, self.searching = {}, {}  # the calls in flight, each with its way
+        self.writing, self.searching = {}, set()  # the calls in flight; the writes by owner
         self._seen, self._threads, self._lock, self._ended = [], [], Lock(), Event()
 
     @contextmanager
@@ -47,7 +47,7 @@ class Traffic:
             )
 
     def wait_until(self, condition):
-        eventually(lambda: self._raise_failures() or condition())
+        return eventually(lambda: self._raise_failures() or condition())
 
     def wait_for_a_write_of_each_way(self):
         before = {way: way.written for way in self._ways}
@@ -71,7 +71,7 @@ class Traffic:
             is_stream = streams and len(owner.answered) % STREAM_EVERY == 1
             write = owner.next_write("stream" if is_stream else owner.random.choice(SMALL_KINDS))
             faults = self.faults
-            self.writing[owner] = write, way
+            self.writing[owner] = write
             write.generation = self._send(write, way)
             del self.writing[owner]
             owner.answered.append(write)
@@ -115,9 +115,9 @@ class Traffic:
 
     def _search(self, owner, way):
         floor, call = way.written, object()
-        self.searching[call] = way
+        self.searching.add(call)
         generation, tally = self._patiently(way.search, tally_search(owner))
-        del self.searching[call]
+        self.searching.remove(call)
         assert generation >= floor, f"{way.name} wrote generation {floor}, then read {generation}"
         self._seen.append((owner, generation, tally))
         self.count("search")

@@ -56,31 +56,33 @@ class Http(Way):
 
     def __init__(self, gateways, seed):
         super().__init__("HTTP")
-        self._callers, self._random = (
-            [Caller(f"http://{g.address}") for g in gateways],
-            Random(seed),
-        )
+        self._gateways, self._random = gateways, Random(seed)
 
     def write(self, write):
+        write.gateway = gateway = self._random.choice(self._gateways)
         if write.kind != "stream":
-            return self._post(write.method, write.arguments | {"idempotency_key": write.key})
+            return _post(gateway, write.method, write.arguments | {"idempotency_key": write.key})
         query = urlencode({"delete_where": json.dumps(write.arguments["delete_where"])})
-        lines = (f"{json.dumps(each)}\n".encode() for each in write.arguments["documents"])
-        return self._post(f"add?{query}", b"".join(lines), NDJSON | {"Idempotency-Key": write.key})
+        lines = "".join(f"{json.dumps(each)}\n" for each in write.arguments["documents"])
+        return _post(
+            gateway, f"add?{query}", lines.encode(), NDJSON | {"Idempotency-Key": write.key}
+        )
 
     def search(self, arguments):
-        answer = self._post("search", arguments | {"min_generation": self.written or None})
+        body = arguments | {"min_generation": self.written or None}
+        answer = _post(self._random.choice(self._gateways), "search", body)
         return answer["generation"], {e["value"]: e["count"] for e in answer["facets"]["write"]}
 
-    def _post(self, *request):
-        try:
-            reply = self._random.choice(self._callers).post(*request)
-        except (ConnectionError, HTTPException) as error:
-            raise PassingError("HTTP connection lost") from error
-        if reply.status in (429, 503, 504):
-            raise PassingError(f"HTTP {reply.status}")
-        assert reply.status == 200, reply.content
-        return reply.json
+
+def _post(gateway, *request):
+    try:
+        reply = Caller(f"http://{gateway.address}").post(*request)
+    except (ConnectionError, HTTPException) as error:
+        raise PassingError("HTTP connection lost") from error
+    if reply.status in (429, 503, 504):
+        raise PassingError(f"HTTP {reply.status}")
+    assert reply.status == 200, reply.content
+    return reply.json
 
 
 @contextmanager
