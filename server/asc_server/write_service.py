@@ -33,7 +33,8 @@ WRITE_METHODS = WRITE, WRITE_STREAM, INSPECT = "Write", "WriteStream", "Inspect"
 # A smaller message is read on the event loop, in less time than it would take to reach a thread.
 LEAST_THREADED_BYTES = 32 << 10
 READING_THREADS = 4
-MOST_DETAIL_CHARACTERS = 1500  # gRPC drops a longer status, and the cause with it
+# gRPC drops a status of over 8 kB, and the cause with it. It sends a byte beyond ASCII as three.
+MOST_DETAIL_BYTES = 2000
 MORE = pb.WriteProgress().SerializeToString()
 
 
@@ -142,18 +143,22 @@ class WriteService:
 
     async def _abort(self, method: str, error: Exception, context: Context) -> NoReturn:
         if isinstance(error, LockedError | OvertakenError):  # another writer; a retry may get in
-            error = CallError(StatusCode.UNAVAILABLE, str(error)[:MOST_DETAIL_CHARACTERS])
+            error = CallError(StatusCode.UNAVAILABLE, _details(error))
         kind = next((each for each in write_wire.STATUS_BY_ERROR if isinstance(error, each)), None)
         if kind:
             code = StatusCode[write_wire.STATUS_BY_ERROR[kind]]
             logged = {"error": str(error)} if code is StatusCode.INTERNAL else {}
-            failure = CallError(code, str(error)[:MOST_DETAIL_CHARACTERS], None, **logged)
+            failure = CallError(code, _details(error), None, **logged)
         else:
             failure = failure_of(error)
         self._monitor.failed(method, failure.code, **failure.logged)
         await context.abort(
             failure.code, failure.details, ((ERROR_KEY, kind.__name__),) if kind else ()
         )
+
+
+def _details(error: Exception) -> str:
+    return str(error).encode(errors="replace")[:MOST_DETAIL_BYTES].decode(errors="ignore")
 
 
 async def _next_message(context: Context) -> pb.WriteRequest:
