@@ -54,6 +54,9 @@ def read_write(message: pb.WriteRequest) -> Write:
         filter_ = filter_to_delete(read_filter(message.delete_where))
     key = message.idempotency_key and checked_key(message.idempotency_key)
     ids = ids_to_delete(message.delete_ids[:])
+    # The writer reads the document before it deletes any, and so would bring this one back.
+    if update and (update.id in ids or filter_ is not None):
+        raise errors.InputError("a write cannot have an update and a deletion that may include it")
     return Write(delete_ids=ids, delete_where=filter_, update=update, key=key)
 
 

@@ -3,6 +3,7 @@
 import grpc
 import pytest
 
+from asc_client import Client
 from asc_core import build
 from asc_protos.v1.write_pb2 import WriteRequest
 from asc_protos.v1.write_pb2_grpc import WriteServiceStub
@@ -26,3 +27,17 @@ def test_a_long_refusal_keeps_its_status_in_any_script(stub):
     with pytest.raises(grpc.RpcError) as refusal:
         stub.Write(WriteRequest(documents=[{"json": "{", "origin": "\U0001f600" * 3000}]))
     assert refusal.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+
+
+OF_2020 = {"field": "year", "operator": "OPERATOR_EQ", "value": {"integer": 2020}}
+
+
+@pytest.mark.parametrize(
+    "deletion", [{"delete_ids": ["a"]}, {"delete_where": {"comparisons": [OF_2020]}}]
+)
+def test_an_update_cannot_bring_back_what_its_own_write_deletes(deletion, stub, tmp_path):
+    with pytest.raises(grpc.RpcError) as refusal:
+        stub.Write(WriteRequest(update={"id": "a", "metadata": '{"n": 1}'}, **deletion))
+    assert refusal.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+    with Client.open(tmp_path) as client:
+        assert client.topology.generation == 1
