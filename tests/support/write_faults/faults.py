@@ -67,7 +67,7 @@ class Faults:
 
     def _commits_soon(self, server, before):
         """None may come, as every caller may be waiting for a reply that was lost."""
-        for _ in range(25):
+        for _ in range(50):
             time.sleep(0.01)
             now, owners = self._generation(), self._writes_at(server)
             if now > before and any(self._traffic.has_changed(o, before, now) for o in owners):

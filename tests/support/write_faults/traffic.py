@@ -14,6 +14,7 @@ from support.write_faults.ways import PassingError
 OWNERS_PER_WAY = 2
 STREAM_EVERY = 8  # writes of a way's first owner
 SHARE_SENT_AGAIN = 0.1
+SECONDS_TO_REST = 2
 PAUSE = 0.01  # between searches, or the searchers would keep the writers from the interpreter
 
 
@@ -24,7 +25,7 @@ class Traffic:
         self.ways_by_owner = {
             Owner(f"{way.name}{n}", seed): way for way in ways for n in range(OWNERS_PER_WAY)
         }
-        self.counts, self.faults = Counter(), 0
+        self.counts, self.faults, self._resting = Counter(), 0, []
         self.writing, self.searching = {}, set()  # the calls in flight; the writes by owner
         self._seen, self._threads, self._lock, self._ended = [], [], Lock(), Event()
 
@@ -50,8 +51,17 @@ class Traffic:
         return eventually(lambda: self._raise_failures() or condition())
 
     def wait_for_a_write_of_each_way(self):
-        before = {way: way.written for way in self._ways}
-        self.wait_until(lambda: all(way.written > before[way] for way in self._ways))
+        """Of two writers on a store, a busy one can overtake the other without end. So if a way is
+        slow to have its turn, the others rest."""
+        before, end = {way: way.written for way in self._ways}, time.monotonic() + SECONDS_TO_REST
+
+        def have_all_written():
+            done = [way for way in self._ways if way.written > before[way]]
+            self._resting = done if time.monotonic() > end else []
+            return len(done) == len(self._ways)
+
+        self.wait_until(have_all_written)
+        self._resting = []
 
     def has_changed(self, owner, earlier, later):
         """Whether the owner's documents differ between two generations."""
@@ -68,6 +78,9 @@ class Traffic:
 
     def _keep_writing(self, owner, way, streams):
         while not self._ended.is_set():
+            if way in self._resting:
+                time.sleep(PAUSE)
+                continue
             is_stream = streams and len(owner.answered) % STREAM_EVERY == 1
             write = owner.next_write("stream" if is_stream else owner.random.choice(SMALL_KINDS))
             faults = self.faults
