@@ -5,7 +5,7 @@ namespace: search
 images:
   - name: asc-search
     newName: registry.example.com/asc-search
-    newTag: 0.1.0
+    newTag: 0.2.0
 resources:
   - index.yaml
 patches:
