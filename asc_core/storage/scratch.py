@@ -14,20 +14,20 @@ from asc_core.storage.manifest import PartEntry
 from asc_core.storage.place import Place
 from asc_core.storage.publishing import SCRATCH
 
+PREFIX = "asc-scratch-"
 # A younger folder is left alone, as its maker may be about to lock it.
 LEAST_ABANDONED_SECONDS = 10.0
 
 
 class Scratch:
-    """It lies within an index's folder, so that a commit can move its files, and is locked while in
-    use, so that what a killed process left can be told apart."""
+    """It lies within the index's folder, if there is one, so that a commit can move its files. It is
+    locked while in use, so that what a killed process left can be told apart."""
 
     def __init__(self, place: Place) -> None:
-        self._place, parent = place, None
-        if isinstance(place, Folder):
-            remove_abandoned(place)
-            (parent := place.path / SCRATCH).mkdir(exist_ok=True)
-        self.path = Path(tempfile.mkdtemp(prefix="asc-", dir=parent))
+        self._place = place
+        remove_abandoned(place)
+        (parent := _parent_for(place)).mkdir(exist_ok=True)
+        self.path = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
         fcntl.flock(lock := os.open(self.path / "lock", os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
         self.remove = weakref.finalize(self, _remove, self.path, lock, os.getpid())
 
@@ -38,10 +38,15 @@ class Scratch:
                 self._place.upload(self.path / file.name)
 
 
-def remove_abandoned(folder: Folder) -> None:
-    for path in (folder.path / SCRATCH).glob("*"):
+def _parent_for(place: Place) -> Path:
+    return place.path / SCRATCH if isinstance(place, Folder) else Path(tempfile.gettempdir())
+
+
+def remove_abandoned(place: Place) -> None:
+    for path in _parent_for(place).glob(f"{PREFIX}*"):
         with suppress(OSError):
-            if time() - path.stat().st_mtime > LEAST_ABANDONED_SECONDS:
+            found = path.lstat()  # other users can put anything in the temporary folder
+            if found.st_uid == os.getuid() and time() - found.st_mtime > LEAST_ABANDONED_SECONDS:
                 with (path / "lock").open("ab") as lock:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 shutil.rmtree(path)

@@ -4,7 +4,6 @@ A store has no lock. The manifest is swapped by a conditional put, which fails f
 been overtaken.
 """
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from asc_contract.errors import OvertakenError
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import retired_name
 from asc_core.storage.publishing import files_in, reporting_full_disk
+from asc_core.storage.scratch import Scratch
 from asc_core.storage.store import REQUESTS_AT_ONCE, Store
 
 
@@ -55,5 +55,9 @@ class StoreStage:
 
 @contextmanager
 def staging_for_store(store: Store) -> Iterator[StoreStage]:
-    with tempfile.TemporaryDirectory(prefix="asc-") as path:
-        yield StoreStage(store, Path(path))
+    scratch = Scratch(store)
+    try:
+        (path := scratch.path / "stage").mkdir()
+        yield StoreStage(store, path)
+    finally:
+        scratch.remove()

@@ -14,7 +14,6 @@ from asc_contract.schema import Model
 from asc_contract.writes import Write
 from asc_core.encoder import Encoder
 from asc_core.reading.source import log
-from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from asc_core.storage.place import GRACE_SECONDS
 from asc_core.storage.scratch import remove_abandoned
@@ -57,8 +56,7 @@ class Committer:
         self._thread: Thread | None = None
         self._is_closed = False
         self.latest = self.place.current()  # the last generation that this process has seen
-        if isinstance(self.place, Folder):
-            remove_abandoned(self.place)
+        remove_abandoned(self.place)
         if stays:
             self._writer.lock()
             self._writer.tidy_up()

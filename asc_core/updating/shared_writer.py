@@ -92,7 +92,7 @@ class SharedWriter(BaseWriter):
         self._settle_additions()
         reports = [each for each in outcomes if isinstance(each, Commit) and not each.generation]
         # Even if two changes cancel each other out, they need receipts, and so a commit.
-        has_changes = bool(merges) or any(report.has_changes for report in reports)
+        has_changes = bool(merges or applied) or any(report.has_changes for report in reports)
         generation, documents = last.generation + has_changes, self._next.documents
         for report in reports:
             report.generation, report.documents = generation, documents
@@ -121,8 +121,8 @@ class SharedWriter(BaseWriter):
         if patched:
             self._store_patched(patched, report)
         self._add(change, report)
-        # A write that changed nothing can safely be tried again, and needs no commit.
-        if write.key and report.has_changes:
+        # Sent again much later, a deletion that found nothing could find newer documents.
+        if write.key and (report.has_changes or not write.key_is_temporary):
             applied[change.key] = change.content, report
         return report
 

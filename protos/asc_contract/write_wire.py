@@ -35,7 +35,11 @@ _decode_any, _decode_usual = msgspec.json.decode, msgspec.json.Decoder(UsualDocu
 
 
 def write_request(write: Write) -> pb.WriteRequest:
-    message = pb.WriteRequest(idempotency_key=write.key, delete_ids=write.delete_ids)
+    message = pb.WriteRequest(
+        idempotency_key=write.key,
+        key_is_temporary=write.key_is_temporary,
+        delete_ids=write.delete_ids,
+    )
     if write.delete_where is not None:
         write_filter(message.delete_where, write.delete_where)
     if write.update:
@@ -57,7 +61,13 @@ def read_write(message: pb.WriteRequest) -> Write:
     # The writer reads the document before it deletes any, and so would bring this one back.
     if update and (update.id in ids or filter_ is not None):
         raise errors.InputError("a write cannot have an update and a deletion that may include it")
-    return Write(delete_ids=ids, delete_where=filter_, update=update, key=key)
+    return Write(
+        delete_ids=ids,
+        delete_where=filter_,
+        update=update,
+        key=key,
+        key_is_temporary=message.key_is_temporary,
+    )
 
 
 def check_later_message(message: pb.WriteRequest) -> None:

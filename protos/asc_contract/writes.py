@@ -27,6 +27,7 @@ class Write(msgspec.Struct, frozen=True, kw_only=True):
     delete_where: Filter | None = None
     update: Update | None = None
     key: str = ""  # a write with the key of an earlier one is not applied again
+    key_is_temporary: bool = False  # as in write.proto
 
 
 class UsualDocument(msgspec.Struct):

@@ -46,6 +46,8 @@ class Backend:
         if self._has_shards():  # the old one has recovered, and it remembers its own writes
             await client.close()
             return
+        if self._client:
+            await _carry_writes_over(self._client, client)
         oldest, self._retired, self._client = self._retired, self._client, client
         self._fault = ""
         log(logging.INFO, "connected")
@@ -78,3 +80,9 @@ class Backend:
             return True
         served = {daemon.shard for daemon in client.daemons.values()}
         return len(served) >= (1 if self._upstream.allow_partial else shards)
+
+
+async def _carry_writes_over(old: AsyncClient, new: AsyncClient) -> None:
+    """The gateway must not go back behind its writes just because it has connected again."""
+    if old.topology.index_id == new.topology.index_id:
+        (await new._opened()).written = (await old._opened()).written

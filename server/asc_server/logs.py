@@ -16,6 +16,8 @@ class _JsonFormatter(logging.Formatter):
             return json.dumps(line | {"event": record.msg} | getattr(record, "fields", {}))
         if record.name == "asc_core":  # its advice names only files
             return json.dumps(line | {"event": "advice", "advice": record.getMessage()})
+        if record.name == "asc_client":  # a gateway's; it names only addresses and generations
+            return json.dumps(line | {"event": "client", "message": record.getMessage()})
         return json.dumps(line | {"event": record.name, "at": f"{record.filename}:{record.lineno}"})
 
 

@@ -11,6 +11,7 @@ import select
 import signal
 import socket
 import sys
+import tempfile  # noqa: F401 (see remove_posix)
 import time
 from importlib import import_module
 
@@ -31,7 +32,7 @@ OPTIONAL = ("asc_client.embedded", "asc_client.evaluation", "asc_client.integrat
 
 
 def remove_posix():
-    """The standard library's asyncio has been imported by now, as it needs them on this system."""
+    """asyncio and tempfile have been imported by now. They need these only on this system."""
     for name in (*POSIX_MODULES, *FULL_INSTALL):
         sys.modules[name] = None  # which makes importing it fail
     for module, names in POSIX_NAMES.items():

@@ -98,11 +98,13 @@ def test_a_key_makes_a_write_apply_once(way, folder):
     with writing_client(way, folder) as client:
         first = client.add(rows("c"), idempotency_key="k")
         client.delete("c")
+        nothing = client.delete("d", idempotency_key="early")
     with Writer(folder) as writer:  # which has to carry the receipts along
         writer.add(rows("d"))
         writer.compact()
     with writing_client(way, folder) as client:
         assert client.add(rows("c"), idempotency_key="k") == first
+        assert client.delete("d", idempotency_key="early") == nothing
         with pytest.raises(KeyReusedError):
             client.add(rows("e"), idempotency_key="k")
         with pytest.raises(KeyReusedError):

@@ -272,11 +272,12 @@ def test_a_store_refuses_the_writer_that_was_overtaken(place):
         assert ids_in(client) == "a b quick x0 x1 x2 y0 y1 y2".split()
 
 
-def test_only_a_dead_process_loses_its_scratch_folder(folder, monkeypatch):
+def test_only_a_dead_process_loses_its_scratch_folder(place, tmp_path, monkeypatch):
     monkeypatch.setattr(scratch, "LEAST_ABANDONED_SECONDS", -1)
-    living = scratch.Scratch(place_at(folder))
-    (dead := living.path.with_name("dead")).mkdir()
-    Committer(folder).close()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    living = scratch.Scratch(place_at(place))
+    (dead := living.path.with_name(f"{scratch.PREFIX}dead")).mkdir()
+    Committer(place).close()
     assert living.path.exists() and not dead.exists()
 
 

@@ -4,10 +4,9 @@ import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import repeat, starmap
 from threading import Lock
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from grpc import StatusCode
 
@@ -22,6 +21,7 @@ from asc_client.remote.rounds import Round
 from asc_client.remote.shard_call import ShardCall, error_of
 from asc_client.remote.turns import Turns
 from asc_client.remote.waiting import TaskWaiter, ThreadWaiter, Waiter, run_on_loop
+from asc_client.remote.writing import RemoteWriter
 from asc_client.sources import Source
 from asc_client.transport import Call, Replies, ShardRequest
 from asc_contract import wire
@@ -44,9 +44,6 @@ from asc_contract.schema import Description, Topology
 from asc_contract.writes import Write
 from asc_protos.event_loop import Doorbell
 
-if TYPE_CHECKING:
-    from asc_client.remote.writing import RemoteWriter
-
 
 class RemoteTransport:
     """At most `concurrency` rounds run at once, so that one client cannot fill a daemon's queue."""
@@ -55,7 +52,7 @@ class RemoteTransport:
         self.pool, self.numbered, self.used = pool, NumberedGenerations(pool), UsedNumbers()
         self._threads, self._tasks = Turns(concurrency), asyncio.Semaphore(concurrency)
         self._doorbell: Doorbell | None = None
-        self.written, self._catching_up = 0, CatchingUp(pool)
+        self.written, self._writer, self._catching_up = 0, RemoteWriter(pool), CatchingUp(pool)
         self._noting_write = Lock()
         # The pool's threads would keep a forgotten client's connections open.
         weakref.finalize(self, close_forgotten, pool).atexit = False
@@ -63,12 +60,6 @@ class RemoteTransport:
     @property
     def topology(self) -> Topology:
         return self.pool.topology
-
-    @cached_property
-    def _writer(self) -> "RemoteWriter":
-        from asc_client.remote.writing import RemoteWriter  # most clients only read
-
-        return RemoteWriter(self.pool)
 
     def has_news(self) -> bool:
         return False  # the pool follows commits in the background

@@ -58,7 +58,8 @@ class RemoteWriter:
         self._pool = pool
 
     async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
-        first = write_wire.write_request(replace(write, key=write.key or token_hex(16)))
+        keyed = write if write.key else replace(write, key=token_hex(16), key_is_temporary=True)
+        first = write_wire.write_request(keyed)
         if self._pool.shards:
             first.index_id, first.lineage = (
                 self._pool.topology.index_id,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from asc_protos.v1 import search_pb2 as asc__protos_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61sc_protos/v1/write.proto\x12\x06\x61sc.v1\x1a\x1a\x61sc_protos/v1/search.proto\"\xec\x01\n\x0cWriteRequest\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x10\n\x08index_id\x18\x02 \x01(\t\x12\x0f\n\x07lineage\x18\x03 \x01(\t\x12\x12\n\ndelete_ids\x18\x04 \x03(\t\x12$\n\x0c\x64\x65lete_where\x18\x05 \x01(\x0b\x32\x0e.asc.v1.Filter\x12\x1e\n\x06update\x18\x06 \x01(\x0b\x32\x0e.asc.v1.Update\x12&\n\tdocuments\x18\x07 \x03(\x0b\x32\x13.asc.v1.NewDocument\x12\r\n\x05roots\x18\x08 \x01(\t\x12\x0f\n\x07is_last\x18\t \x01(\x08\"&\n\x06Update\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08metadata\x18\x02 \x01(\t\"D\n\x0bNewDocument\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x17\n\x0fhas_usual_names\x18\x02 \x01(\x08\x12\x0e\n\x06origin\x18\x03 \x01(\t\"/\n\rWriteProgress\x12\x1e\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x0e.asc.v1.Commit\"\x87\x01\n\x06\x43ommit\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x11\n\tdocuments\x18\x02 \x01(\x04\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x04\x12\x10\n\x08replaced\x18\x04 \x01(\x04\x12\x0f\n\x07\x64\x65leted\x18\x05 \x01(\x04\x12\x13\n\x0bunknown_ids\x18\x06 \x03(\t\x12\x0f\n\x07updated\x18\x07 \x01(\x04\"5\n\x0eInspectRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x03(\t\"5\n\x0fInspectResponse\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t2\xb9\x01\n\x0cWriteService\x12-\n\x05Write\x12\x14.asc.v1.WriteRequest\x1a\x0e.asc.v1.Commit\x12>\n\x0bWriteStream\x12\x14.asc.v1.WriteRequest\x1a\x15.asc.v1.WriteProgress(\x01\x30\x01\x12:\n\x07Inspect\x12\x16.asc.v1.InspectRequest\x1a\x17.asc.v1.InspectResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61sc_protos/v1/write.proto\x12\x06\x61sc.v1\x1a\x1a\x61sc_protos/v1/search.proto\"\x86\x02\n\x0cWriteRequest\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x10\n\x08index_id\x18\x02 \x01(\t\x12\x0f\n\x07lineage\x18\x03 \x01(\t\x12\x12\n\ndelete_ids\x18\x04 \x03(\t\x12$\n\x0c\x64\x65lete_where\x18\x05 \x01(\x0b\x32\x0e.asc.v1.Filter\x12\x1e\n\x06update\x18\x06 \x01(\x0b\x32\x0e.asc.v1.Update\x12&\n\tdocuments\x18\x07 \x03(\x0b\x32\x13.asc.v1.NewDocument\x12\r\n\x05roots\x18\x08 \x01(\t\x12\x0f\n\x07is_last\x18\t \x01(\x08\x12\x18\n\x10key_is_temporary\x18\n \x01(\x08\"&\n\x06Update\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08metadata\x18\x02 \x01(\t\"D\n\x0bNewDocument\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x17\n\x0fhas_usual_names\x18\x02 \x01(\x08\x12\x0e\n\x06origin\x18\x03 \x01(\t\"/\n\rWriteProgress\x12\x1e\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x0e.asc.v1.Commit\"\x87\x01\n\x06\x43ommit\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x11\n\tdocuments\x18\x02 \x01(\x04\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x04\x12\x10\n\x08replaced\x18\x04 \x01(\x04\x12\x0f\n\x07\x64\x65leted\x18\x05 \x01(\x04\x12\x13\n\x0bunknown_ids\x18\x06 \x03(\t\x12\x0f\n\x07updated\x18\x07 \x01(\x04\"5\n\x0eInspectRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x03(\t\"5\n\x0fInspectResponse\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t2\xb9\x01\n\x0cWriteService\x12-\n\x05Write\x12\x14.asc.v1.WriteRequest\x1a\x0e.asc.v1.Commit\x12>\n\x0bWriteStream\x12\x14.asc.v1.WriteRequest\x1a\x15.asc.v1.WriteProgress(\x01\x30\x01\x12:\n\x07Inspect\x12\x16.asc.v1.InspectRequest\x1a\x17.asc.v1.InspectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'asc_protos.v1.write_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_WRITEREQUEST']._serialized_start=66
-  _globals['_WRITEREQUEST']._serialized_end=302
-  _globals['_UPDATE']._serialized_start=304
-  _globals['_UPDATE']._serialized_end=342
-  _globals['_NEWDOCUMENT']._serialized_start=344
-  _globals['_NEWDOCUMENT']._serialized_end=412
-  _globals['_WRITEPROGRESS']._serialized_start=414
-  _globals['_WRITEPROGRESS']._serialized_end=461
-  _globals['_COMMIT']._serialized_start=464
-  _globals['_COMMIT']._serialized_end=599
-  _globals['_INSPECTREQUEST']._serialized_start=601
-  _globals['_INSPECTREQUEST']._serialized_end=654
-  _globals['_INSPECTRESPONSE']._serialized_start=656
-  _globals['_INSPECTRESPONSE']._serialized_end=709
-  _globals['_WRITESERVICE']._serialized_start=712
-  _globals['_WRITESERVICE']._serialized_end=897
+  _globals['_WRITEREQUEST']._serialized_end=328
+  _globals['_UPDATE']._serialized_start=330
+  _globals['_UPDATE']._serialized_end=368
+  _globals['_NEWDOCUMENT']._serialized_start=370
+  _globals['_NEWDOCUMENT']._serialized_end=438
+  _globals['_WRITEPROGRESS']._serialized_start=440
+  _globals['_WRITEPROGRESS']._serialized_end=487
+  _globals['_COMMIT']._serialized_start=490
+  _globals['_COMMIT']._serialized_end=625
+  _globals['_INSPECTREQUEST']._serialized_start=627
+  _globals['_INSPECTREQUEST']._serialized_end=680
+  _globals['_INSPECTRESPONSE']._serialized_start=682
+  _globals['_INSPECTRESPONSE']._serialized_end=735
+  _globals['_WRITESERVICE']._serialized_start=738
+  _globals['_WRITESERVICE']._serialized_end=923
 # @@protoc_insertion_point(module_scope)

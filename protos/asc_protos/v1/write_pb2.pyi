@@ -49,6 +49,7 @@ class WriteRequest(google.protobuf.message.Message):
     DOCUMENTS_FIELD_NUMBER: builtins.int
     ROOTS_FIELD_NUMBER: builtins.int
     IS_LAST_FIELD_NUMBER: builtins.int
+    KEY_IS_TEMPORARY_FIELD_NUMBER: builtins.int
     idempotency_key: builtins.str
     """Any printable text of up to 256 bytes, such as a UUID. If one of the index's last 100,000 writes
     had this key, this one changes nothing and gets that one's answer.
@@ -59,6 +60,10 @@ class WriteRequest(google.protobuf.message.Message):
     roots: builtins.str
     """From the `asc` command: the folders that its text files' ids are relative to."""
     is_last: builtins.bool
+    key_is_temporary: builtins.bool
+    """The key is only for retries while the caller still waits. If the write changes nothing, it then
+    needs no commit to record the key.
+    """
     @property
     def delete_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -66,7 +71,9 @@ class WriteRequest(google.protobuf.message.Message):
         """No part of it may be empty."""
 
     @property
-    def update(self) -> Global___Update: ...
+    def update(self) -> Global___Update:
+        """Not with delete_where, or with its own id in delete_ids."""
+
     @property
     def documents(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___NewDocument]:
         """Each replaces any document with its id. No two may have the same id."""
@@ -83,9 +90,10 @@ class WriteRequest(google.protobuf.message.Message):
         documents: collections.abc.Iterable[Global___NewDocument] | None = ...,
         roots: builtins.str = ...,
         is_last: builtins.bool = ...,
+        key_is_temporary: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["delete_where", b"delete_where", "update", b"update"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["delete_ids", b"delete_ids", "delete_where", b"delete_where", "documents", b"documents", "idempotency_key", b"idempotency_key", "index_id", b"index_id", "is_last", b"is_last", "lineage", b"lineage", "roots", b"roots", "update", b"update"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delete_ids", b"delete_ids", "delete_where", b"delete_where", "documents", b"documents", "idempotency_key", b"idempotency_key", "index_id", b"index_id", "is_last", b"is_last", "key_is_temporary", b"key_is_temporary", "lineage", b"lineage", "roots", b"roots", "update", b"update"]) -> None: ...
 
 Global___WriteRequest: typing_extensions.TypeAlias = WriteRequest
 
