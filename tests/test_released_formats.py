@@ -85,9 +85,9 @@ def test_it_opens_whole_and_can_be_changed(manifest, tmp_path):
     [
         ("format-1/text", "43d26e50e56cf42c", "4-81a2a33da8b942b5"),
         ("format-1/vectors", "61c8fc06771a246a", "4-190dde59b1805379"),
-        ("format-2/text", "b6f68cadf0ad61df", "5-083d6e8c551b7fe7"),
-        ("format-2/vectors", "0d50c0e26f2fa27a", "5-97db825708a212e9"),
-        ("format-2/hybrid", "0b74592fa766fabc", "5-1ec83588a69888d1"),
+        ("format-2/text", "b6f68cadf0ad61df", "5-731e7c8a8cf21468"),
+        ("format-2/vectors", "0d50c0e26f2fa27a", "5-05b1364d7ddf15a2"),
+        ("format-2/hybrid", "0b74592fa766fabc", "5-daaf8539b4584933"),
     ],
 )
 def test_a_stored_generation_keeps_its_id(kind, index_id, generation_id, tmp_path):

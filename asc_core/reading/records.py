@@ -166,7 +166,9 @@ class RecordParser:
             metadata = {name: fields[name] for name in roles.others}
             for name in roles.metadata:
                 metadata |= _object("metadata", fields[name])
-            record.metadata = _encode_json(metadata).decode()
+            record.metadata = text = _encode_json(metadata).decode()
+            if "E+" in text or "NaN" in text or "Infinity" in text:
+                msgspec.json.decode(text)  # a Decimal can be beyond JSON's numbers
         size = len(record.title) + len(record.text) + len(record.metadata)
         if size + len(record.terms or b"") > MAX_RECORD_SIZE:
             raise ValueError(f"it is longer than {MAX_RECORD_SIZE:,} characters")

@@ -81,7 +81,8 @@ def _lock(descriptor: int, folder: Path) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
         raise LockedError(
-            f"another process is writing to {folder}, or another Writer in this one"
+            f"another process is writing to {folder}, or another Writer in this one. If it is "
+            "a writer service, write through its address"
         ) from error
     except OSError as error:
         raise StorageError(f"cannot lock {folder}: {error.strerror}") from error

@@ -20,8 +20,8 @@ LEAST_ABANDONED_SECONDS = 10.0
 
 
 class Scratch:
-    """It lies within the index's folder, if there is one, so that a commit can move its files. It is
-    locked while in use, so that what a killed process left can be told apart."""
+    """It lies within the index's folder, if there is one, so that a commit can move its files.
+    It is locked while in use, so that what a killed process left can be told apart."""
 
     def __init__(self, place: Place) -> None:
         self._place = place

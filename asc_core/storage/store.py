@@ -87,8 +87,8 @@ class Store(Place):
         version = self.manifest_version()
         if self.read(MANIFEST) != content:
             raise OvertakenError(
-                f"{self.name}/{MANIFEST} was changed by another writer in the meantime, so nothing "
-                "was published; try again"
+                f"{self.name}/{MANIFEST} was changed by another writer in the meantime. Unless the "
+                "store's reply was lost, nothing was published; try again"
             )
         return version
 

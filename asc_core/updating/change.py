@@ -16,8 +16,9 @@ from asc_core.indexing.partition import Spool, deal
 from asc_core.indexing.preparing import Preparer
 from asc_core.reading.names import DOCUMENT_NAMES
 from asc_core.reading.options import Conventions, ReadOptions
-from asc_core.reading.records import Record, RecordParser, content_size, decode_record
+from asc_core.reading.records import Record, RecordParser, decode_record
 from asc_core.reading.roots import RootEntry
+from asc_core.reading.weights import unpack_vector
 from asc_core.schema import Schema
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.part import StoredPart
@@ -28,6 +29,9 @@ from asc_core.updating.merging import build_part
 
 # A change with more than this builds parts of its own, so that it holds up no other's commit.
 MOST_SHARED_BYTES = 256 << 10
+
+# Receipts store a digest of this text, so it must not change between releases.
+_canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 class Change:
@@ -51,9 +55,12 @@ class Change:
         self.has_encoder, self.is_submitted = encoder is not None, False
         self._spools: list[Spool] = []
         self._size = 0
-        filter_ = write.delete_where and write.delete_where.root
-        asked = msgspec.msgpack.encode((write.delete_ids, filter_, write.update))
-        self._digest = xxhash.xxh3_64(asked)
+        self._digest = xxhash.xxh3_64()
+        self._is_digested = bool(write.key) and not write.key_is_temporary
+        if self._is_digested:
+            filter_ = write.delete_where and write.delete_where.root
+            update = write.update and (write.update.id, msgspec.json.decode(write.update.patch))
+            self._digest.update(_canonical((sorted(write.delete_ids), filter_, update)))
 
     @property
     def key(self) -> bytes:
@@ -61,7 +68,7 @@ class Change:
 
     @property
     def content(self) -> bytes:
-        """A digest of all that it asks for."""
+        """A digest of all that it asks for, if the key is the caller's own."""
         return self._digest.digest()
 
     @property
@@ -116,9 +123,13 @@ class Change:
 
     def _digested(self, records: Iterator[Record]) -> Iterator[Record]:
         for record in records:
-            size = content_size(encoded := record.encode())
-            self._digest.update(encoded[1 - size :])  # all that follows the origin
-            self._size += size
+            self._size += len(record.encode())
+            if self._is_digested:
+                vector = record.terms and unpack_vector(record.terms, record.weights)
+                metadata = msgspec.json.decode(record.metadata)
+                self._digest.update(
+                    _canonical((record.id, record.title, record.text, metadata, vector))
+                )
             yield record
 
     def _spool(self) -> Scratch:

@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from asc_contract.commit import Commit
-from asc_contract.errors import AscError, InputError, LockedError, OvertakenError, StorageError
+from asc_contract.errors import AscError, LockedError, OvertakenError, StorageError
 from asc_contract.schema import Model
 from asc_contract.writes import Write
 from asc_core.encoder import Encoder
@@ -27,7 +27,7 @@ Waiting = tuple[Change, Future[Commit]]
 # How long a commit keeps trying while another writer has the lock, or keeps overtaking it.
 PATIENCE_SECONDS = 5.0
 PAUSE_SECONDS = 0.002
-IDLE_SECONDS = 5.0  # between an idle service's looks for expired files, and for a rebuild
+IDLE_SECONDS = 2.0  # between an idle service's looks for expired files, and for a rebuild
 
 
 class Committer:
@@ -137,14 +137,14 @@ class Committer:
             else:
                 with self._writing:
                     self._writer.sweep_if_due()
-                self._follow_store()
+                self._look_around()
 
-    def _follow_store(self) -> None:
-        """A store has no lock. After a rebuild there, writes that fit the new index could all be
-        refused for not fitting `latest`, and so never reach the commit that would update it."""
-        if not self.place.is_local:
-            with suppress(StorageError):
-                self.latest = self.place.current()
+    def _look_around(self) -> None:
+        """A store has no lock, and `mv` ignores a folder's. Once the index has been replaced, all
+        writes could be refused for not fitting `latest`, before a commit could update it."""
+        with suppress(StorageError):
+            self.latest = self.place.current()
+        remove_abandoned(self.place)
 
     def _commit(self, group: list[Waiting]) -> bool:
         """Answers every caller, and returns whether the commit succeeded."""
@@ -157,7 +157,7 @@ class Committer:
                     self._tidy_up()
                     self._writer.unlock()
         except Exception as error:
-            if isinstance(error, InputError) and len(group) > 1:
+            if len(group) > 1 and not isinstance(error, StorageError | OSError):
                 # A few faults of a record show only as its part is built. This finds whose it is.
                 return all([self._commit([each]) for each in group])  # noqa: C419
             if not group:

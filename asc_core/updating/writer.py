@@ -26,6 +26,7 @@ from asc_core.storage.locate import place_at
 from asc_core.storage.manifest import Manifest
 from asc_core.storage.place import GRACE_SECONDS, Place, checked_grace
 from asc_core.storage.publishing import Stage, staging
+from asc_core.storage.scratch import remove_abandoned
 from asc_core.storage.shard import OpenFiles
 from asc_core.updating.additions import Additions
 from asc_core.updating.contents import DraftContents
@@ -179,6 +180,7 @@ class Writer(BaseWriter):
     ) -> None:
         super().__init__(place_at(folder), grace, progress, due_to_merge)
         self._lock()
+        remove_abandoned(self._place)  # which can hold text that is about to be deleted
         self._schema = self._next.last.schema
         self._column_types: dict[str, str] = {}  # in the tables that this commit has read
         self._unchecked_filters: list[FilterEvaluator] = []

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
 from itertools import count
@@ -15,7 +15,7 @@ import msgspec
 
 from asc_client import forks
 from asc_client.generations import UsedNumbers
-from asc_client.sources import Source
+from asc_client.sources import Item, Source
 from asc_client.transport import ALL_SHARDS, QUERIES_AT_ONCE, Call, Replies, ShardRequest
 from asc_contract.answer import Document, Result, documents_of
 from asc_contract.commit import Commit
@@ -31,7 +31,7 @@ from asc_contract.options import Options
 from asc_contract.pages import Page, PageRequest, SchemaPage
 from asc_contract.query import Query, QueryLike
 from asc_contract.schema import Description, Model, Topology
-from asc_contract.writes import AskedContents, Write
+from asc_contract.writes import AskedContents, Write, with_temporary_key
 from asc_core import (
     Change,
     Committer,
@@ -52,6 +52,7 @@ __all__ = ["EmbeddedTransport", "Intake", "build", "load_encoder", "run_torch", 
 log = logging.getLogger("asc_client")
 
 STORE_POLL_SECONDS = 1.0
+WROTE_NOTHING = "the writer, which wrote nothing,"
 # A step of a search is quicker when it runs for several queries in a row. With more than these, a
 # batch would be slow to notice Ctrl-C. The number divides QUERIES_AT_ONCE.
 PLANS_AT_ONCE = 32
@@ -125,6 +126,9 @@ class EmbeddedTransport:
             )
 
     async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
+        known = self.topology.generation
+        if not (write.key or self._is_local):  # a store's reply can be lost, too
+            write = with_temporary_key(write)
         committer = self._committer or await call.offload(self._start_committer)
         with await call.offload(committer.begin, write) as change:
             if source:
@@ -136,6 +140,8 @@ class EmbeddedTransport:
             commit = await _outcome(call, committer.submit(change))
         with self._starting:
             self.written = max(self.written, commit.generation)
+        if commit.generation <= known:  # the index may have been restored
+            await call.offload(self.catch_up)
         return commit
 
     def daemons(self) -> dict[str, Description]:
@@ -194,12 +200,24 @@ async def _read(call: Call, source: Source, change: Change, committer: Committer
     if await source.is_plain(call):
         origins = (f"record {number}" for number in count(1))
         async for batch in source.batches(call):
+            _check_deadline(call)
             await call.offload(change.add_objects, [(next(origins), each) for each in batch])
     else:
         intake = await call.offload(Intake, AskedContents(committer.ask), source.reading)
         with closing(intake.records(source.documents, progress=True)) as records:
-            await call.offload(change.add, source.checked(records))
+            await call.offload(change.add, _in_time(call, source.checked(records)))
         change.roots = intake.new_roots
+
+
+def _check_deadline(call: Call) -> None:
+    if call.time_left() < 0:
+        raise call.expired(WROTE_NOTHING)
+
+
+def _in_time(call: Call, records: Iterator[Item]) -> Iterator[Item]:
+    for record in records:
+        _check_deadline(call)
+        yield record
 
 
 async def _outcome(call: Call, future: Future[Commit]) -> Commit:
@@ -211,7 +229,7 @@ async def _outcome(call: Call, future: Future[Commit]) -> Commit:
         else:
             wait([future], call.longest_wait())
         if future.cancel():
-            raise call.expired("the writer, which wrote nothing,")
+            raise call.expired(WROTE_NOTHING)
         return await awaitable if awaitable else future.result()
     finally:
         future.cancel()  # if the caller has been cancelled, or interrupted by Ctrl-C

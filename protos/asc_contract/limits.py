@@ -57,3 +57,4 @@ KEYS_KEPT = 100_000  # an index knows the keys of at least this many of its late
 MAX_WRITE_MESSAGE_BYTES = 256 << 20  # room for the longest record
 MAX_WAITING_WRITES = 1024  # at the writer
 MAX_STREAMED_WRITES = 64  # of more than one message, at the writer
+MAX_STREAM_IDLE_SECONDS = 300.0  # between two messages of one

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from reprlib import repr as brief
+from secrets import token_hex
 from typing import Any, Protocol
 
 import msgspec
@@ -115,9 +116,14 @@ def checked_update(id_: Any, metadata: Any) -> Update:
         update = Update(checked_id(id_), encode_json(metadata).decode())
         if len(update.patch) > MAX_RECORD_SIZE:
             raise ValueError(f"the metadata is longer than {MAX_RECORD_SIZE:,} characters")
+        msgspec.json.decode(update.patch)  # a Decimal can be beyond JSON's numbers
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"cannot update: {error}") from None
     return update
+
+
+def with_temporary_key(write: Write) -> Write:
+    return msgspec.structs.replace(write, key=token_hex(16), key_is_temporary=True)
 
 
 def checked_key(key: Any) -> str:

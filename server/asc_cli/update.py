@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from asc_core import Commit, Writer
 
 folder_argument = click.argument("folder", metavar="DIR|URL")
+key_option = click.option(
+    "--idempotency-key",
+    "key",
+    metavar="KEY",
+    help="Change nothing if a write with this key was made.",
+)
 UNKNOWN_IDS_SHOWN = 20
 
 
@@ -26,6 +32,7 @@ UNKNOWN_IDS_SHOWN = 20
 @click.option("--delete", "ids", metavar="ID", multiple=True, help="First delete this document.")
 @click.option("--delete-where", type=FILTER, help="First delete the documents that match.")
 @reading_options
+@key_option
 @grace_option
 @writing_options
 def add(
@@ -33,6 +40,7 @@ def add(
     sources: tuple[Path, ...],
     ids: tuple[str, ...],
     delete_where: dict[str, Any] | None,
+    key: str | None,
     grace: float | None,
     **reading: Any,
 ) -> None:
@@ -42,10 +50,10 @@ def add(
     folders or -, as for `asc index`.
     """
     start = monotonic()
-    if target.names_daemons:
+    if target.names_daemons or key is not None:
         with _connected(target, grace) as client:
             options = {"delete_ids": ids, "delete_where": delete_where, **given(reading)}
-            commit = client.add(sources, **options)
+            commit = client.add(sources, idempotency_key=key, **options)
     else:
         with _writer(target.place(), grace) as writer:
             writer.delete(ids)
@@ -62,6 +70,7 @@ def add(
 @click.option("--ids", "ids_file", type=SOURCE, help="A file of ids, one per line, or - for stdin.")
 @click.option("--filter", "filter_", type=FILTER, help="Delete the documents that match.")
 @encoding_option
+@key_option
 @grace_option
 @writing_options
 def delete(
@@ -69,6 +78,7 @@ def delete(
     ids: tuple[str, ...],
     ids_file: Path | None,
     filter_: dict[str, Any] | None,
+    key: str | None,
     encoding: str | None,
     grace: float | None,
 ) -> None:
@@ -86,9 +96,9 @@ def delete(
         with opened(ids_file) as stream, text_of(stream, ids_file, encoding) as lines:
             ids += tuple(filter(None, map(str.strip, lines)))
     start = monotonic()
-    if target.names_daemons:
+    if target.names_daemons or key is not None:
         with _connected(target, grace) as client:
-            commit = client.delete(ids, filter=filter_)
+            commit = client.delete(ids, filter=filter_, idempotency_key=key)
     else:
         with _writer(target.place(), grace) as writer:
             writer.delete(ids, filter=filter_)
@@ -164,7 +174,7 @@ def _writer(place: str, grace: float | None) -> "Writer":
 
 def _connected(target: Target, grace: float | None) -> "Client":
     if grace is not None:
-        raise click.UsageError("a running writer has its own --grace")
+        raise click.UsageError("--grace does not go with addresses or with --idempotency-key")
     return target.open(allow_partial=True, writes=True)  # a write does not need the daemons
 
 

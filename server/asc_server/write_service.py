@@ -14,7 +14,7 @@ from grpc import StatusCode
 
 from asc_contract import write_wire
 from asc_contract.errors import InputError, LockedError, OvertakenError, TopologyError
-from asc_contract.limits import MAX_STREAMED_WRITES, MAX_WAITING_WRITES
+from asc_contract.limits import MAX_STREAM_IDLE_SECONDS, MAX_STREAMED_WRITES, MAX_WAITING_WRITES
 from asc_contract.writes import QUESTIONS
 from asc_core.reading.roots import RootEntry
 from asc_core.updating.change import Change
@@ -163,8 +163,13 @@ def _details(error: Exception) -> str:
 
 async def _next_message(context: Context) -> pb.WriteRequest:
     await context.write(MORE)
+    try:
+        async with asyncio.timeout(MAX_STREAM_IDLE_SECONDS):
+            content = await context.read()
+    except TimeoutError:  # the SDK starts again once its source goes on
+        raise CallError(StatusCode.UNAVAILABLE, "the stream has been idle for too long") from None
     # gRPC reports a client that has died as one that has finished, so only `is_last` can tell.
-    if not isinstance(content := await context.read(), bytes):
+    if not isinstance(content, bytes):
         raise InputError("the stream ended before a message with is_last, so nothing was written")
     return pb.WriteRequest.FromString(content)
 

@@ -4,6 +4,8 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from decimal import Decimal
+from itertools import count
 from types import MappingProxyType
 from uuid import UUID
 
@@ -15,6 +17,7 @@ from asc_client import (
     AsyncClient,
     Client,
     Commit,
+    DeadlineExceededError,
     DocumentNotFoundError,
     GenerationNotFoundError,
     InputError,
@@ -75,6 +78,9 @@ def test_a_refused_write_changes_nothing(client, tmp_path):
         (InputError, "record 701: id '3': an earlier", many + rows("3"), everything),
         (InputError, "record 2: expected an object", [*rows("c"), str(empty)], {}),
         (InputError, "record 1.*JSON cannot", rows("c", thing=object()), {}),
+        (InputError, "record 1.*must be a string", [{"id": "c", "text": b"word"}], {}),
+        (InputError, "record 1.*out of range", rows("c", n=Decimal("1e400")), {}),
+        (InputError, "record 1", rows("c", n=Decimal("NaN")), {}),
         (InputError, "a vector record", [{"id": "v", "vector": {"t": 1}}], {}),
         (InputError, "not one dict", rows("c")[0], {}),
         (InputError, "nothing to add", empty, everything),
@@ -90,20 +96,24 @@ def test_a_refused_write_changes_nothing(client, tmp_path):
         client.update("c", metadata={"year": 1})
     with pytest.raises(InputError, match="must be an object"):
         client.update("a", metadata=[1])
+    with pytest.raises(InputError, match="out of range"):
+        client.update("a", metadata={"n": Decimal("1e400")})
+    with pytest.raises(DeadlineExceededError):
+        client.add((each for n in count() for each in rows(str(n))), timeout=0.05)
     assert client.add(rows("d")) == Commit(2, 3, added=1)
     assert list(client.schema().metadata_fields) == ["year"]
 
 
 def test_a_key_makes_a_write_apply_once(way, folder):
     with writing_client(way, folder) as client:
-        first = client.add(rows("c"), idempotency_key="k")
+        first = client.add(rows("c", x=1, y=2), delete_ids=["p", "q"], idempotency_key="k")
         client.delete("c")
         nothing = client.delete("d", idempotency_key="early")
     with Writer(folder) as writer:  # which has to carry the receipts along
         writer.add(rows("d"))
         writer.compact()
     with writing_client(way, folder) as client:
-        assert client.add(rows("c"), idempotency_key="k") == first
+        assert client.add(rows("c", y=2, x=1), delete_ids=["q", "p"], idempotency_key="k") == first
         assert client.delete("d", idempotency_key="early") == nothing
         with pytest.raises(KeyReusedError):
             client.add(rows("e"), idempotency_key="k")

@@ -16,6 +16,7 @@ from asc_core import Committer, Writer, build
 from asc_core.indexing import batches
 from asc_core.storage import frequencies, receipts, scratch, sweeper
 from asc_core.storage.locate import place_at
+from asc_core.storage.store import Store
 from asc_core.storage.transfer import push
 from asc_core.updating import background, change, committer, merging
 from support.corpora import Corpus
@@ -286,3 +287,20 @@ def test_a_receipt_with_an_impossible_count_is_damage(folder):
     entry = kept.write(folder, {b"key": receipts.Receipt.of(b"", Commit(added=-1))})
     with pytest.raises(CorruptIndexError, match=r"manifest\.json"):
         receipts.Receipts(place, entry)
+
+
+@pytest.mark.parametrize("place", ["s3"], indirect=True)
+def test_a_commit_whose_reply_the_store_loses_is_not_made_again(place, monkeypatch):
+    swap = Store.swap_manifest
+
+    def lost_and_overtaken(*arguments):
+        monkeypatch.setattr(Store, "swap_manifest", swap)
+        swap(*arguments)
+        with Writer(place) as other:
+            other.add(rows("a"))
+        raise OvertakenError
+
+    monkeypatch.setattr(Store, "swap_manifest", lost_and_overtaken)
+    with Client.open(place) as client:
+        assert client.delete("a").generation == 2
+        assert ids_in(client) == ["a", "b"]

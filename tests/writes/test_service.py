@@ -1,7 +1,9 @@
 """The writer on a real socket: retries, the wire, credentials and the commands."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 import pytest
@@ -9,8 +11,9 @@ import pytest
 from asc_client import (
     AuthenticationError,
     Client,
-    DeadlineExceededError,
     GenerationNotFoundError,
+    InputError,
+    OverloadedError,
     ReadOnlyError,
     Tls,
     TopologyError,
@@ -64,11 +67,12 @@ def test_a_write_whose_reply_is_lost_applies_once(documents, folder, monkeypatch
     assert (len(replies), answer.generation, answer.added) == (2, 2, len(documents))
 
 
-def test_a_write_waits_for_the_writer_to_start(folder):
+def test_a_write_waits_for_the_writer_to_start(folder, monkeypatch):
     address = f"127.0.0.1:{(port := free_port())}"
     with served(folder) as addresses, Client.connect([*addresses, address]) as client:
-        with pytest.raises(WriterUnavailableError, match=address):
-            client.add(rows("c"), timeout=0.2)
+        with monkeypatch.context() as hasty, pytest.raises(WriterUnavailableError, match=address):
+            hasty.setattr("asc_client.remote.writing.MOST_RETRY_SECONDS", 0.05)
+            client.add(rows("c"))
         with ThreadPoolExecutor() as thread:
             added = thread.submit(client.add, rows("c"))
             with writing(folder, port=port):
@@ -100,17 +104,50 @@ def test_a_client_never_goes_back_behind_its_write(folder, monkeypatch):
         assert client.search("word").ids == ["b"]
 
 
-def test_a_client_follows_a_restore_that_the_writer_confirms(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", 0.1)
+@pytest.mark.parametrize("writes_again", [False, True])
+def test_a_client_follows_a_restore(writes_again, folder, fleet, tmp_path, monkeypatch):
+    monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", PATIENCE if writes_again else 0.1)
     push(folder, backup := str(tmp_path / "backup"))
-    address = f"127.0.0.1:{(port := free_port())}"
-    with served(folder) as addresses, Client.connect([*addresses, address]) as client:
+    daemons = [fleet.start(folder, n, poll=3600 if writes_again else 0).address for n in (0, 1)]
+    with Client.connect([*daemons, f"127.0.0.1:{(port := free_port())}"]) as client:
         with writing(folder, port=port):
-            client.delete("a")
+            for id_ in "ab":
+                client.delete(id_)
         pull(backup, folder, overwrite=True)
-        eventually(lambda: client.topology.generation == 1)
         with writing(folder, port=port):
-            assert eventually(lambda: client.search("a")).ids == ["a"]
+            if writes_again:
+                client.add(rows("c"))
+            else:
+                eventually(lambda: client.topology.generation == 1)
+            assert ids_in(client) == ["a", "b", "c"][: 2 + writes_again]
+
+
+def test_the_writer_follows_a_folder_that_is_replaced(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("asc_core.updating.committer.IDLE_SECONDS", 0.01)
+    vectors = [{"id": "v", "vector": {"t": 1}}]
+    build(vectors, tmp_path / "other")
+    with writing(folder) as address, Client.connect(address) as client:
+        folder.rename(tmp_path / "old")
+        (tmp_path / "other").rename(folder)
+
+        def is_taken():
+            with suppress(InputError):
+                return client.add(vectors).replaced
+
+        eventually(is_taken)
+
+
+def test_a_source_may_stall_again_and_again(folder, monkeypatch):
+    monkeypatch.setattr(write_service, "MAX_STREAM_IDLE_SECONDS", 0.3)
+    monkeypatch.setattr("asc_client.remote.writing.MOST_RETRY_SECONDS", 0.3)
+
+    def stalling():
+        for number, document in enumerate(MANY):
+            time.sleep(0.5 * (number in (600, 900)))
+            yield document
+
+    with writing(folder) as address, Client.connect(address) as client:
+        assert client.add(stalling()).added == len(MANY)
 
 
 def test_under_a_stream_daemons_hold_few_generations_and_an_idle_clients(
@@ -143,8 +180,10 @@ def test_a_full_queue_holds_writes_back(folder, monkeypatch):
     ):
         first = pool.submit(client.delete, "a")
         started.wait(PATIENCE)
-        with pytest.raises((WriterUnavailableError, DeadlineExceededError), match="may have been"):
-            client.delete("b", timeout=0.2)
+        with pytest.raises(OverloadedError, match="Nothing was written"):
+            monkeypatch.setattr("asc_client.remote.writing.MOST_RETRY_SECONDS", 0.05)
+            client.delete("b")
+        monkeypatch.setattr("asc_client.remote.writing.MOST_RETRY_SECONDS", PATIENCE)
         second = pool.submit(client.delete, "b")
         flowing.set()
         assert first.result().deleted == second.result().deleted == 1
@@ -246,4 +285,6 @@ def test_the_commands_take_addresses(folder, tmp_path, tokens):
         with Client.connect(addresses, token="to-read") as client:
             assert ids_in(client) == ["d"]
         assert "another process is writing" in run("add", folder, more, status=1)
+    for _ in range(2):
+        assert "deleted 1" in invoke("delete", folder, "d", "--idempotency-key", "k").stderr
     assert "asc writer" in run("serve", folder, "--writable", "--shard", 0, status=2)

@@ -48,6 +48,11 @@ class CatchingUp:
             else:
                 await asyncio.sleep(PAUSE)
 
+    async def refresh_all(self, call: Call) -> None:
+        """Has every daemon load the latest commit, whatever its number."""
+        seconds = min(call.time_left(), PATIENCE_SECONDS)
+        await asyncio.gather(*(each.refresh(seconds) for each in self._pool.daemons_up()))
+
     def _ask(self, replica: Replica, timeout: float) -> asyncio.Task[None]:
         async def ask() -> None:
             try:

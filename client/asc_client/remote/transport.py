@@ -83,27 +83,41 @@ class RemoteTransport:
         except (GenerationNotFoundError, ShardUnavailableError) as error:
             if changed := self.pool.change_of_index():
                 raise changed from None
-            # Only the writer can tell a restored index from daemons that lag.
             is_for_own_write = (
                 isinstance(error, GenerationNotFoundError) and written > call.min_generation
             )
-            if not (is_for_own_write and await self._writer.is_before(call, written)):
+            if not (is_for_own_write and await self._forget_if_restored(call, written)):
                 raise
-            log.warning("the index has been restored to before this client's last write")
-            with self._noting_write:
-                self.written = 0 if self.written == written else self.written
 
     async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
         """It waits for the daemons too, so that searches need not, and new clients see it."""
+        written, known = self.written, self.pool.topology.generation if self.pool.shards else 0
         commit = await self._writer.write(call, write, source)
         try:
-            if self.pool.daemons_up() and self.pool.topology.generation < commit.generation:
-                with suppress(AscError):  # the write stands, and the next search reports the fault
+            with suppress(AscError):  # the write stands, and the next search reports the fault
+                if commit.generation <= max(known, written):
+                    await self._look_for_restore(call, written)
+                if self.pool.daemons_up() and self.pool.topology.generation < commit.generation:
                     await run_on_loop(call, self._catching_up.reach(call, commit.generation))
         finally:
             with self._noting_write:
                 self.written = max(self.written, commit.generation)
         return commit
+
+    async def _look_for_restore(self, call: Call, written: int) -> None:
+        """A commit with an old number changed nothing, is a repeat, or is in a restored index. In
+        the last case the daemons have higher numbers, but not the commit."""
+        await run_on_loop(call, self._catching_up.refresh_all(call))
+        if self.pool.shards and self.pool.topology.generation < written:
+            await self._forget_if_restored(call, written)
+
+    async def _forget_if_restored(self, call: Call, written: int) -> bool:
+        """Only the writer can tell a restored index from daemons that lag."""
+        if is_restored := await self._writer.is_before(call, written):
+            log.warning("the index has been restored to before this client's last write")
+            with self._noting_write:
+                self.written = 0 if self.written == written else self.written
+        return is_restored
 
     def daemons(self) -> dict[str, Description]:
         replicas = self.pool.daemons_up()

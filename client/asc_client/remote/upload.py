@@ -1,13 +1,14 @@
 """A write as messages for the writer. They are kept, so that the write can be sent again."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from reprlib import repr as brief
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 from asc_client.sources import DOCUMENTS_AT_ONCE
 from asc_contract.answer import Document, Hit
-from asc_contract.errors import InputError
+from asc_contract.errors import InputError, StorageError
 from asc_contract.limits import MAX_WRITE_MESSAGE_BYTES
 from asc_contract.writes import UsualDocument, encode_json
 from asc_protos.v1 import write_pb2 as pb
@@ -22,6 +23,9 @@ Encode = Callable[[Any, int], pb.NewDocument]  # gets a document and its number
 def plain_document(item: Any, number: int) -> pb.NewDocument:
     try:
         if isinstance(item, Mapping):
+            for name, value in item.items():
+                if isinstance(value, bytes | bytearray | memoryview):  # JSON would make it base64
+                    raise ValueError(f"the field {brief(name)} must be a string, not bytes")
             return pb.NewDocument(json=encode_json(item).decode())
         if not isinstance(item, Document | Hit):
             raise ValueError(f"expected an object with an id, not {brief(item)}")
@@ -66,14 +70,25 @@ class Upload:
             content = self._kept.read(self._ends[number + 1] - start)
         else:
             message = await anext(self._unread)
-            self._kept.seek(self._ends[-1])
-            self._kept.write(content := message.SerializeToString())
+            try:
+                self._kept.seek(self._ends[-1])
+                self._kept.write(content := message.SerializeToString())
+                self._kept.flush()
+            except OSError as error:
+                raise StorageError(
+                    f"cannot keep a copy of the write in {gettempdir()} (TMPDIR), so nothing was "
+                    f"written: {error.strerror}"
+                ) from error
             self._ends.append(self._ends[-1] + len(content))
             self._is_complete = message.is_last
         return content, self._is_complete and number + 2 == len(self._ends)
 
+    def messages_read(self) -> int:
+        return len(self._ends) - 1
+
     def close(self) -> None:
-        self._kept.close()
+        with suppress(OSError):  # from writing what could not be written before
+            self._kept.close()
 
 
 async def _messages(

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import count
-from secrets import token_hex
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -28,10 +27,11 @@ from asc_contract.errors import (
     AuthenticationError,
     DeadlineExceededError,
     InputError,
+    OverloadedError,
     ReadOnlyError,
     WriterUnavailableError,
 )
-from asc_contract.writes import AskedContents, Write
+from asc_contract.writes import AskedContents, Write, with_temporary_key
 from asc_protos import ERROR_KEY
 from asc_protos.event_loop import doorbell
 from asc_protos.v1 import write_pb2 as pb
@@ -58,8 +58,7 @@ class RemoteWriter:
         self._pool = pool
 
     async def write(self, call: Call, write: Write, source: Source | None) -> Commit:
-        keyed = write if write.key else replace(write, key=token_hex(16), key_is_temporary=True)
-        first = write_wire.write_request(keyed)
+        first = write_wire.write_request(write if write.key else with_temporary_key(write))
         if self._pool.shards:
             first.index_id, first.lineage = (
                 self._pool.topology.index_id,
@@ -78,7 +77,7 @@ class RemoteWriter:
         with closing(
             Upload(first, source.batches(call) if source else None, encode, roots)
         ) as upload:
-            message = await self._retrying(call, lambda writer: _send(call, writer, upload))
+            message = await self._retrying(call, partial(_send, call, upload), upload.messages_read)
         return write_wire.read_commit(message)
 
     async def is_before(self, call: Call, generation: int) -> bool:
@@ -100,12 +99,18 @@ class RemoteWriter:
         return pb.InspectResponse.FromString(await self._retrying(call, ask))
 
     async def _retrying(
-        self, call: Call, attempt: Callable[[Replica], Awaitable[Outcome]]
+        self,
+        call: Call,
+        attempt: Callable[[Replica], Awaitable[Outcome]],
+        progress: Callable[[], int] = int,
     ) -> Outcome:
-        pause, give_up_at, cause = FIRST_PAUSE, None, ""
+        """The time for retries starts anew whenever an attempt has got further than any before."""
+        pause, give_up_at, furthest = FIRST_PAUSE, 0.0, -1
+        last: tuple[Replica, RpcError] | None = None
+        is_in_doubt = False
         while True:
             writers, unresolved = self._pool.possible_writers()
-            if not (writers or unresolved or give_up_at):
+            if not (writers or unresolved or last):
                 raise ReadOnlyError(
                     "none of the client's addresses is a writer's; start one with `asc serve "
                     "--writable` or `asc writer`, and connect to its address too"
@@ -116,18 +121,32 @@ class RemoteWriter:
                 except RpcError as error:
                     if refusal := _refusal(writer, error):
                         raise refusal from None
-                    cause = f"{writer.endpoint} failed with {error.code().name}: {error.details()}"
-            give_up_at = give_up_at or monotonic() + min(call.time_left(), MOST_RETRY_SECONDS)
+                    last, is_in_doubt = (writer, error), is_in_doubt or _may_have_arrived(error)
+            if progress() > furthest:
+                furthest, pause = progress(), FIRST_PAUSE
+                give_up_at = monotonic() + min(call.time_left(), MOST_RETRY_SECONDS)
+            outcome = IN_DOUBT if is_in_doubt else "Nothing was written"
             if self._pool.is_closed:
-                raise AscError(f"the client is closed. {IN_DOUBT}")
+                raise AscError(f"the client is closed. {outcome}")
             if monotonic() + pause > give_up_at:
-                cause = cause or f"{unresolved[0]} has no address"
-                raise WriterUnavailableError(f"no writer answered: {cause}. {IN_DOUBT}")
+                if not last:
+                    raise WriterUnavailableError(f"{unresolved[0]} has no address. {outcome}")
+                writer, cause = last
+                is_full = cause.code() is StatusCode.RESOURCE_EXHAUSTED and not is_in_doubt
+                raise (OverloadedError if is_full else WriterUnavailableError)(
+                    f"no writer took the write: {writer.endpoint} failed with "
+                    f"{cause.code().name}: {cause.details()}. {outcome}"
+                )
             await run_on_loop(call, asyncio.sleep(pause))
             pause = min(2 * pause, LONGEST_PAUSE)
 
 
-async def _send(call: Call, writer: Replica, upload: Upload) -> pb.Commit:
+def _may_have_arrived(error: RpcError) -> bool:
+    is_refused = error.code() in (StatusCode.RESOURCE_EXHAUSTED, StatusCode.UNIMPLEMENTED)
+    return not (is_refused or "Connection refused" in (error.details() or ""))
+
+
+async def _send(call: Call, upload: Upload, writer: Replica) -> pb.Commit:
     content, is_last = await upload.message(0)
     if is_last:
         return pb.Commit.FromString(await _step(call, writer.link.ask_writer("Write", content)))
