@@ -187,7 +187,7 @@ def _arrays_in(body: NDArray[np.uint8], *allowed: dict[str, str]) -> Arrays:
 def verifying(path: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, RecursionError, msgspec.DecodeError, zstandard.ZstdError) as error:
+    except (ValueError, RecursionError, zstandard.ZstdError) as error:
         raise CorruptIndexError(f"{path} has a right checksum, but {error}") from error
 
 

@@ -310,7 +310,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
                 origin = msgspec.json.decode(envelope.origin, type=Origin)
                 manifest = replace(manifest, origin=origin)
             vars(manifest)["_json"] = msgspec.json.format(envelope.index, indent=-1)
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise CorruptIndexError(f"{path} is damaged or is not ASC's: {error}") from error
         if manifest.checksum != envelope.checksum:
             raise CorruptIndexError(

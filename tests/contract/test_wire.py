@@ -217,7 +217,7 @@ def test_both_ends_draw_a_filters_limit_at_the_same_size(make, limit, add_one):
 
 def test_the_keywords_the_message_and_the_core_have_the_contracts_names():
     names = Options.__struct_fields__
-    for_the_client = {"generation", "fanout", "timeout", "allow_partial"}
+    for_the_client = {"generation", "min_generation", "fanout", "timeout", "allow_partial"}
     assert set(SearchOptions.__annotations__) == {*names, *for_the_client}
     assert set(pb.Options.DESCRIPTOR.fields_by_name) == {*names, "generation_id", "shard"}
     assert tuple(KINDS) == ALGORITHMS

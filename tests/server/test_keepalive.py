@@ -2,7 +2,7 @@
 
 from asc_client import Client
 from asc_client.remote import dialler
-from asc_server import daemon
+from asc_server import running
 from support.proxy import proxy_to
 
 # Far more than the two seconds needed, and less than gRPC's default wait for a ping's answer.
@@ -17,7 +17,7 @@ def ten_times_as_fast(options):
 
 def test_both_ends_drop_a_silent_connection(fleet, one_shard, monkeypatch):
     monkeypatch.setattr(dialler, "CHANNEL_OPTIONS", ten_times_as_fast(dialler.CHANNEL_OPTIONS))
-    monkeypatch.setattr(daemon, "OPTIONS", ten_times_as_fast(daemon.OPTIONS))
+    monkeypatch.setattr(running, "OPTIONS", ten_times_as_fast(running.OPTIONS))
     node = fleet.start(one_shard)
     with proxy_to(node.port) as proxy, Client.connect(f"127.0.0.1:{proxy.port}") as client:
         assert client.search({"w1": 1})

@@ -185,7 +185,7 @@ def test_logs_are_json_and_hold_no_query_or_token(one_shard, tmp_path):
 def test_a_fault_of_ours_is_logged_without_its_text(start, monkeypatch, caplog):
     monkeypatch.setattr(wire, "read_query", lambda query: {}["confidential"])
     call = start().stub.Search.future(ONE)
-    assert (call.code(), call.details()) == (StatusCode.INTERNAL, "the daemon hit a KeyError")
+    assert (call.code(), call.details()) == (StatusCode.INTERNAL, "the server hit a KeyError")
     (record,) = (each for each in caplog.records if each.levelname == "ERROR")
     assert record.fields["at"] and "confidential" not in str(vars(record))
 
