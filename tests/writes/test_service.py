@@ -11,6 +11,7 @@ import pytest
 from asc_client import (
     AuthenticationError,
     Client,
+    DeadlineExceededError,
     GenerationNotFoundError,
     InputError,
     OverloadedError,
@@ -19,7 +20,7 @@ from asc_client import (
     TopologyError,
     WriterUnavailableError,
 )
-from asc_client.remote import catching_up
+from asc_client.remote import catching_up, replicas
 from asc_client.remote.pool import Pool
 from asc_core import build
 from asc_core.storage.transfer import pull, push
@@ -92,8 +93,27 @@ def test_each_address_does_only_its_own_work(folder, tmp_path):
                 client.search("word")
 
 
-def test_a_client_never_goes_back_behind_its_write(folder, monkeypatch):
+@pytest.fixture
+def impatient(monkeypatch):
+    """A client soon gives up on daemons that lag, but a busy machine never makes it drop one."""
     monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(replicas, "PROBE_TIMEOUT", PATIENCE)
+    monkeypatch.setattr(replicas, "GRACE_SECONDS", PATIENCE)
+
+
+def test_a_client_that_awaits_a_commit_waits_for_daemons_that_just_dropped_out(
+    folder, impatient, monkeypatch
+):
+    monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", -1)
+    with served(folder) as addresses, Client.connect(addresses) as client:
+        monkeypatch.setattr(replicas.Replica, "mark_up", lambda _: None)
+        for replica in client._connection.current().pool.daemons_up():
+            replica.mark_down("DEADLINE_EXCEEDED", time.monotonic())
+        with pytest.raises(DeadlineExceededError, match="generation 2"):
+            client.search("word", min_generation=2, timeout=0.2)
+
+
+def test_a_client_never_goes_back_behind_its_write(folder, impatient, monkeypatch):
     with served_writable(folder) as addresses, Client.connect(addresses) as client:
         with monkeypatch.context() as stuck:
             stuck.setattr("asc_core.search.follower.Follower.has_news", lambda _: False)
@@ -105,8 +125,9 @@ def test_a_client_never_goes_back_behind_its_write(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("writes_again", [False, True])
-def test_a_client_follows_a_restore(writes_again, folder, fleet, tmp_path, monkeypatch):
-    monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", PATIENCE if writes_again else 0.1)
+def test_a_client_follows_a_restore(writes_again, folder, fleet, impatient, tmp_path, monkeypatch):
+    if writes_again:
+        monkeypatch.setattr(catching_up, "PATIENCE_SECONDS", PATIENCE)
     push(folder, backup := str(tmp_path / "backup"))
     daemons = [fleet.start(folder, n, poll=3600 if writes_again else 0).address for n in (0, 1)]
     with Client.connect([*daemons, f"127.0.0.1:{(port := free_port())}"]) as client:

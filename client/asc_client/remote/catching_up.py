@@ -36,7 +36,8 @@ class CatchingUp:
             if now > deadline:
                 raise call.expired(f"the daemons, asked for generation {least},")
             is_stalled = all(each in answered and answered[each].done() for each in behind)
-            if is_stalled and now > start + PATIENCE_SECONDS:
+            awaits_shard = any(not (s.replicas_up() or s.is_lost(now)) for s in pool.shards)
+            if is_stalled and not awaits_shard and now > start + PATIENCE_SECONDS:
                 raise _failure(behind, least)
             for replica in behind:
                 wanted, at = asked.get(replica, ("", -inf))
