@@ -45,6 +45,7 @@ cdef class Columns:
     cdef String value(self, size_t name_index, size_t i) noexcept nogil
     cpdef dict as_lists(self, size_t start, size_t end)
     cdef String read_one(self, size_t name_index, size_t i) except *
+    cdef dict read_metadata(self, size_t name_index, size_t i)
 
     cdef Py_ssize_t locate(self, list fields_by_part, const uint64_t *keys) except -1
     cdef int fill(self, size_t size, size_t most_characters) except -1 nogil

@@ -188,6 +188,10 @@ cdef class Columns:
             self.fill_cell(cell)
         return cell.value
 
+    cdef dict read_metadata(self, size_t name_index, size_t i):
+        self.read_one(name_index, i)
+        return metadata_of(self.cells + name_index * self.count + i)
+
     cdef Py_ssize_t locate(self, list fields_by_part, const uint64_t *keys) except -1:
         """Finds each stored value, and returns their total size.
 
@@ -306,10 +310,7 @@ cdef class Columns:
         cdef size_t i
         for i in range(self.count):
             if cell[i].fields != NULL:
-                try:
-                    decode_object(cell[i].value.text[:cell[i].value.length])
-                except (msgspec.DecodeError, RecursionError):
-                    (<Fields>cell[i].fields).refuse("a document's metadata is not a JSON object")
+                metadata_of(cell + i)
                 self.spend(cell[i].value.length)
         return 0
 
@@ -324,6 +325,13 @@ cdef class Columns:
 
 cdef inline str text_of(String value):
     return PyUnicode_DecodeUTF8(value.text, value.length, NULL)
+
+
+cdef dict metadata_of(const Cell *cell):
+    try:
+        return decode_object(cell.value.text[:cell.value.length])
+    except (msgspec.DecodeError, RecursionError):
+        (<Fields>cell.fields).refuse("a document's metadata is not a JSON object")
 
 
 cdef int refuse_answer(size_t most_characters) except -1 with gil:

@@ -13,10 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asc_client import Client, InvalidQueryError, Query
-from asc_core import Writer, build
+from asc_core import CorruptIndexError, Writer, build
 from asc_core.analysis import Analyser, analysis_of
 from asc_core.analysis.places import placed_words
 from asc_core.analysis.stemmers import ADDED_LETTERS, MOST_ADDED_LETTERS, STEMMERS, stemmer
+from asc_core.storage import fields, fields_writer
 
 WHOLE = 100_000  # a snippet length that takes in all of these texts
 
@@ -269,3 +270,17 @@ def test_a_field_with_the_phrase_beats_a_field_with_another_word(tmp_path):
     client = index_of(tmp_path, [{"title": "Goodwill impairment", "text": "A test."}])
     assert shown(client, Query.parse('"goodwill impairment" test')) == {0: "*Goodwill impairment*"}
     assert shown(client, "goodwill impairment test") == {0: "A *test*."}
+
+
+@pytest.mark.parametrize("stored", [b"no JSON", b'["cats"]'])
+def test_damaged_metadata_is_named_as_damage(stored, tmp_path, monkeypatch):
+    def write_damaged(values, *rest):
+        fields.write_records([*values[:-1], stored], *rest)
+
+    monkeypatch.setattr(fields_writer, "write_records", write_damaged)
+    documents = [{"text": "dogs", "metadata": {"note": "cats"}}]
+    with (
+        index_of(tmp_path / "idx", documents, search_fields=["text", "note"]) as client,
+        pytest.raises(CorruptIndexError, match="metadata is not a JSON object"),
+    ):
+        client.search("cats", highlight=True)

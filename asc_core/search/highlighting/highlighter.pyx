@@ -17,8 +17,6 @@ from asc_core.search.terms cimport WeightedTerm
 from asc_core.storage.fields cimport Columns, locate_columns
 from asc_core.storage.strings cimport String
 
-import msgspec
-
 from asc_contract import limits
 from asc_contract.answer import Snippet
 from asc_contract.errors import InvalidQueryError
@@ -168,11 +166,11 @@ cdef class Page:
     cdef object from_metadata(self, size_t i, fallback, list title_matches):
         """Each item of a list is a text of its own."""
         cdef Scanner scanner = self.scanner
-        cdef Text text = self.stored(METADATA, i)
+        cdef Text text
         cdef Window best
         cdef bint is_telling
         cdef bytes padded
-        metadata = msgspec.json.decode(text.data[:text.size])
+        metadata = self.located.read_metadata(METADATA, i)
         for field, name in self.highlighter.in_metadata:
             items, best, is_telling = list(texts_in(metadata, name)), Window(0, 0, 0, 0), False
             shown = None
