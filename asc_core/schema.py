@@ -16,6 +16,11 @@ SOLE_FIELDS = {
     "text": SearchField("text", "text", "title and text"),
     "vector": SearchField("vector", "vector", "vector"),
 }
+# A field of the metadata can be of either kind, and has none until a build finds its first value.
+KINDS_BY_SOURCE = dict.fromkeys(("id", "title", "text"), "text") | {
+    "vector": "vector",
+    "metadata": "",
+}
 
 
 class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,6 +44,10 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("an index of text needs an analysis")
         if len(self.fields) > MAX_SEARCH_FIELDS or (self.text_fields and not self.bm25):
             raise ValueError("its search fields do not fit its other settings")
+        for field in self.search_fields:
+            kinds = SOLE_FIELDS if field.source == "metadata" else ()
+            if field.kind not in (KINDS_BY_SOURCE.get(field.source), *kinds):
+                raise ValueError(f"the search field {field.name!r} has a wrong source or kind")
 
     @property
     def fields(self) -> tuple[SearchField, ...]:

@@ -17,14 +17,10 @@ from asc_core.indexing.unindexed import unindexed_paths
 from asc_core.reading.names import DOCUMENT_NAMES, plain
 from asc_core.reading.options import ReadOptions, listed
 from asc_core.reading.synonyms import SynonymSource
-from asc_core.schema import Schema
+from asc_core.schema import KINDS_BY_SOURCE, Schema
 from asc_core.static_pruning import ONLY_VECTORS, StaticPruning
 
 _BM25, _LAYOUT = Bm25(), Layout()
-KINDS_BY_SOURCE = dict.fromkeys(("id", "title", "text"), "text") | {
-    "vector": "vector",
-    "metadata": "",
-}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -142,6 +142,15 @@ def test_a_changed_manifest_is_refused(old, new, error, message, tmp_path):
     assert ids(tmp_path) == ["new"]
 
 
+@pytest.mark.parametrize(("key", "new"), [("source", "x"), ("source", "vector"), ("kind", "x")])
+def test_a_search_field_that_no_build_makes_is_refused(key, new, tmp_path):
+    build(OLD, tmp_path, search_fields=["text"])
+    path = tmp_path / "manifest.json"
+    path.write_text(path.read_text().replace(f'"{key}": "text"', f'"{key}": "{new}"'))
+    with pytest.raises(CorruptIndexError, match="'text' has a wrong source or kind"):
+        place_at(tmp_path).current()
+
+
 def test_a_shard_needs_only_its_own_files(worked_example, tmp_path):
     whole, own = tmp_path / "whole", tmp_path / "own"
     manifest = build(worked_example, whole, shards=3)
