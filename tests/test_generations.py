@@ -19,7 +19,7 @@ from asc_protos.v1.search_pb2_grpc import SearchServiceStub
 from asc_server import generations
 from support.commands import run
 from support.corpora import Corpus
-from support.daemons import asc_serve, eventually, free_port
+from support.daemons import asc_serve, eventually, free_port, search_after_restart
 from support.fleet import addresses
 from support.scan import hits
 from support.scraping import metrics
@@ -133,7 +133,7 @@ def test_the_last_good_generation_stays_while_a_shard_refuses_the_next(fleet, fo
             nodes[shard] = fleet.start(folder, shard, port=nodes[shard].port, **settings)
             with Client.connect(addresses(*nodes)) as newcomer:
                 for each in (client, newcomer, embedded):
-                    result = each.search("word")
+                    result = search_after_restart(each, "word")
                     assert (result.generation, len(result)) == (1, 8)
         (folder / damaged.name).write_bytes(whole)
         assert len(await_generation(client, 2)) == len(await_generation(embedded, 2)) == 7

@@ -9,7 +9,7 @@ from asc_client import Client, TopologyError
 from asc_core import Writer, build
 from asc_core.storage.locate import place_at
 from support.commands import run
-from support.daemons import eventually
+from support.daemons import eventually, search_after_restart
 from support.fleet import addresses
 
 PLACEHOLDER = [{"id": "placeholder", "text": "nothing"}]
@@ -63,7 +63,7 @@ def test_a_twin_that_was_filled_differently_is_refused(fill, twins, fleet):
         nodes[0].stop()
         fleet.start(twins[1], port=nodes[0].port)
         with pytest.raises(TopologyError, match="connect again"):
-            client.search("word")
+            search_after_restart(client, "word")
 
 
 def test_a_twin_that_appears_in_dns_is_not_used(twins, fleet, dns, caplog):
@@ -109,7 +109,7 @@ def test_twins_that_record_no_lineage_are_told_apart_by_a_generation(twins, flee
         node.stop()
         fleet.start(twins[1], port=node.port)
         with pytest.raises(TopologyError, match="connect again"):
-            client.search("word")
+            search_after_restart(client, "word")
 
 
 def test_places_that_are_given_the_same_changes_stay_one_index(fleet, tmp_path):

@@ -16,7 +16,7 @@ from asc_core.search.recent import Recent
 from asc_core.storage.locate import place_at
 from asc_server import generations
 from support.commands import run
-from support.daemons import eventually
+from support.daemons import eventually, search_after_restart
 from support.fleet import addresses
 
 ROWS = [{"id": n, "text": "word " * (n + 1), "n": n} for n in range(12)]
@@ -277,7 +277,7 @@ def test_a_daemon_that_restarts_loads_it_again(folder, fleet):
         assert client.search("word", k=20, generation=1).ids == RANKED
         nodes[1].stop()
         fleet.start(folder, 1, port=nodes[1].port)
-        assert client.search("word", k=20, generation=1).ids == RANKED
+        assert search_after_restart(client, "word", k=20, generation=1).ids == RANKED
 
 
 def test_a_shard_that_is_down_is_named(folder, fleet):

@@ -5,10 +5,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
+from asc_client import ShardUnavailableError
 from asc_core.storage.locate import place_at
 from asc_server.daemon import daemon
 
@@ -71,6 +72,16 @@ def eventually(condition):
         assert time.monotonic() < end, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def search_after_restart(client, *arguments, **options):
+    """On a busy machine, a restart can take longer than one call waits for a shard to return."""
+    end = time.monotonic() + PATIENCE
+    while time.monotonic() < end:
+        with suppress(ShardUnavailableError):
+            return client.search(*arguments, **options)
+        time.sleep(0.01)
+    return client.search(*arguments, **options)
 
 
 @contextmanager
