@@ -21,7 +21,6 @@ from asc_client import (
     WriterUnavailableError,
 )
 from asc_client.remote import catching_up, replicas
-from asc_client.remote.pool import Pool
 from asc_core import build
 from asc_core.storage.transfer import pull, push
 from asc_core.updating.shared_writer import SharedWriter
@@ -175,7 +174,9 @@ def test_under_a_stream_daemons_hold_few_generations_and_an_idle_clients(
     folder, fleet, monkeypatch
 ):
     monkeypatch.setattr("asc_server.generations.POLLED_SECONDS", PATIENCE)
-    monkeypatch.setattr(Pool, "_probe", lambda _: None)
+    monkeypatch.setattr("asc_server.generations.UNUSED_SECONDS", PATIENCE)
+    # A probe, which a slow search also sends, would keep the busy client's generation too.
+    monkeypatch.setattr(replicas.Replica, "probe", lambda *_: None)
     daemons = [fleet.start(folder, shard).address for shard in (0, 1)]
     with writing(folder) as address, Client.connect([*daemons, address]) as busy:
         with grpc.insecure_channel(daemons[0]) as channel:
