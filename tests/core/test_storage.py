@@ -1,9 +1,7 @@
 import os
-import resource
 import shutil
 import signal
 import subprocess
-from functools import partial
 
 import pytest
 
@@ -18,7 +16,7 @@ from asc_core import (
 from asc_core.storage.folder import Folder
 from asc_core.storage.locate import place_at
 from support.corpora import write_jsonl
-from support.daemons import ASC, PATIENCE, asc
+from support.daemons import PATIENCE, asc, asc_after, asc_with_files_up_to
 from support.killing import killed_at_each_step
 
 OLD = [{"id": "old", "text": "word"}]
@@ -53,15 +51,14 @@ def test_a_killed_first_build_does_not_block_the_next(tmp_path):
         assert ids(copy) == ["old"]
 
 
-def no_room():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+NO_ROOM = asc_with_files_up_to(50_000)
 
 
 def test_a_full_disk_leaves_the_earlier_index(tmp_path):
     build(OLD, tmp_path / "index")
     before = contents(tmp_path / "index")
     path = write_jsonl(tmp_path / "new.jsonl", ({"id": i, "text": f"w{i}"} for i in range(5000)))
-    run = asc("index", path, "--out", tmp_path / "index", "--overwrite", preexec_fn=no_room)
+    run = asc("index", path, "--out", tmp_path / "index", "--overwrite", program=NO_ROOM)
     assert run.returncode == 1 and f"cannot write to {tmp_path}/index: File too" in run.stderr
     assert contents(tmp_path / "index") == before
 
@@ -69,7 +66,7 @@ def test_a_full_disk_leaves_the_earlier_index(tmp_path):
 def test_a_full_temporary_folder_is_not_blamed_on_the_corpus(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("id,text,year\n" + "".join(f"{i},word,2024\n" for i in range(5000)))
-    run = asc("index", path, "--out", tmp_path / "index", preexec_fn=no_room)
+    run = asc("index", path, "--out", tmp_path / "index", program=NO_ROOM)
     assert run.returncode == 1 and f"temporary copy of {path}: File too" in run.stderr
 
 
@@ -177,10 +174,10 @@ def test_an_index_replaced_while_it_is_opened(tmp_path, monkeypatch):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_build_leaves_nothing(number, tmp_path):
     os.mkfifo(tmp_path / "corpus")
-    command = [*ASC, "index", tmp_path / "corpus", "--out", tmp_path / "index"]
     # A background job ignores SIGINT, and so would its children.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, preexec_fn=heed) as process, (tmp_path / "corpus").open("w"):
+    heeding = asc_after("signal.signal(signal.SIGINT, signal.SIG_DFL)")
+    command = [*heeding, "index", tmp_path / "corpus", "--out", tmp_path / "index"]
+    with subprocess.Popen(command) as process, (tmp_path / "corpus").open("w"):
         assert (tmp_path / "index").exists()
         process.send_signal(number)
         assert process.wait(PATIENCE) == 1

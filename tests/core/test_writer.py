@@ -1,6 +1,5 @@
 import errno
 import os
-import resource
 import shutil
 import sys
 from itertools import count
@@ -17,7 +16,7 @@ from asc_core.updating.merging import count_to_merge
 from support.ageing import age
 from support.commands import invoke, run
 from support.corpora import write_jsonl
-from support.daemons import asc
+from support.daemons import asc, asc_with_files_up_to
 from support.killing import killed_at_each_step
 from support.scan import hits
 
@@ -93,8 +92,7 @@ def test_a_disk_that_fills_at_any_step_leaves_a_whole_generation(folder, states,
 def test_a_write_that_the_system_refuses(folder, tmp_path):
     before = state(folder), strays(folder)
     path = write_jsonl(tmp_path / "new.jsonl", ({"id": i, "text": f"w{i}"} for i in range(5000)))
-    limit = resource.RLIMIT_FSIZE, (50_000, 50_000)
-    refused = asc("add", folder, path, preexec_fn=lambda: resource.setrlimit(*limit))
+    refused = asc("add", folder, path, program=asc_with_files_up_to(50_000))
     assert refused.returncode == 1 and "cannot write to" in refused.stderr
     assert (state(folder), strays(folder)) == before
 

@@ -27,8 +27,21 @@ def served(folder):
         yield [stack.enter_context(daemon(folder, shard)) for shard in shards]
 
 
-def asc(*arguments, **options):
-    command = [*ASC, *map(str, arguments)]
+def asc_after(statement):
+    """The command for `asc` in a process that first runs `statement`.
+
+    `preexec_fn` would fork the tests' own process, and gRPC's threads can abort such a child.
+    """
+    script = f"import os, resource, signal, sys; {statement}; os.execv(sys.argv[1], sys.argv[1:])"
+    return [sys.executable, "-c", script, *ASC]
+
+
+def asc_with_files_up_to(size):
+    return asc_after(f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))")
+
+
+def asc(*arguments, program=ASC, **options):
+    command = [*program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
