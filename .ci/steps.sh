@@ -76,6 +76,12 @@ run_steps() {
             kill -0 "${group[$name]}" 2> /dev/null || finish "$name"
         done
     done
+    # A long log is read from its end, and other steps' output may have buried the failure.
+    for name in "${steps[@]}"; do
+        [[ ${state[$name]-} == FAILED ]] || continue
+        printf '\nHow %s ended:\n' "$name"
+        sed -e '/^SKIPPED /d' -e 's/^/    /' "$logs/$name.log" | tail --lines 80
+    done
     echo
     for name in "${steps[@]}"; do
         [[ -v state[$name] ]] || continue
