@@ -5,12 +5,14 @@ than the calls themselves. Ctrl-C never interrupts this thread, so it cannot lea
 """
 
 import asyncio
+import atexit
+import sys
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context
 from functools import cache
 from queue import SimpleQueue
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
 import grpc
@@ -23,7 +25,11 @@ except ImportError:
 Outcome = TypeVar("Outcome")
 OnEnd = Callable[[asyncio.Task[Any]], object]
 
-_starting = Lock()
+# The longest that an exit waits for the loop. One that is this busy is in Python code, where
+# Python's own shutdown stops it safely.
+HALTING_SECONDS = 1.0
+
+_starting, _halted = Lock(), Event()
 _tasks: set[asyncio.Task[Any]] = set()  # the loop itself refers to its tasks only weakly
 
 
@@ -80,9 +86,31 @@ def on_loop(coroutine: Coroutine[Any, Any, Outcome]) -> Outcome:
 
 
 def doorbell() -> Doorbell:
-    """The loop's doorbell. The first call starts the loop, which then runs for good."""
+    """The loop's doorbell. The first call starts the loop, which then runs until the exit."""
     with _starting:
         return _start()
+
+
+def has_halted() -> bool:
+    """Whether Python is shutting down, so that waiting for the loop would never end."""
+    return _halted.is_set() or sys.is_finalizing()
+
+
+class _HaltAtExit:
+    """Halts the loop when it is deleted. uvloop crashes if it wakes after Python has shut down."""
+
+    def __init__(self, thread: Thread, bell: Doorbell) -> None:
+        self._thread, self._bell = thread, bell
+
+    def __del__(self) -> None:
+        if self._thread.is_alive():  # a forked child has no such thread
+            self._bell.ring(_halt)
+            _halted.wait(HALTING_SECONDS)
+
+
+def _halt() -> None:
+    _halted.set()
+    Event().wait()
 
 
 @cache
@@ -93,7 +121,9 @@ def _start() -> Doorbell:
         started.put(Doorbell(loop := new_event_loop()))
         loop.run_forever()
 
-    Thread(target=run, name="asc-grpc", daemon=True).start()
+    (thread := Thread(target=run, name="asc-grpc", daemon=True)).start()
     # This keeps gRPC's poller alive. Otherwise the garbage collector would stop it, in any thread.
     (bell := started.get()).ring(grpc.aio.init_grpc_aio)
+    # Other exit handlers may use clients. atexit deletes this argument only after the last has run.
+    atexit.register(id, _HaltAtExit(thread, bell))
     return bell

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -9,7 +11,7 @@ from asc_client import Client, DeadlineExceededError, ShardUnavailableError, Top
 from asc_core import build
 from asc_server.daemon import daemon
 from asc_server.settings import Settings
-from support.daemons import asc_serve, served
+from support.daemons import PATIENCE, asc_serve, served
 
 
 def test_the_topology_is_learned_in_any_order(index):
@@ -74,3 +76,29 @@ def test_a_frozen_daemon_meets_the_deadline(worked_example, tmp_path):
             process.send_signal(signal.SIGCONT)
         with client:
             assert client.search("rate").ids
+
+
+EXITING = """
+import atexit, ctypes, sys
+
+class Owner:
+    def __del__(self):
+        self.client.close()
+
+atexit.register(lambda: print(len(left_open.search({"w1": 1}))))
+from asc_client import Client
+
+left_open, owner = Client.connect(sys.argv[1]), Owner()
+owner.client = Client.connect(sys.argv[1])
+atexit.register(id, owner)
+del owner
+# As a large library's destructors do, this keeps the process alive after Python has shut down.
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(500_000), None)
+"""
+
+
+def test_a_program_exits_cleanly_and_its_exit_handlers_can_search(fleet, one_shard):
+    command = [sys.executable, "-P", "-c", EXITING, fleet.start(one_shard).address]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "10\n", "")

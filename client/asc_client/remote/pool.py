@@ -1,7 +1,6 @@
 """The daemons behind some names, kept up to date as they come, go and change shards."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +13,7 @@ from asc_client.remote.discovery import Identity, discover, follows, latest_in_c
 from asc_client.remote.replicas import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, ReplicaSet, log
 from asc_contract.errors import AuthenticationError, TopologyError
 from asc_contract.schema import Description, Topology
-from asc_protos.event_loop import Outcome, on_loop
+from asc_protos.event_loop import Outcome, has_halted, on_loop
 
 RESOLVE_INTERVAL = 1.0
 # Daemons that are up are asked this often for new generations, which also keeps ours in service.
@@ -113,7 +112,7 @@ class Pool:
         with self._lock:
             self._closed.set()
             replicas = [*self._replicas.values(), *self._retired]
-        if not sys.is_finalizing():  # by then the event loop's thread has stopped for good
+        if not has_halted():
             on_loop(_all([replica.link.close() for replica in replicas]))
 
     def _connect(self, timeout: float, allow_partial: bool) -> None:
