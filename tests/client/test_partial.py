@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -20,7 +21,7 @@ NEVER = 1e6  # seconds
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """Clients hear of a new generation only when a daemon refuses the old one."""
-    monkeypatch.setattr(pool.Pool, "_probe", lambda _: None)
+    monkeypatch.setattr(pool.Pool, "_keep_probing", AsyncMock())
     build(ROWS, tmp_path / "index", shards=2)
     return tmp_path / "index"
 

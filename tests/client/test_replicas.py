@@ -1,7 +1,10 @@
+import asyncio
 import gc
 import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
 import grpc
 import pytest
@@ -15,10 +18,13 @@ from asc_client import (
     TopologyError,
 )
 from asc_client.remote import replicas
+from asc_client.remote.pool import Pool
 from asc_client.remote.turns import Turns
 from asc_core.indexing.partition import shard_of
+from asc_protos.event_loop import on_loop
 from asc_protos.v1.search_pb2 import SearchRequest
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
+from asc_server.service import SearchService
 from support.corpora import Corpus
 from support.daemons import PATIENCE, eventually, free_port
 from support.fleet import addresses
@@ -72,6 +78,49 @@ def test_a_replica_that_is_down_at_first_joins_later(fleet, one_shard):
     with Client.connect([a.address, f"127.0.0.1:{port}"]) as client:
         late = fleet.start(one_shard, port=port)
         eventually(lambda: is_used(client, late))
+
+
+def test_a_stalled_daemon_gets_one_more_probe_and_its_late_answer_counts(
+    fleet, one_shard, monkeypatch
+):
+    describe, answering, unanswered = SearchService._describe, threading.Event(), []
+
+    async def stalling(*arguments):
+        if not answering.is_set():
+            unanswered.append(arguments)
+            await asyncio.to_thread(answering.wait, PATIENCE)
+        return await describe(*arguments)
+
+    monkeypatch.setattr(SearchService, "_describe", stalling)
+    monkeypatch.setattr(replicas, "RECOVERY_PROBE_TIMEOUT", PATIENCE)
+    answering.set()
+    with Client.connect(fleet.start(one_shard).address) as client:
+        (replica,) = client._connection.open().pool.daemons_up()
+        answering.clear()
+        try:
+            eventually(lambda: unanswered and not replica.is_up)
+            time.sleep(4 * replicas.PROBE_TIMEOUT)  # for it to send what it would
+            assert len(unanswered) <= 2
+            eventually(lambda: replica._is_probing)
+            monkeypatch.setattr(replicas.Replica, "probe", lambda *_: None)
+        finally:
+            answering.set()
+        eventually(lambda: replica.is_up)
+
+
+def test_probes_do_not_pile_up_behind_a_busy_event_loop(fleet, one_shard, monkeypatch):
+    monkeypatch.setattr(Pool, "_keep_probing", AsyncMock())
+    with Client.connect(fleet.start(one_shard).address) as client:
+        (replica,) = client._connection.open().pool.daemons_up()
+        replica.describe = AsyncMock(wraps=replica.describe)
+
+        async def hold_the_loop():
+            for second in range(10):
+                replica.probe(second)
+            await asyncio.sleep(0)
+
+        on_loop(hold_the_loop())
+        assert replica.describe.call_count == 1
 
 
 def test_a_slow_replica_is_hedged(fleet, one_shard, ranking):
@@ -220,12 +269,16 @@ def test_connecting_without_a_shard(fleet, index, ranking):
         eventually(lambda: client.search(QUERY).missing_shards == (1,))
 
 
-def test_a_forgotten_client_leaves_no_thread(fleet, one_shard):
+def test_a_forgotten_client_leaves_no_thread_and_no_task(fleet, one_shard, dns):
     def watchers():
         return {thread for thread in threading.enumerate() if thread.name == "asc-client"}
 
-    before, client = watchers(), Client.connect(fleet.start(one_shard).address)
-    (watcher,) = watchers() - before
+    async def probers():
+        return {task for task in asyncio.all_tasks() if "_keep_probing" in repr(task)}
+
+    dns["asc.test"], threads, tasks = ["127.0.0.1"], watchers(), on_loop(probers())
+    client = Client.connect(f"asc.test:{fleet.start(one_shard).port}")
+    (watcher,), (prober,) = watchers() - threads, on_loop(probers()) - tasks
     del client
     gc.collect()
-    eventually(lambda: not watcher.is_alive())
+    eventually(lambda: not watcher.is_alive() and prober.done())

@@ -289,12 +289,13 @@ def test_a_bad_message_ends_only_its_own_stream(start, content, code, cause):
     assert other.outcomes(1) == {1: "OK"}
 
 
-def test_500_idle_clients_cost_the_daemon_no_threads(one_shard, corpus):
+def test_500_idle_clients_cost_neither_end_any_threads(one_shard, corpus):
     expected = ranked(scan(corpus.documents, {"w1": 1}))[:10]
     with asc_serve(one_shard, "--shard", 0) as (process, addresses), ExitStack() as stack:
-        server, clients = psutil.Process(process.pid), []
+        server, clients, threads = psutil.Process(process.pid), [], threading.active_count()
         for _ in range(500):
             clients.append(stack.enter_context(Client.connect(addresses)))
             assert hits(clients[-1].search({"w1": 1})) == expected
         assert len(server.net_connections()) > 500 and server.num_threads() < 100
+        assert threading.active_count() < threads + 10
         assert all(hits(client.search({"w1": 1})) == expected for client in clients[::50])

@@ -1,7 +1,7 @@
 """The daemons behind some names, kept up to date as they come, go and change shards."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -13,7 +13,7 @@ from asc_client.remote.discovery import Identity, discover, follows, latest_in_c
 from asc_client.remote.replicas import PROBE_INTERVAL, PROBE_TIMEOUT, Replica, ReplicaSet, log
 from asc_contract.errors import AuthenticationError, TopologyError
 from asc_contract.schema import Description, Topology
-from asc_protos.event_loop import Outcome, has_halted, on_loop
+from asc_protos.event_loop import Outcome, has_halted, on_loop, start_on_loop
 
 RESOLVE_INTERVAL = 1.0
 # Daemons that are up are asked this often for new generations, which also keeps ours in service.
@@ -51,10 +51,10 @@ class Pool:
         except BaseException:
             self.close()
             raise
-        self._repeat(self._probe, PROBE_INTERVAL / 2)
-        # Names are resolved in a second thread, as DNS can hang for seconds.
+        start_on_loop(self._keep_probing())
+        # Names are resolved in a thread, as DNS can hang for seconds.
         if not all(name.is_fixed for name in self._endpoints):
-            self._repeat(self._refresh, RESOLVE_INTERVAL)
+            Thread(target=self._keep_resolving, name="asc-client", daemon=True).start()
 
     @cached_property
     def topology(self) -> Topology:
@@ -228,12 +228,20 @@ class Pool:
         for shard in self.shards:
             shard.replicas = tuple(other for other in shard.replicas if other is not replica)
 
-    def _probe(self) -> None:
-        is_waiting, now = len(self._wanted_generations) > 1, monotonic()
-        for replica in self._replicas.copy().values():
-            is_urgent = not replica.is_writer and (is_waiting or not replica.is_up)
-            if is_urgent or now >= replica.probed_at + POLL_INTERVAL:
-                replica.probe(now)
+    async def _keep_probing(self) -> None:
+        while True:
+            await asyncio.sleep(PROBE_INTERVAL / 2)
+            if self.is_closed:
+                return
+            is_waiting, now = len(self._wanted_generations) > 1, monotonic()
+            for replica in self._replicas.copy().values():
+                is_urgent = not replica.is_writer and (is_waiting or not replica.is_up)
+                if is_urgent or now >= replica.probed_at + POLL_INTERVAL:
+                    replica.probe(now)
+
+    def _keep_resolving(self) -> None:
+        while not self._closed.wait(RESOLVE_INTERVAL):
+            self._refresh()
 
     def _refresh(self) -> None:
         self._resolve()
@@ -260,13 +268,6 @@ class Pool:
             and not shard.is_lost(monotonic())
             for shard in self.shards
         )
-
-    def _repeat(self, action: Callable[[], None], interval: float) -> None:
-        def run() -> None:
-            while not self._closed.wait(interval):
-                action()
-
-        Thread(target=run, name="asc-client", daemon=True).start()
 
 
 async def _all(awaitables: Sequence[Awaitable[Outcome]]) -> list[Outcome]:

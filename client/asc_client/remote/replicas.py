@@ -23,6 +23,9 @@ log.addHandler(logging.NullHandler())
 # Describe never waits behind searches, so a daemon that takes longer is frozen or cut off.
 PROBE_TIMEOUT = 0.3
 PROBE_INTERVAL = 0.2
+# A replica that is down gets longer. If its clients all gave up and asked again, their probes alone
+# could keep a daemon that had stalled once too busy to answer any of them in time.
+RECOVERY_PROBE_TIMEOUT = 5.0
 # After a replica loses to a hedge, its load counts as SLOW_HANDICAP higher for SLOW_SECONDS. So it
 # is avoided under light load, and still takes its share under heavy load.
 SLOW_SECONDS = 1.0
@@ -104,9 +107,11 @@ class Replica:
             start_on_loop(self._probe())
 
     async def _probe(self) -> None:
+        if self._is_probing:  # a busy event loop can have several of these waiting to start
+            return
         self._is_probing = True
         try:
-            outcome = await self.describe(PROBE_TIMEOUT)
+            outcome = await self.describe(PROBE_TIMEOUT if self.is_up else RECOVERY_PROBE_TIMEOUT)
         finally:
             self._is_probing = False
         self._note(outcome)

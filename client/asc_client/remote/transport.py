@@ -54,7 +54,7 @@ class RemoteTransport:
         self._doorbell: Doorbell | None = None
         self.written, self._writer, self._catching_up = 0, RemoteWriter(pool), CatchingUp(pool)
         self._noting_write = Lock()
-        # The pool's threads would keep a forgotten client's connections open.
+        # The pool's probes would keep a forgotten client's connections open.
         weakref.finalize(self, close_forgotten, pool).atexit = False
 
     @property
