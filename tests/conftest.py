@@ -1,6 +1,7 @@
 import os
 import socket
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -99,6 +100,12 @@ def one_shard(corpus, tmp_path_factory):
 def s3(tmp_path_factory):
     with s3_server(tmp_path_factory.mktemp("s3")) as environment:
         yield environment
+
+
+@pytest.fixture
+def no_polling(monkeypatch):
+    """Clients learn that a daemon has changed only from their own calls."""
+    monkeypatch.setattr("asc_client.remote.pool.Pool._keep_probing", AsyncMock())
 
 
 @pytest.fixture

@@ -2,16 +2,13 @@
 
 import asyncio
 import shutil
-from unittest.mock import AsyncMock
 
 import pytest
 
 from asc_client import AsyncClient, Client
 from asc_client.remote import pool
-from asc_contract.schema import Description
 from asc_core import Writer, build
-from asc_protos.event_loop import on_loop
-from support.daemons import eventually
+from support.daemons import await_connections, eventually
 from support.fleet import addresses
 
 ROWS = [{"id": i, "text": "word " * (i + 1)} for i in range(8)]
@@ -19,9 +16,8 @@ NEVER = 1e6  # seconds
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, no_polling):
     """Clients hear of a new generation only when a daemon refuses the old one."""
-    monkeypatch.setattr(pool.Pool, "_keep_probing", AsyncMock())
     build(ROWS, tmp_path / "index", shards=2)
     return tmp_path / "index"
 
@@ -32,13 +28,6 @@ def commit_and_restart(fleet, folder, node, shard):
         writer.delete(7)
     node.stop()
     fleet.start(folder, shard, port=node.port)
-
-
-def await_connections(client):
-    for shard in client._connection.open().pool.shards:
-        eventually(
-            lambda s=shard: any(isinstance(on_loop(r.describe(1)), Description) for r in s.replicas)
-        )
 
 
 def summary(result):

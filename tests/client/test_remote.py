@@ -11,7 +11,7 @@ from asc_client import Client, DeadlineExceededError, ShardUnavailableError, Top
 from asc_core import build
 from asc_server.daemon import daemon
 from asc_server.settings import Settings
-from support.daemons import PATIENCE, asc_serve, served
+from support.daemons import PATIENCE, asc_serve, await_connections, served
 
 
 def test_the_topology_is_learned_in_any_order(index):
@@ -48,7 +48,9 @@ def test_a_lost_shard_is_an_error_that_names_it(fanout, index):
 
 
 @pytest.mark.parametrize("other", ["index", "shard"])
-def test_a_daemon_restarted_on_other_files_is_caught(other, index, worked_example, tmp_path):
+def test_a_daemon_restarted_on_other_files_is_caught(
+    other, index, worked_example, tmp_path, no_polling
+):
     build(worked_example, tmp_path, shards=3)
     with daemon(index, 0) as a, daemon(index, 2) as c:
         with daemon(index, 1) as b:
@@ -56,6 +58,7 @@ def test_a_daemon_restarted_on_other_files_is_caught(other, index, worked_exampl
         folder, shard = (tmp_path, 1) if other == "index" else (index, 2)
         caught = pytest.raises(TopologyError, match=f"shard 1 at {b} has changed")
         with client, daemon(folder, shard, Settings(port=int(b.split(":")[1]))), caught:
+            await_connections(client)
             client.search({"w1": 1})
 
 

@@ -18,7 +18,6 @@ from asc_client import (
     TopologyError,
 )
 from asc_client.remote import replicas
-from asc_client.remote.pool import Pool
 from asc_client.remote.turns import Turns
 from asc_core.indexing.partition import shard_of
 from asc_protos.event_loop import on_loop
@@ -108,8 +107,7 @@ def test_a_stalled_daemon_gets_one_more_probe_and_its_late_answer_counts(
         eventually(lambda: replica.is_up)
 
 
-def test_probes_do_not_pile_up_behind_a_busy_event_loop(fleet, one_shard, monkeypatch):
-    monkeypatch.setattr(Pool, "_keep_probing", AsyncMock())
+def test_probes_do_not_pile_up_behind_a_busy_event_loop(fleet, one_shard, no_polling):
     with Client.connect(fleet.start(one_shard).address) as client:
         (replica,) = client._connection.open().pool.daemons_up()
         replica.describe = AsyncMock(wraps=replica.describe)

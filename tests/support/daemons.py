@@ -10,7 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from asc_client import ShardUnavailableError
+from asc_contract.schema import Description
 from asc_core.storage.locate import place_at
+from asc_protos.event_loop import on_loop
 from asc_server.daemon import daemon
 
 ASC = [sys.executable, "-P", "-m", "asc_cli"]
@@ -85,6 +87,13 @@ def eventually(condition):
         assert time.monotonic() < end, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def await_connections(client):
+    for shard in client._connection.open().pool.shards:
+        eventually(
+            lambda s=shard: any(isinstance(on_loop(r.describe(1)), Description) for r in s.replicas)
+        )
 
 
 def search_after_restart(client, *arguments, **options):

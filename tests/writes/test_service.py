@@ -159,11 +159,17 @@ def test_the_writer_follows_a_folder_that_is_replaced(folder, tmp_path, monkeypa
 
 def test_a_source_may_stall_again_and_again(folder, monkeypatch):
     monkeypatch.setattr(write_service, "MAX_STREAM_IDLE_SECONDS", 0.3)
-    monkeypatch.setattr("asc_client.remote.writing.MOST_RETRY_SECONDS", 0.3)
+    # To the client each stall lasts an hour, which is far longer than it retries.
+    stalls = []
+    monkeypatch.setattr(
+        "asc_client.remote.writing.monotonic", lambda: time.monotonic() + 3600 * len(stalls)
+    )
 
     def stalling():
         for number, document in enumerate(MANY):
-            time.sleep(0.5 * (number in (600, 900)))
+            if number in (600, 900):
+                stalls.append(number)
+                time.sleep(0.5)
             yield document
 
     with writing(folder) as address, Client.connect(address) as client:
