@@ -25,8 +25,8 @@ except ImportError:
 Outcome = TypeVar("Outcome")
 OnEnd = Callable[[asyncio.Task[Any]], object]
 
-# The longest that an exit waits for the loop. One that is this busy is in Python code, where
-# Python's own shutdown stops it safely.
+# The longest that an exit waits for the loop. A loop that is busy for this long is running Python
+# code, where Python's own shutdown stops it safely.
 HALTING_SECONDS = 1.0
 
 _starting, _halted = Lock(), Event()
@@ -80,6 +80,9 @@ def on_loop(coroutine: Coroutine[Any, Any, Outcome]) -> Outcome:
 
     A concurrent Future would not do: Ctrl-C can leave its lock held, and the loop waiting for that.
     """
+    if has_halted():
+        coroutine.close()
+        raise RuntimeError("Python is shutting down, so no daemon can be called any more")
     ended: SimpleQueue[asyncio.Task[Outcome]] = SimpleQueue()
     start_on_loop(coroutine, ended.put)
     return ended.get().result()
@@ -110,7 +113,7 @@ class _HaltAtExit:
 
 def _halt() -> None:
     _halted.set()
-    Event().wait()
+    Event().wait()  # for good, so that uvloop never polls again
 
 
 @cache
@@ -124,6 +127,7 @@ def _start() -> Doorbell:
     (thread := Thread(target=run, name="asc-grpc", daemon=True)).start()
     # This keeps gRPC's poller alive. Otherwise the garbage collector would stop it, in any thread.
     (bell := started.get()).ring(grpc.aio.init_grpc_aio)
-    # Other exit handlers may use clients. atexit deletes this argument only after the last has run.
-    atexit.register(id, _HaltAtExit(thread, bell))
+    # Other exit handlers may use clients, and so may their objects' destructors. atexit deletes
+    # its arguments after all handlers have run, and one that is registered during the exit is last.
+    atexit.register(atexit.register, id, _HaltAtExit(thread, bell))
     return bell

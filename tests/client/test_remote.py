@@ -85,23 +85,42 @@ EXITING = """
 import atexit, ctypes, sys
 
 class Owner:
+    def __init__(self):
+        self.client = Client.connect(sys.argv[1])
+
     def __del__(self):
+        try:
+            on_loop(wake_later())
+            print("a destructor finds", len(self.client.search({"w1": 1})))
+        except RuntimeError as error:
+            print(error)
         self.client.close()
 
-atexit.register(lambda: print(len(left_open.search({"w1": 1}))))
-from asc_client import Client
+async def wake_later():
+    doorbell().loop.call_later(0.4, int)
 
-left_open, owner = Client.connect(sys.argv[1]), Owner()
-owner.client = Client.connect(sys.argv[1])
-atexit.register(id, owner)
-del owner
+atexit.register(lambda: print("a handler finds", len(left_open.search({"w1": 1}))))
+from asc_client import Client
+from asc_client.remote import pool
+from asc_protos.event_loop import doorbell, on_loop
+
+pool.PROBE_INTERVAL = 1000  # a loop that wakes during the shutdown is stopped, and cannot crash
+left_open = Client.connect(sys.argv[1])
+atexit.register(id, Owner())
+sys.last_value = Owner()  # Python drops this early in its shutdown, once other threads cannot run
 # As a large library's destructors do, this keeps the process alive after Python has shut down.
 libc = ctypes.CDLL(None)
-libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(500_000), None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(800_000), None)
 """
 
 
-def test_a_program_exits_cleanly_and_its_exit_handlers_can_search(fleet, one_shard):
+def test_a_program_exits_cleanly_and_can_search_until_python_shuts_down(fleet, one_shard):
+    """The event loop is woken after the shutdown, as by a daemon that goes away just then."""
     command = [sys.executable, "-P", "-c", EXITING, fleet.start(one_shard).address]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "10\n", "")
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert ended.stdout.splitlines() == [
+        "a handler finds 10",
+        "a destructor finds 10",
+        "Python is shutting down, so no daemon can be called any more",
+    ]
