@@ -98,13 +98,15 @@ def test_a_stalled_daemon_gets_one_more_probe_and_its_late_answer_counts(
         answering.clear()
         try:
             eventually(lambda: unanswered and not replica.is_up)
+            eventually(lambda: replica._is_probing)
             time.sleep(4 * replicas.PROBE_TIMEOUT)  # for it to send what it would
             assert len(unanswered) <= 2
-            eventually(lambda: replica._is_probing)
             monkeypatch.setattr(replicas.Replica, "probe", lambda *_: None)
         finally:
+            stall_ended = time.monotonic()
             answering.set()
         eventually(lambda: replica.is_up)
+        assert replica.slow_until > stall_ended
 
 
 def test_probes_do_not_pile_up_behind_a_busy_event_loop(fleet, one_shard, no_polling):

@@ -26,8 +26,8 @@ PROBE_INTERVAL = 0.2
 # A replica that is down gets longer. If its clients all gave up and asked again, their probes alone
 # could keep a daemon that had stalled once too busy to answer any of them in time.
 RECOVERY_PROBE_TIMEOUT = 5.0
-# After a replica loses to a hedge, its load counts as SLOW_HANDICAP higher for SLOW_SECONDS. So it
-# is avoided under light load, and still takes its share under heavy load.
+# After a replica loses to a hedge or answers a probe late, its load counts as SLOW_HANDICAP higher
+# for SLOW_SECONDS. So it is avoided under light load, and still takes its share under heavy load.
 SLOW_SECONDS = 1.0
 SLOW_HANDICAP = 2
 
@@ -109,11 +109,13 @@ class Replica:
     async def _probe(self) -> None:
         if self._is_probing:  # a busy event loop can have several of these waiting to start
             return
-        self._is_probing = True
+        self._is_probing, start = True, monotonic()
         try:
             outcome = await self.describe(PROBE_TIMEOUT if self.is_up else RECOVERY_PROBE_TIMEOUT)
         finally:
             self._is_probing = False
+        if isinstance(outcome, Description) and (now := monotonic()) > start + PROBE_TIMEOUT:
+            self.mark_slow(now)
         self._note(outcome)
 
     def _note(self, outcome: Description | RpcError) -> None:
