@@ -177,8 +177,8 @@ def test_a_full_queue_sheds_the_calls_of_whoever_has_most(start):
     eventually(lambda: node.metrics()["asc_calls_total RESOURCE_EXHAUSTED Search"] == 8)
     assert node.depth() == 8
     node.flowing.set()
-    outcomes = [*greedy.outcomes(10).items(), *modest.outcomes(5).items()]
-    assert [id_ for id_, code in outcomes if code == "OK"] == [0, 1, 2, 0, 1, 2, 3]
+    assert greedy.outcomes(10) == dict(enumerate(["OK"] * 3 + ["RESOURCE_EXHAUSTED"] * 7))
+    assert modest.outcomes(5) == dict(enumerate(["OK"] * 4 + ["RESOURCE_EXHAUSTED"]))
     assert unary.code() == StatusCode.OK
 
 
