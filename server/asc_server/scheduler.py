@@ -28,6 +28,9 @@ SHORTEST_REST_SECONDS = 0.0001  # a call that comes sooner was already waiting i
 SLOW_QUERY_SECONDS = 0.001
 SPELL_MULTIPLE = 20
 LONGEST_SPELL_SECONDS = 1.0
+# A query that runs this far past its turn is abandoned, and starts again in a turn of its own. So
+# it holds up neither the answers that are ready nor the quick queries behind it.
+OVERRUN_SECONDS = 0.003
 
 
 class Caller(ABC):
@@ -54,7 +57,8 @@ class Scheduler:
     def __init__(self, generations: Generations, limit: int, monitor: Monitor) -> None:
         self._limit, self._monitor, self._loop = limit, monitor, doorbell().loop
         self._queue: dict[Call, None] = {}
-        self._turn, self._has_turn = Turn(generations), False  # whether one is due or under way
+        self._turn = Turn(generations, OVERRUN_SECONDS)
+        self._has_turn = False  # whether one is due or under way
         self._for_worker: SimpleQueue[list[Call] | None] = SimpleQueue()
         self._busy_since = self._idle_since = self._worker_until = 0.0
         monitor.queue_limit.set(limit)

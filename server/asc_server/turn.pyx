@@ -15,9 +15,6 @@ from asc_server.failures import failure_of
 from asc_server.monitor import GET, SCAN
 from asc_server.responses import encode_documents, encode_message, encode_page, encode_response
 
-# A query that runs this far past its turn is abandoned, and starts again in a turn of its own. So
-# it holds up neither the answers that are ready nor the quick queries behind it.
-cdef double OVERRUN_SECONDS = 0.003
 # A query with a time budget up to this gets its budget as well, or it would spend much of it twice.
 cdef double SHORT_BUDGET_SECONDS = 0.05
 # The queries that are planned and then run together. Their hits are bounded as well as their
@@ -41,6 +38,7 @@ cdef class Turn:
     """Runs in one thread at a time. Each call that it ends has a response or a failure."""
 
     cdef object generations
+    cdef double overrun  # the seconds past its turn after which a query is abandoned
     cdef readonly double pace  # the seconds that each query of the last group took
     # What the latest turn did.
     cdef readonly size_t queries, segments_scored, segments_skipped
@@ -52,8 +50,8 @@ cdef class Turn:
     cdef size_t group_hits
     cdef object generation  # the group's
 
-    def __init__(self, generations):
-        self.generations, self.pace = generations, LEAST_PACE
+    def __init__(self, generations, double overrun):
+        self.generations, self.overrun, self.pace = generations, overrun, LEAST_PACE
         self.postponed = []
 
     def take(self, list calls, double seconds, bint may_block):
@@ -73,7 +71,7 @@ cdef class Turn:
             if begun and (call.is_slow or now() >= self.until):
                 break
             self.may_be_patient = (not begun and may_block
-                                   and (call.is_slow or self.pace > OVERRUN_SECONDS / 2))
+                                   and (call.is_slow or self.pace > self.overrun / 2))
             begun.append(call)
             self.start(call)
         self.run_group()
@@ -169,7 +167,7 @@ cdef class Turn:
         if not group:
             return 0
         plans, self.group, self.plans, self.group_hits = tuple(self.plans), [], [], 0
-        cdef double latest = self.until + OVERRUN_SECONDS / 2
+        cdef double latest = self.until + self.overrun / 2
         cdef Py_ssize_t done = 0
         try:
             found = self.generation.shard.run(plans, latest)
@@ -177,7 +175,7 @@ cdef class Turn:
             for planned in group:
                 planned.call.fail(failure_of(error))
             return 0
-        latest = max(latest, now() + OVERRUN_SECONDS / 2)
+        latest = max(latest, now() + self.overrun / 2)
         for planned, hits in zip(group, found):
             if done and now() > latest:
                 break
@@ -210,7 +208,7 @@ cdef class Turn:
         if is_patient:
             return call.deadline
         cdef double budget = call.options.time_budget or 0
-        cdef double allowed = OVERRUN_SECONDS + (budget if budget <= SHORT_BUDGET_SECONDS else 0)
+        cdef double allowed = self.overrun + (budget if budget <= SHORT_BUDGET_SECONDS else 0)
         return min(call.deadline, max(self.until, now()) + allowed)
 
     cdef int stop(self, Call call, error, query_index) except -1:

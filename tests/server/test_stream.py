@@ -17,7 +17,7 @@ from asc_contract.limits import MAX_MESSAGE_CALLS, MAX_REQUEST_BYTES
 from asc_core import Shard, build
 from asc_protos.v1 import search_pb2 as pb
 from asc_protos.v1.search_pb2_grpc import SearchServiceStub
-from asc_server import running
+from asc_server import running, scheduler
 from support.daemons import PATIENCE, asc_serve, eventually, free_port
 from support.scan import hits, ranked, scan
 from support.scraping import metrics
@@ -115,11 +115,13 @@ def test_a_client_that_closes_its_side_still_gets_its_replies(start):
 
 
 def test_a_slow_query_lets_its_neighbours_go_first(start, monkeypatch):
-    """The slow one runs to whatever deadline it is given, until the test lets it finish."""
+    """The slow one outlasts any turn. With no deadline, it runs until the test lets it finish."""
+    monkeypatch.setattr(scheduler, "OVERRUN_SECONDS", PATIENCE)  # so no other query seems slow
     stream, may_finish, plan = start().open(), threading.Event(), Shard.plan
 
     def slow_if_k_is_7(shard, query, k, threshold, options, deadline):
-        if k == 7 and not may_finish.wait(min(PATIENCE, deadline - time.monotonic())):
+        is_cut_off = deadline < time.monotonic() + PATIENCE + scheduler.WORKER_TURN_SECONDS
+        if k == 7 and (is_cut_off or not may_finish.wait(PATIENCE)):
             raise TimeoutError
         return plan(shard, query, k, threshold, options, deadline)
 
